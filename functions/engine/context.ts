@@ -1,0 +1,61 @@
+import type { FileTree } from "../ports/file-tree.ts";
+import type { Log } from "../ports/log.ts";
+import type { RenderInputs } from "../sls/inputs.ts";
+import type { Shell } from "../ssh/shell.ts";
+import type { Dict, Value } from "../values/value.ts";
+
+/** An immutable copy of a project: its states, its pillar and the settings that bear on rendering them. */
+export interface Revision {
+  readonly states: FileTree;
+  readonly pillar: FileTree;
+  readonly options: Dict;
+}
+
+export interface FunctionCall {
+  readonly function: string;
+  readonly args: Value[];
+  readonly kwargs: Dict;
+}
+
+/** What the caller of a function knows about one host and one attempt. */
+export interface HostSession {
+  readonly id: string;
+  readonly jobId: string;
+  readonly attempt: number;
+  readonly revision: Revision;
+  /** From the roster or a provision request. Data, merged last, never rendered. */
+  readonly assignedGrains: Dict;
+  readonly assignedPillar: Dict;
+  /** When set, these stand in for detection, and the host is not asked. */
+  readonly knownGrains?: Dict;
+  /** Whether `/etc/salt/grains` on the host reaches pillar and top files. */
+  readonly trustHostGrains: boolean;
+  /** The roster's `state_dir`. A leading `~/` means the login's home. */
+  readonly stateDir?: string;
+  /** Once it fires, no further action starts. */
+  readonly signal: AbortSignal;
+  readonly log: Log;
+  /** Connects at the first call, and gives the same shell after that. The caller closes it. */
+  shell(): Promise<Shell>;
+  gpgKey(): Promise<string | undefined>;
+}
+
+export interface CallOutcome {
+  readonly value: Value;
+  /** Salt's: 0 fine, 1 a compile error or a failed function, 2 a failed state, 5 a pillar error. */
+  readonly retcode: number;
+  /** The detected grains that targeting may trust, if the call had to detect them. */
+  readonly detectedGrains?: Dict;
+}
+
+/** What a function or a state may use. Everything costly is made on first use, once. */
+export interface CallContext {
+  readonly session: HostSession;
+  /** The environment and SLS of the template that made this call, if a template made it. */
+  readonly from?: { environment: string; sls?: string };
+  grains(): Promise<Dict>;
+  pillar(): Promise<Dict>;
+  /** Refuses while pillar is being rendered: pillar templates never call the host. */
+  shell(): Promise<Shell>;
+  renderInputs(): Promise<RenderInputs>;
+}

@@ -1,0 +1,84 @@
+import type { z } from "zod";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import { didYouMean } from "../errors/suggest.ts";
+import { Dict, type Value } from "../values/value.ts";
+import type { CallContext } from "./context.ts";
+
+/** A return value that comes with a retcode, as a failed command or state run does. */
+export class WithRetcode {
+  constructor(
+    readonly value: Value,
+    readonly retcode: number,
+  ) {}
+}
+
+type Returned = Value | WithRetcode;
+
+export interface Extras {
+  args: Value[];
+  kwargs: Dict;
+}
+
+interface FunctionSpec<Shape extends z.ZodRawShape> {
+  summary: string;
+  /** The order of the keys is the order of Salt's positional parameters. */
+  args: z.ZodObject<Shape>;
+  /** Python's `*args` and `**kwargs`. Without them, anything beyond `args` is refused by name. */
+  takesExtra?: { args?: true; kwargs?: true };
+  run(args: z.output<z.ZodObject<Shape>>, context: CallContext, extras: Extras): Returned | Promise<Returned>;
+}
+
+/** An execution function, such as `cmd.run`: callable from the command line, from a job and from a template. */
+export interface ExecutionFunction {
+  readonly name: string;
+  readonly summary: string;
+  readonly args: z.ZodObject;
+  call(args: Value[], kwargs: Dict, context: CallContext): Returned | Promise<Returned>;
+}
+
+export function defineFunction<Shape extends z.ZodRawShape>(
+  name: string,
+  spec: FunctionSpec<Shape>,
+): ExecutionFunction {
+  return {
+    name,
+    summary: spec.summary,
+    args: spec.args,
+    call(args, kwargs, context) {
+      const { bound, extras } = bindArguments(name, spec, args, kwargs);
+      return spec.run(bound, context, extras);
+    },
+  };
+}
+
+/** Binds a call to a schema as Python binds it to parameters, then validates it. */
+export function bindArguments<Shape extends z.ZodRawShape>(
+  name: string,
+  { args: schema, takesExtra }: Pick<FunctionSpec<Shape>, "args" | "takesExtra">,
+  args: readonly Value[],
+  kwargs: Dict,
+): { bound: z.output<z.ZodObject<Shape>>; extras: Extras } {
+  const refuse = (cause: string, fix?: string): DiagnosticError =>
+    new DiagnosticError({ code: "bad-arguments", cause: `${name} ${cause}.`, fix });
+  const parameters = Object.keys(schema.shape);
+  const extras: Extras = { args: args.slice(parameters.length), kwargs: new Dict() };
+  if (extras.args.length > 0 && !takesExtra?.args) {
+    throw refuse(`takes at most ${parameters.length} positional arguments, but got ${args.length}`);
+  }
+
+  const given = new Map(parameters.slice(0, args.length).map((parameter, index) => [parameter, args[index]]));
+  for (const [key, value] of kwargs) {
+    if (typeof key !== "string") throw refuse("takes only text as keyword names");
+    if (given.has(key)) throw refuse(`got two values for "${key}"`);
+    if (parameters.includes(key)) given.set(key, value);
+    else if (takesExtra?.kwargs) extras.kwargs.set(key, value);
+    else throw refuse(`does not support the argument "${key}"`, didYouMean(key, parameters));
+  }
+
+  const parsed = schema.safeParse(Object.fromEntries(given));
+  if (parsed.success) return { bound: parsed.data, extras };
+  const problems = parsed.error.issues.map(({ path, message }) =>
+    given.has(String(path[0])) ? `"${path.join(".")}" ${message}` : `"${path.join(".")}" is required`,
+  );
+  throw refuse(`was called wrongly: ${problems.join("; ")}`);
+}

@@ -1,0 +1,34 @@
+/** A place in a file as its author wrote it, never in a template's output. Lines and columns count from 1. */
+export interface Position {
+  file: string;
+  line?: number;
+  column?: number;
+}
+
+export interface Diagnostic {
+  /** Stable, in kebab case. Callers match on it. */
+  code: string;
+  cause: string;
+  at?: Position;
+  fix?: string;
+}
+
+/** A mistake in what the user gave us. It is shown as it stands; any other error is a fault of ours. */
+export class DiagnosticError extends Error {
+  readonly diagnostics: readonly Diagnostic[];
+
+  constructor(found: Diagnostic | readonly Diagnostic[]) {
+    const diagnostics = [found].flat();
+    super(diagnostics.map((diagnostic) => formatDiagnostic(diagnostic)).join("\n"));
+    this.diagnostics = diagnostics;
+  }
+}
+
+export function formatDiagnostic({ code, cause, at, fix }: Diagnostic, severity = "error"): string {
+  const place = at ? `${[at.file, at.line, at.line && at.column].filter(Boolean).join(":")}: ` : "";
+  return `${place}${severity}[${code}]: ${cause}${fix ? `\n  fix: ${fix}` : ""}`;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

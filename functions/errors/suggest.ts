@@ -1,0 +1,10 @@
+import { closest, distance } from "fastest-levenshtein";
+
+/** `Did you mean "nginx"?`, when one of `known` is near enough to `name` to be a slip of the fingers. */
+export function didYouMean(name: string, known: Iterable<string>): string | undefined {
+  const candidates = [...known];
+  if (candidates.length === 0) return undefined;
+  const nearest = closest(name, candidates);
+  const tolerance = Math.min(name.length - 1, Math.max(2, Math.floor(name.length / 4)));
+  return distance(name, nearest) <= tolerance ? `Did you mean "${nearest}"?` : undefined;
+}

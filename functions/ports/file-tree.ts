@@ -1,0 +1,23 @@
+export interface TreeFile {
+  /** The path as its author knows it, such as `states/web/init.sls`, for error messages. */
+  readonly origin: string;
+  readonly size: number;
+  readonly sha256: string;
+  /** Permission bits. */
+  readonly mode: number;
+  read(): Promise<Uint8Array>;
+  /** The same bytes in pieces, for files too large to hold in memory. */
+  stream(): AsyncIterable<Uint8Array>;
+}
+
+/**
+ * Salt's `file_roots` or `pillar_roots`, frozen: the roots of each environment are already laid over one another.
+ * Paths are relative, normalised and use `/`. Nothing outside the roots is in it, so no path can lead there.
+ */
+export interface FileTree {
+  /** In the order of the configuration. */
+  readonly environments: readonly string[];
+  /** Every file of an environment, sorted. */
+  paths(environment: string): readonly string[];
+  file(environment: string, path: string): TreeFile | undefined;
+}

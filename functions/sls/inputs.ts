@@ -1,0 +1,44 @@
+import type { Position } from "../errors/diagnostic.ts";
+import type { FileTree } from "../ports/file-tree.ts";
+import type { Dict, Value } from "../values/value.ts";
+
+/** What a template reaches as `salt['module.function']`. */
+export interface SaltFunctions {
+  names(): readonly string[];
+  has(name: string): boolean;
+  /** `from` is the file being rendered, for functions that look beside it. */
+  call(name: string, args: Value[], kwargs: Dict, from: { environment: string; sls?: string }): Value | Promise<Value>;
+}
+
+/** All that rendering may depend on, for one host. */
+export interface RenderInputs {
+  readonly id: string;
+  readonly grains: Dict;
+  /** What top files match on: `grains` without what the host says of itself in `/etc/salt/grains`. */
+  readonly trustedGrains: Dict;
+  readonly pillar: Dict;
+  /** The settings of `master`, under Salt's names. A missing key means Salt's default. */
+  readonly options: Dict;
+  /** The state tree, or the pillar tree while pillar is rendered. */
+  readonly files: FileTree;
+  readonly salt: SaltFunctions;
+  /** The armoured private key of the `gpg` renderer, if there is one. */
+  gpgKey(): Promise<string | undefined>;
+}
+
+/** One call of one state function: what Salt calls a low chunk. */
+export interface LowState {
+  readonly module: string;
+  readonly function: string;
+  readonly id: string;
+  readonly name: Value;
+  readonly sls: string;
+  readonly environment: string;
+  /**
+   * Exactly as `state.show_lowstate` shows it: the arguments and requisites, with `state`, `fun`, `name`, `order`,
+   * `__id__`, `__sls__` and `__env__`. `_in` forms, `use` and `prereq` are already resolved as Salt resolves them.
+   */
+  readonly data: Dict;
+  /** Where the declaration, or one argument of it, was written. */
+  position(argument?: string): Position | undefined;
+}

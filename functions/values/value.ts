@@ -1,0 +1,84 @@
+/**
+ * Python's values, which is what Salt trees are written against. An int is a `bigint` and a float is a `number`,
+ * so `1` and `1.0` stay apart and large integers stay exact.
+ */
+export type Value = null | boolean | bigint | number | string | Uint8Array | Value[] | Tuple | Dict | PyObject;
+
+export class Tuple {
+  constructor(readonly items: readonly Value[]) {}
+}
+
+/** Anything that is not plain data: a function, a macro, a namespace. Templates see only what it chooses to show. */
+export abstract class PyObject {
+  abstract readonly typeName: string;
+}
+
+/** An ordered mapping. A JavaScript object would reorder integer keys, and state order depends on key order. */
+export class Dict implements Iterable<[Value, Value]> {
+  readonly #entries = new Map<unknown, [Value, Value]>();
+
+  constructor(entries: Iterable<readonly [Value, Value]> = []) {
+    for (const [key, value] of entries) this.set(key, value);
+  }
+
+  static of(fields: Readonly<Record<string, Value | undefined>>): Dict {
+    const dict = new Dict();
+    for (const [key, value] of Object.entries(fields)) if (value !== undefined) dict.set(key, value);
+    return dict;
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  get(key: Value): Value | undefined {
+    return this.#entries.get(identityOf(key))?.[1];
+  }
+
+  has(key: Value): boolean {
+    return this.#entries.has(identityOf(key));
+  }
+
+  set(key: Value, value: Value): this {
+    const identity = identityOf(key);
+    const existing = this.#entries.get(identity);
+    this.#entries.set(identity, [existing ? existing[0] : key, value]);
+    return this;
+  }
+
+  delete(key: Value): boolean {
+    return this.#entries.delete(identityOf(key));
+  }
+
+  clear(): void {
+    this.#entries.clear();
+  }
+
+  keys(): Value[] {
+    return Array.from(this.#entries.values(), ([key]) => key);
+  }
+
+  values(): Value[] {
+    return Array.from(this.#entries.values(), ([, value]) => value);
+  }
+
+  [Symbol.iterator](): Iterator<[Value, Value]> {
+    return this.#entries.values();
+  }
+}
+
+export class UnhashableError extends Error {}
+
+/** In Python `1`, `1.0` and `True` are one key, and tuples and bytes are keys by their content. */
+function identityOf(key: Value): unknown {
+  if (typeof key === "string") return key.startsWith("\0") ? `\0s${key}` : key;
+  if (typeof key === "boolean") return key ? 1n : 0n;
+  if (typeof key === "number") return Number.isInteger(key) ? BigInt(key) : key;
+  if (key instanceof Uint8Array) return `\0b${Buffer.from(key).toString("hex")}`;
+  if (key instanceof Tuple) {
+    return `\0t${JSON.stringify(key.items.map(identityOf).map((item) => `${typeof item}:${String(item)}`))}`;
+  }
+  if (Array.isArray(key)) throw new UnhashableError("unhashable type: 'list'");
+  if (key instanceof Dict) throw new UnhashableError("unhashable type: 'dict'");
+  return key;
+}
