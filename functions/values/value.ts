@@ -1,3 +1,5 @@
+import { PyError } from "./error.ts";
+
 /**
  * Python's values, which is what Salt trees are written against. An int is a `bigint` and a float is a `number`,
  * so `1` and `1.0` stay apart and large integers stay exact.
@@ -11,6 +13,22 @@ export class Tuple {
 /** Anything that is not plain data: a function, a macro, a namespace. Templates see only what it chooses to show. */
 export abstract class PyObject {
   abstract readonly typeName: string;
+
+  repr?(): string;
+  str?(): string;
+  isTruthy?(): boolean;
+  equals?(other: Value): boolean;
+  /** Negative, zero or positive; NaN when neither comes first; undefined when the two cannot be ordered. */
+  compare?(other: Value): number | undefined;
+  length?(): number;
+  iterate?(): Iterable<Value>;
+  contains?(item: Value): boolean;
+  /** `object.name`, or undefined when there is none. */
+  getAttribute?(name: string): Value | undefined;
+  /** `object[key]`, or undefined when there is none. */
+  getItem?(key: Value): Value | undefined;
+  /** What to suggest when an attribute or item is missing. */
+  attributeNames?(): Iterable<string>;
 }
 
 /** An ordered mapping. A JavaScript object would reorder integer keys, and state order depends on key order. */
@@ -67,7 +85,7 @@ export class Dict implements Iterable<[Value, Value]> {
   }
 }
 
-export class UnhashableError extends Error {}
+export class UnhashableError extends PyError {}
 
 /** In Python `1`, `1.0` and `True` are one key, and tuples and bytes are keys by their content. */
 function identityOf(key: Value): unknown {

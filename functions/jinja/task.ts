@@ -1,0 +1,38 @@
+import { Budget } from "../values/budget.ts";
+import type { Value } from "../values/value.ts";
+
+/** Work that pauses by yielding a promise. Unlike an async function, it costs no turn of the event loop when it does not. */
+export type Task<T> = Generator<Promise<unknown>, T, unknown>;
+
+export type Outcome = Value | Promise<Value> | Task<Value>;
+
+export function* wait<T>(pending: T | Promise<T>): Task<T> {
+  return pending instanceof Promise ? ((yield pending) as T) : pending;
+}
+
+export function isSettled(outcome: Outcome): outcome is Value {
+  return typeof outcome !== "object" || outcome === null || !(outcome instanceof Promise || "throw" in outcome);
+}
+
+export function* settle(outcome: Outcome): Task<Value> {
+  if (isSettled(outcome)) return outcome;
+  return yield* outcome instanceof Promise ? wait(outcome) : outcome;
+}
+
+/** Pausing costs far more than a step does. */
+const STEPS_PER_PAUSE = 20;
+
+export async function runTask<T>(task: Task<T>, budget: Budget): Promise<T> {
+  let resume = (): IteratorResult<Promise<unknown>, T> => task.next();
+  for (;;) {
+    const step = Budget.charge(budget, resume);
+    if (step.done) return step.value;
+    try {
+      const answer = await step.value;
+      budget.spend(STEPS_PER_PAUSE);
+      resume = () => task.next(answer);
+    } catch (error) {
+      resume = () => task.throw(error);
+    }
+  }
+}

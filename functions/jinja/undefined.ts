@@ -1,0 +1,65 @@
+import { PyError } from "../values/error.ts";
+import { PyObject, type Value } from "../values/value.ts";
+
+export interface Absence {
+  cause: string;
+  fix?: string;
+}
+
+/** A missing name, attribute or item. It can be passed around and tested; a strict one refuses every other use. */
+export class Undefined extends PyObject {
+  readonly typeName = "Undefined";
+
+  /** Most are only tested with `is defined`, so the explanation is worked out on demand. */
+  constructor(
+    readonly strict: boolean,
+    private readonly explain: () => Absence,
+  ) {
+    super();
+  }
+
+  fail(): never {
+    const { cause, fix } = this.explain();
+    throw new PyError(cause, fix, "undefined-variable");
+  }
+
+  override repr(): string {
+    return "Undefined";
+  }
+
+  override str(): string {
+    return this.#lenient("");
+  }
+
+  override isTruthy(): boolean {
+    return this.#lenient(false);
+  }
+
+  override equals(other: Value): boolean {
+    return this.#lenient(other instanceof Undefined);
+  }
+
+  override length(): number {
+    return this.#lenient(0);
+  }
+
+  override iterate(): Value[] {
+    return this.#lenient([]);
+  }
+
+  override compare(): never {
+    this.fail();
+  }
+
+  override getAttribute(): never {
+    this.fail();
+  }
+
+  override getItem(): never {
+    this.fail();
+  }
+
+  #lenient<T>(answer: T): T {
+    return this.strict ? this.fail() : answer;
+  }
+}

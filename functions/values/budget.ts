@@ -1,0 +1,136 @@
+import { getHeapStatistics } from "node:v8";
+import { LimitError } from "./error.ts";
+
+export const LIMITS = {
+  steps: 10_000_000,
+  heapBytes: 96 * 2 ** 20,
+  textLength: 16_000_000,
+  items: 1_000_000,
+  integerBits: 65_536,
+  depth: 200,
+} as const;
+
+const CHARACTERS_PER_STEP = 16;
+const ITEMS_PER_STEP = 4;
+/** Too little work to fill the heap, so an ordinary render never depends on when garbage is collected. */
+const STEPS_BEFORE_HEAP_CHECKS = 250_000;
+const STEPS_BETWEEN_HEAP_CHECKS = 25_000;
+
+/** Set only while synchronous code runs, so concurrent renders never charge each other. */
+let active: Budget | undefined;
+
+/** The work that a render may do. Give nested renders the same budget. */
+export class Budget {
+  #spent = 0;
+  #nextCheck: number;
+  #heapGrowth = 0;
+  #heapMark = 0;
+
+  constructor(readonly steps: number = LIMITS.steps) {
+    this.#nextCheck = Math.min(steps, STEPS_BEFORE_HEAP_CHECKS);
+  }
+
+  /** Runs synchronous `work`, which pays from this budget whenever it calls `spend`. */
+  static charge<T>(budget: Budget, work: () => T): T {
+    if (active === budget) return work();
+    const outer = active;
+    active = budget;
+    budget.#heapMark = heapInUse();
+    try {
+      return work();
+    } finally {
+      budget.#measureHeap();
+      active = outer;
+    }
+  }
+
+  spend(steps: number): void {
+    this.#spent += steps;
+    if (this.#spent > this.#nextCheck) this.#check();
+  }
+
+  #check(): void {
+    const fix = "Look for a loop or a macro that never ends, or for data that keeps doubling.";
+    if (this.#spent > this.steps) throw new LimitError(`Rendering takes more than ${grouped(this.steps)} steps.`, fix);
+    if (active === this) this.#measureHeap();
+    if (this.#heapGrowth > LIMITS.heapBytes) {
+      throw new LimitError(`Rendering needs more than ${LIMITS.heapBytes / 2 ** 20} MB of memory.`, fix);
+    }
+    this.#nextCheck = Math.min(this.steps, this.#spent + STEPS_BETWEEN_HEAP_CHECKS);
+  }
+
+  #measureHeap(): void {
+    const now = heapInUse();
+    this.#heapGrowth += now - this.#heapMark;
+    this.#heapMark = now;
+  }
+}
+
+/** Charges the render that is running, if one is. */
+export function spend(steps: number): void {
+  active?.spend(steps);
+}
+
+export function spendOnText(length: number): void {
+  active?.spend(length / CHARACTERS_PER_STEP);
+}
+
+export function checkTextLength(length: number): void {
+  if (length <= LIMITS.textLength) return;
+  throw new LimitError(`The text would be longer than ${grouped(LIMITS.textLength)} characters.`);
+}
+
+export function checkItemCount(count: number): void {
+  if (count > LIMITS.items) throw new LimitError(`The list would hold more than ${grouped(LIMITS.items)} items.`);
+}
+
+export function checkDepth(depth: number): void {
+  if (depth <= LIMITS.depth) return;
+  throw new LimitError(`The data is nested more than ${LIMITS.depth} levels deep, or contains itself.`);
+}
+
+/** Call before building text of this length. */
+export function reserveText(length: number): void {
+  checkTextLength(length);
+  spendOnText(length);
+}
+
+/** Call before building a list of this many items. */
+export function reserveItems(count: number): void {
+  checkItemCount(count);
+  spend(count / ITEMS_PER_STEP);
+}
+
+export function joinText(parts: readonly string[], separator = ""): string {
+  reserveText(parts.reduce((length, part) => length + part.length + separator.length, 0));
+  return parts.join(separator);
+}
+
+export function repeatText(text: string, times: number): string {
+  if (times <= 0 || text === "") return "";
+  reserveText(text.length * times);
+  return text.repeat(times);
+}
+
+/** Unlike `String.replace`, which finds every match before it asks for a replacement, this pays as it goes. */
+export function replaceEach(text: string, pattern: RegExp, replacement: (found: string) => string): string {
+  if (text.search(pattern) < 0) return text;
+  let replaced = "";
+  let end = 0;
+  for (const match of text.matchAll(pattern)) {
+    spend(3);
+    replaced += text.slice(end, match.index) + replacement(match[0]);
+    end = match.index + match[0].length;
+    checkTextLength(replaced.length);
+  }
+  return replaced + text.slice(end);
+}
+
+function grouped(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+function heapInUse(): number {
+  const heap = getHeapStatistics();
+  return heap.used_heap_size + heap.external_memory;
+}
