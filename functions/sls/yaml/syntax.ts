@@ -1,0 +1,95 @@
+import { Composer, type CST, Lexer, type ParsedNode, Parser, type YAMLError } from "yaml";
+
+export const MAX_DEPTH = 200;
+const MAX_TOKENS = 1_000_000;
+
+/** A mistake at an offset of the text. The caller knows which file and line that is. */
+export interface YamlProblem {
+  offset: number;
+  code: string;
+  cause: string;
+  fix?: string;
+}
+
+type Lexing = Generator<string, string | null>;
+
+/** The part of the package's lexer that it declares private. The recorded structure cases fail if it changes. */
+interface LexerInternals extends Pick<Lexer, "lex"> {
+  indentNext: number;
+  parseQuotedScalar(): Lexing;
+  parseFlowCollection(): Lexing;
+}
+
+/** YAML 1.2 wants the later lines of `[...]`, `{...}` and quoted text indented. Salt's libyaml does not. */
+class LenientLexer extends (Lexer as unknown as new () => LexerInternals) {
+  override parseQuotedScalar(): Lexing {
+    return this.#atAnyIndent(super.parseQuotedScalar());
+  }
+
+  override parseFlowCollection(): Lexing {
+    return this.#atAnyIndent(super.parseFlowCollection());
+  }
+
+  *#atAnyIndent(lexing: Lexing): Lexing {
+    const required = this.indentNext;
+    this.indentNext = 0;
+    const next = yield* lexing;
+    this.indentNext = required;
+    return next;
+  }
+}
+
+const CONTROL_CHARACTER = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]/;
+
+/** Breaches of YAML 1.2 that libyaml lets pass. */
+const TOLERATED = /^Comments must be separated|^Unresolved tag/;
+
+const QUOTE_IT = "If this is meant as text, put it in quotes.";
+const ALIGN_IT = "Check the indentation of this line and the one above.";
+const FIXES: Partial<Record<YAMLError["code"], string>> = {
+  BAD_DQ_ESCAPE: "Double the backslash, or use single quotes.",
+  BAD_INDENT: ALIGN_IT,
+  BAD_SCALAR_START: QUOTE_IT,
+  BLOCK_AS_IMPLICIT_KEY: `Put a value that holds ": " in quotes. Otherwise, check the indentation of the next line.`,
+  MULTILINE_IMPLICIT_KEY: `Look for a missing ":" at the end of this line.`,
+  TAB_AS_INDENT: "Indent with spaces.",
+  UNEXPECTED_TOKEN: `${ALIGN_IT} ${QUOTE_IT}`,
+};
+
+/** The syntax tree of one document, every scalar still text; or the first mistake, since later ones only echo it. */
+export function parseSyntax(text: string): { root: ParsedNode | null } | { problem: YamlProblem } {
+  const control = CONTROL_CHARACTER.exec(text);
+  if (control) {
+    const escape = `\\u${control[0].charCodeAt(0).toString(16).padStart(4, "0")}`;
+    const fix = `Remove it, or write it as "${escape}" in double quotes.`;
+    return syntaxProblem(control.index, "YAML cannot hold a control character.", fix);
+  }
+  const tokens = tokenize(text);
+  if (!Array.isArray(tokens)) return { problem: tokens };
+  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false, merge: false });
+  const [document, second] = composer.compose(tokens, true, text.length);
+  const error = document?.errors.find(({ message }) => !TOLERATED.test(message));
+  if (error) return syntaxProblem(error.pos[0], `${error.message}.`, FIXES[error.code]);
+  if (second) return syntaxProblem(second.range[0], "A second YAML document starts here.", `Remove the "---" line.`);
+  return { root: document?.contents ?? null };
+}
+
+function tokenize(text: string): CST.Token[] | YamlProblem {
+  const parser = new Parser();
+  const tokens: CST.Token[] = [];
+  let count = 0;
+  for (const lexeme of new LenientLexer().lex(text)) {
+    for (const token of parser.next(lexeme)) tokens.push(token);
+    if (parser.stack.length > MAX_DEPTH) return overLimit(parser.offset, `is nested more than ${MAX_DEPTH} deep`);
+    if (++count > MAX_TOKENS) return overLimit(parser.offset, `has more than ${MAX_TOKENS} tokens`);
+  }
+  return [...tokens, ...parser.end()];
+}
+
+export function overLimit(offset: number, excess: string): YamlProblem {
+  return { offset, code: "yaml-limit", cause: `This YAML ${excess}.` };
+}
+
+function syntaxProblem(offset: number, cause: string, fix?: string): { problem: YamlProblem } {
+  return { problem: { offset, code: "yaml-syntax", cause, fix } };
+}
