@@ -1,3 +1,5 @@
+import { DiagnosticError } from "../errors/diagnostic.ts";
+
 class Command {
   // A private field makes the type nominal, so that a plain object cannot pass for a quoted command.
   readonly #text: string;
@@ -16,13 +18,24 @@ type Word = string | Command;
 
 function quote(word: Word): string {
   if (word instanceof Command) return word.text;
+  // A shell drops a NUL silently, and would act on a name other than the one given.
+  if (word.includes("\0")) {
+    throw new DiagnosticError({ code: "nul-character", cause: "A name or a command cannot hold a NUL character." });
+  }
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 /**
  * The only way to make a `Command`. Every placeholder is quoted, and a list becomes one word an item.
  * Keep placeholders outside quotes, and put `--` before a value that could start with a dash.
+ * Backslashes reach the shell as written, except that `\${` gives the shell's own `${`.
  */
 export function sh(parts: TemplateStringsArray, ...values: (Word | readonly Word[])[]): Command {
-  return new Command(String.raw(parts, ...values.map((value) => [value].flat().map(quote).join(" "))));
+  const raw = parts.raw.map((part) => part.replaceAll("\\${", "${"));
+  return new Command(String.raw({ raw }, ...values.map((value) => [value].flat().map(quote).join(" "))));
+}
+
+/** The commands in turn, up to the first that fails. */
+export function allOf(commands: readonly Command[]): Command {
+  return new Command(commands.map(({ text }) => `{ ${text}\n}`).join(" && ") || ":");
 }

@@ -4,7 +4,11 @@ export interface CommandResult {
   code: number;
   stdout: Buffer;
   stderr: Buffer;
+  /** Set when either output went past `MAX_OUTPUT_BYTES`, and was cut there. */
+  truncated?: true;
 }
+
+export const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 
 export interface RunOptions {
   /** Secrets and file contents travel here, never in the command. Without it the command reads `/dev/null`. */
@@ -26,6 +30,8 @@ export class HostError extends Error {
   constructor(
     readonly kind: HostErrorKind,
     message: string,
+    /** For the two host key errors: the key that the host showed, as `TYPE BASE64`. */
+    readonly offeredKey?: string,
   ) {
     super(message);
   }

@@ -1,0 +1,154 @@
+import { randomBytes } from "node:crypto";
+import type { Writable } from "node:stream";
+import { messageOf } from "../errors/diagnostic.ts";
+import { type Command, sh } from "./command.ts";
+import { MarkerReader } from "./marker-reader.ts";
+import { type CommandResult, HostError, MAX_OUTPUT_BYTES, type RunOptions, type Shell } from "./shell.ts";
+
+/** The two ends of a running `sh`. */
+export interface ShellLink {
+  input: Writable;
+  output: AsyncIterable<Buffer>;
+  close(): Promise<void>;
+}
+
+type Upload = { size: number; chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array> };
+
+/** Input up to this size rides inside its request, which saves the round trip of an upload. */
+const INLINE_INPUT_BYTES = 16 * 1024;
+const MAX_NOISE_BYTES = 1024 * 1024;
+
+export const newMarker = (): string => `seaspray-${randomBytes(12).toString("hex")}`;
+
+/**
+ * Output goes to fresh files, so that a command's background child cannot write into a later reply, and `eval` in a
+ * subshell keeps a syntax error or an `exit` from ending the shell. The folder is tried with a write, because a host
+ * whose /tmp is full is one that somebody needs to reach.
+ */
+const PRELUDE = sh`{
+exec 2>/dev/null
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; export PATH
+for _parent in "\${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
+  _scratch=$(mktemp -d "$_parent/seaspray.XXXXXXXX") && echo >"$_scratch/room" && break
+  rm -rf "$_scratch"; _scratch=
+done
+trap 'rm -rf "$_scratch"' EXIT
+trap exit HUP INT PIPE TERM
+_run() { (eval "set --; $1") >"$_scratch/out" 2>"$_scratch/err"; }
+_reply() {
+  for _file in out err; do
+    [ -s "$_scratch/$_file" ] && head -c ${String(MAX_OUTPUT_BYTES + 1)} "$_scratch/$_file"
+    printf %s "$2"
+  done
+  rm -f "$_scratch/out" "$_scratch/err"
+  printf %s "$1$2"
+}
+}`;
+
+/** Makes a `Shell` of a running `sh`. Whatever it printed before is discarded. */
+export async function startShell(link: ShellLink): Promise<Shell> {
+  const reader = new MarkerReader(link.output);
+  const marker = newMarker();
+  // A failed write shows as the end of the output, which is where it is reported.
+  link.input.on("error", () => {});
+  link.input.write(sh`${PRELUDE}; printf %s ${marker} "$_scratch" ${marker}; echo`.text + "\n");
+  await reader.until(marker, MAX_NOISE_BYTES);
+  const scratch = await reader.until(`${marker}\n`, MAX_NOISE_BYTES);
+  if (scratch.length > 0) return new FramedShell(link, reader);
+  await link.close();
+  throw new HostError("unreachable", "The login cannot write to any of /tmp, /dev/shm and its home folder.");
+}
+
+class FramedShell implements Shell {
+  /** Settles when the next request may be sent, and when the next reply may be read. */
+  #sendTurn: Promise<unknown> = Promise.resolve();
+  #readTurn: Promise<unknown> = Promise.resolve();
+  readonly #waiting = new Set<(error: HostError) => void>();
+  #failure?: HostError;
+  #closed?: Promise<void>;
+
+  constructor(
+    private readonly link: ShellLink,
+    private readonly reader: MarkerReader,
+  ) {}
+
+  run(command: Command, { stdin }: RunOptions = {}): Promise<CommandResult> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    return new Promise((resolve, reject) => {
+      this.#waiting.add(reject);
+      this.#request(command, stdin)
+        .then(resolve, (error: unknown) => this.#fail(error))
+        .finally(() => this.#waiting.delete(reject));
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#fail(new HostError("link-lost", "The connection to the host was closed."));
+  }
+
+  #fail(error: unknown): Promise<void> {
+    this.#failure ??=
+      error instanceof HostError ? error : new HostError("link-lost", `The connection broke: ${messageOf(error)}`);
+    for (const reject of this.#waiting) reject(this.#failure);
+    return (this.#closed ??= this.link.close());
+  }
+
+  #request(command: Command, stdin: RunOptions["stdin"]): Promise<CommandResult> {
+    const marker = newMarker();
+    const run = sh`_run ${command.text}`;
+    if (stdin === undefined) return this.#exchange(sh`${run} </dev/null`, marker);
+    if (stdin instanceof Uint8Array && stdin.length <= INLINE_INPUT_BYTES) {
+      // printf is built into the shell, so the bytes show on no command line.
+      return this.#exchange(sh`printf ${printfFormatOf(stdin)} | ${run}`, marker);
+    }
+    const upload = stdin instanceof Uint8Array ? { size: stdin.length, chunks: [stdin] } : stdin;
+    // What the command leaves unread is drained, or the shell would run it.
+    const receive = sh`head -c ${String(upload.size)} | { ${run}; _code=$?; cat >/dev/null; exit $_code; }`;
+    return this.#exchange(sh`printf %s ${marker}; ${receive}`, marker, upload);
+  }
+
+  #exchange(request: Command, marker: string, upload?: Upload): Promise<CommandResult> {
+    // The braces keep the shell from running a request that a disconnect cut short.
+    const frame = sh`{ ${request}; _reply $? ${marker}; }`.text + "\n";
+    const sent = this.#sendTurn.then(() => this.#failure ?? this.link.input.write(frame));
+    const reply = Promise.all([sent, this.#readTurn]).then(async () => {
+      if (upload) await this.reader.until(marker, 0);
+      // Reading goes on meanwhile, because only the reader learns of a lost link: a blocked write would wait for ever.
+      const [result] = await Promise.all([this.#readReply(marker), upload && this.#upload(upload)]);
+      return result;
+    });
+    // Shells read ahead, so nothing but the upload may be on its way until its reply has come.
+    this.#sendTurn = upload ? reply.catch(() => {}) : sent;
+    this.#readTurn = reply;
+    return reply;
+  }
+
+  async #upload({ size, chunks }: Upload): Promise<void> {
+    let left = size;
+    for await (const chunk of chunks) {
+      left -= chunk.length;
+      if (left < 0 || this.#failure) break;
+      await new Promise((resolve) => this.link.input.write(chunk, resolve));
+    }
+    if (left !== 0) throw new Error(`an upload did not have the ${size} bytes that it announced`);
+  }
+
+  async #readReply(marker: string): Promise<CommandResult> {
+    const stdout = await this.reader.until(marker, MAX_OUTPUT_BYTES + 1);
+    const stderr = await this.reader.until(marker, MAX_OUTPUT_BYTES + 1);
+    const status = (await this.reader.until(marker, 3)).toString();
+    if (!/^\d+$/.test(status)) throw new Error("the host's reply made no sense");
+    return {
+      code: Number(status),
+      stdout: stdout.subarray(0, MAX_OUTPUT_BYTES),
+      stderr: stderr.subarray(0, MAX_OUTPUT_BYTES),
+      ...(Math.max(stdout.length, stderr.length) > MAX_OUTPUT_BYTES && { truncated: true }),
+    };
+  }
+}
+
+function printfFormatOf(bytes: Uint8Array): string {
+  return Buffer.from(bytes)
+    .toString("latin1")
+    .replace(/[^\w ./=:,]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`);
+}
