@@ -1,4 +1,4 @@
-import type { Position } from "../errors/diagnostic.ts";
+import type { Diagnostic, Position } from "../errors/diagnostic.ts";
 import type { FileTree } from "../ports/file-tree.ts";
 import type { Dict, Value } from "../values/value.ts";
 
@@ -24,6 +24,11 @@ export interface RenderInputs {
   readonly salt: SaltFunctions;
   /** The armoured private key of the `gpg` renderer, if there is one. */
   gpgKey(): Promise<string | undefined>;
+  /** Hears of mistakes that Salt lets pass, such as a top file's target that can never match. */
+  readonly warn?: (diagnostic: Diagnostic) => void;
+  /** The clock and the dice of templates, for a render that must come out the same again. The defaults are real. */
+  readonly now?: () => Date;
+  readonly random?: () => number;
 }
 
 /** One call of one state function: what Salt calls a low chunk. */

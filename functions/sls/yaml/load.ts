@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { LineCounter } from "yaml";
 import { DiagnosticError, type Position } from "../../errors/diagnostic.ts";
-import { Dict, type Value } from "../../values/value.ts";
+import type { Dict, Value } from "../../values/value.ts";
+import { copyData } from "../ordered-dict.ts";
 import { construct, type Constructed } from "./construct.ts";
 import { parseSyntax } from "./syntax.ts";
 
@@ -27,8 +28,8 @@ const documents = new LRUCache<string, Constructed>({
   },
 });
 
-/** Reads YAML as Salt does. The value is the caller's own, to change freely. */
-export function loadYaml(written: string, source?: YamlSource): LoadedYaml {
+/** Reads YAML as Salt does. The value is the caller's own, to change freely. `ordered` makes OrderedDicts. */
+export function loadYaml(written: string, source?: YamlSource, { ordered = false } = {}): LoadedYaml {
   const text = written.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
   const { value, offsets, problems } = documents.memo(text);
   const locate = locator(text, source);
@@ -37,28 +38,12 @@ export function loadYaml(written: string, source?: YamlSource): LoadedYaml {
   }
   const originals = new Map<Dict | Value[], Dict | Value[]>();
   return {
-    value: copier(originals)(value),
+    value: copyData(value, { ordered, originals }),
     positionOf(container, key) {
       const index = Array.isArray(container) ? Number(key) : key;
       const offset = offsets.get(originals.get(container) ?? container)?.get(index);
       return offset === undefined ? undefined : locate(offset);
     },
-  };
-}
-
-/** An anchor and its aliases stay one object, as in Python. */
-function copier(originals: Map<Dict | Value[], Dict | Value[]>): (value: Value) => Value {
-  const copies = new Map<Value, Value>();
-  return function copy(value) {
-    if (!(value instanceof Dict || Array.isArray(value))) return value;
-    const known = copies.get(value);
-    if (known) return known;
-    const made = Array.isArray(value)
-      ? value.map(copy)
-      : new Dict(Array.from(value, ([key, item]) => [key, copy(item)]));
-    copies.set(value, made);
-    originals.set(made, value);
-    return made;
   };
 }
 

@@ -1,0 +1,111 @@
+import { str } from "../values/repr.ts";
+import { Dict } from "../values/value.ts";
+import type { RenderInputs } from "./inputs.ts";
+import { textOption } from "./options.ts";
+import { Problems } from "./problems.ts";
+import {
+  readTopFiles,
+  ruleMatches,
+  RuleTable,
+  type SlsRequest,
+  type TopFile,
+  TopReader,
+  type TopRule,
+} from "./top-file.ts";
+import { environmentsOf } from "./tree.ts";
+
+export interface TopSelection {
+  environment?: string;
+  topFile?: string;
+}
+
+/** The top files of each environment. */
+type Tops = Map<string, TopFile[]>;
+
+/** The SLS names that the top files give this host, by environment: what `state.show_top` shows. */
+export async function matchTop(inputs: RenderInputs, selection: TopSelection = {}): Promise<Map<string, string[]>> {
+  const requests = await requestsOfTop(inputs, selection);
+  return new Map(Array.from(requests, ([environment, list]) => [environment, list.map(({ name }) => name)]));
+}
+
+export async function requestsOfTop(inputs: RenderInputs, selection: TopSelection): Promise<Map<string, SlsRequest[]>> {
+  const problems = new Problems();
+  const only = selection.environment ?? textOption(inputs.options, "saltenv");
+  const tops: Tops = new Map();
+  for (const environment of only ? [only] : environmentsWithTops(inputs)) {
+    tops.set(environment, await readTopFiles(inputs, environment, problems, selection.topFile));
+  }
+  const requests = new Map<string, SlsRequest[]>();
+  const requestsIn = (environment: string): SlsRequest[] => {
+    const list = requests.get(environment) ?? [];
+    requests.set(environment, list);
+    return list;
+  };
+
+  function apply(rule: TopRule, environment: string): void {
+    if (!ruleMatches(inputs, rule, problems)) return;
+    const own = requestsIn(environment);
+    for (const { value, at } of rule.items) {
+      if (typeof value === "string") own.push({ name: value, at });
+      else if (!(value instanceof Dict)) continue;
+      else if (value.has("subfilter")) {
+        const inner = new TopReader({ positionOf: () => at }, problems).rules(value, "subfilter");
+        for (const innerRule of inner) apply(innerRule, environment);
+      } else {
+        const elsewhere = [...value].filter(([key]) => environmentsOf(inputs.files).includes(str(key)));
+        for (const [other, name] of elsewhere) requestsIn(str(other)).push({ name: str(name), at });
+      }
+    }
+  }
+
+  for (const [environment, rules] of mergeTops(tops, inputs.options)) {
+    if (!only || environment === only) for (const rule of rules.values()) apply(rule, environment);
+  }
+  problems.throwIfAny();
+  return requests;
+}
+
+function environmentsWithTops({ options, files }: RenderInputs): string[] {
+  const chosen = textOption(options, "state_top_saltenv");
+  if (chosen) return [chosen];
+  const order = options.get("env_order");
+  return Array.isArray(order) && order.length > 0 ? order.map(str) : environmentsOf(files);
+}
+
+function mergeTops(tops: Tops, options: Dict): RuleTable {
+  const strategy = textOption(options, "top_file_merging_strategy");
+  if (strategy === "same") return eachForItself(tops, textOption(options, "default_top") ?? "base");
+  return strategy === "merge_all" ? allTogether(tops) : baseFirst(tops);
+}
+
+/** `merge`: base speaks for every environment; another speaks for itself, and only if base has not. */
+function baseFirst(tops: Tops): RuleTable {
+  const table = new RuleTable();
+  for (const top of tops.get("base") ?? []) for (const [environment, rules] of top) table.add(environment, rules);
+  for (const [environment, own] of tops) {
+    for (const top of own) if (!table.has(environment)) table.add(environment, top.get(environment) ?? []);
+  }
+  return table;
+}
+
+function eachForItself(tops: Tops, fallback: string): RuleTable {
+  const table = new RuleTable();
+  for (const [environment, own] of tops) {
+    const speakers = own.some((top) => top.size > 0) ? own : (tops.get(fallback) ?? []);
+    for (const top of speakers) table.add(environment, top.get(environment) ?? []);
+  }
+  return table;
+}
+
+function allTogether(tops: Tops): RuleTable {
+  const table = new RuleTable();
+  for (const [environment, rules] of [...tops.values()].flat().flatMap((top) => [...top])) {
+    const joined = rules.map((rule) => {
+      const earlier = table.get(environment)?.get(rule.target)?.items ?? [];
+      const added = rule.items.filter((item) => !earlier.some(({ value }) => value === item.value));
+      return { ...rule, items: [...earlier, ...added] };
+    });
+    table.add(environment, joined);
+  }
+  return table;
+}

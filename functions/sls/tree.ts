@@ -1,0 +1,64 @@
+import { isUtf8 } from "node:buffer";
+import { posix } from "node:path";
+import { type Diagnostic, DiagnosticError, type Position } from "../errors/diagnostic.ts";
+import { didYouMean } from "../errors/suggest.ts";
+import { compileGlob, isGlob } from "../match/glob.ts";
+import type { FileTree, TreeFile } from "../ports/file-tree.ts";
+import { LIMITS } from "../values/budget.ts";
+
+/** Salt always has a `base` environment, and looks there first. */
+export function environmentsOf(files: FileTree): string[] {
+  return [...new Set(["base", ...files.environments])];
+}
+
+/** The path within the tree of `salt://a/b`, `/a/b` or `a/./b`. */
+export function treePath(written: string): string {
+  return posix.normalize(written.replace(/^(?:salt:\/\/)?\/*/, ""));
+}
+
+/** `a.b` is `a/b.sls`, or failing that `a/b/init.sls`. */
+export function slsPath(files: FileTree, environment: string, sls: string): string | undefined {
+  const stem = sls.replaceAll(".", "/");
+  return [`${stem}.sls`, `${stem}/init.sls`].map(treePath).find((path) => files.file(environment, path));
+}
+
+export function slsNames(files: FileTree, environment: string): string[] {
+  const paths = files.paths(environment).filter((path) => path.endsWith(".sls"));
+  return [...new Set(paths.map((path) => path.replace(/(?:\/init)?\.sls$/, "").replaceAll("/", ".")))].toSorted();
+}
+
+/** The SLS names that a name or a glob stands for. */
+export function matchingSls(files: FileTree, environment: string, pattern: string): string[] {
+  if (isGlob(pattern)) return slsNames(files, environment).filter(compileGlob(pattern));
+  return slsPath(files, environment, pattern) ? [pattern] : [];
+}
+
+export function missingSls(files: FileTree, environment: string, sls: string, at?: Position): Diagnostic {
+  const stem = sls.replaceAll(".", "/");
+  const fix = environmentsOf(files).includes(environment)
+    ? (didYouMean(sls.replace(/\.sls$/, ""), slsNames(files, environment)) ?? `Create ${stem}.sls or ${stem}/init.sls.`)
+    : `There is no environment "${environment}". There are: ${environmentsOf(files).join(", ")}.`;
+  return { code: "missing-sls", cause: `No matching sls found for '${sls}' in env '${environment}'.`, at, fix };
+}
+
+export function requireFile(files: FileTree, environment: string, path: string): TreeFile {
+  const file = files.file(environment, path);
+  if (file) return file;
+  const cause = `There is no file salt://${path} in the environment "${environment}".`;
+  throw new DiagnosticError({ code: "missing-file", cause, fix: didYouMean(path, files.paths(environment)) });
+}
+
+export async function readText(file: TreeFile): Promise<string> {
+  const at = { file: file.origin };
+  if (file.size > LIMITS.textLength) {
+    const cause = `A file to render may hold at most ${LIMITS.textLength} bytes.`;
+    throw new DiagnosticError({ code: "limit-exceeded", cause, at });
+  }
+  const bytes = await file.read();
+  if (isUtf8(bytes)) return Buffer.from(bytes).toString();
+  throw new DiagnosticError({ code: "not-text", cause: "This file is not UTF-8 text.", at, fix: "Save it as UTF-8." });
+}
+
+export function withoutBom(text: string): string {
+  return text.replace(/^\ufeff/, "");
+}
