@@ -1,5 +1,4 @@
 import { replaceEach } from "../../values/budget.ts";
-import { escapeCharacter } from "../../values/repr.ts";
 
 export type ScalarStyle = "plain" | "single" | "double";
 
@@ -34,6 +33,9 @@ export function styleOf(text: string, { inFlow, isKey, allowUnicode }: ScalarPla
 export function escapeText(text: string, allowUnicode: boolean): string {
   return replaceEach(text, allowUnicode ? ESCAPED : ESCAPED_IN_ASCII, (character) => {
     const short = SHORT_ESCAPES.get(character);
-    return short ? `\\${short}` : escapeCharacter(character).replace(/(?<=..).+/, (hex) => hex.toUpperCase());
+    if (short) return `\\${short}`;
+    const hex = (character.codePointAt(0) ?? 0).toString(16).toUpperCase();
+    if (hex.length <= 2) return `\\x${hex.padStart(2, "0")}`;
+    return hex.length <= 4 ? `\\u${hex.padStart(4, "0")}` : `\\U${hex.padStart(8, "0")}`;
   });
 }
