@@ -1,0 +1,121 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { globSync, isDynamicPattern } from "tinyglobby";
+import { z } from "zod";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import { isTruthy } from "../values/compare.ts";
+import { toPlain } from "../values/plain.ts";
+import { Dict, type Value } from "../values/value.ts";
+import { locate, type Mapping, readWithDropIns, shownPath } from "./config-files.ts";
+import type { RunSettings } from "./revision-store.ts";
+import type { Roots } from "./scan-roots.ts";
+import { collectMistakes, validate } from "./validate.ts";
+
+/** What the command line and the Saltfile may say about where things are. */
+export interface ConfigChoice {
+  configDir?: string;
+  rosterFile?: string;
+  fileRoots?: string[];
+  pillarRoots?: string[];
+}
+
+export interface Config {
+  folder: string;
+  /** `.seaspray/`: the embedded store and the secrets. */
+  dataFolder: string;
+  rosterFile: string;
+  fileRoots: Roots;
+  pillarRoots: Roots;
+  master: Mapping;
+  /** `master` without its credentials: what templates see as `opts`, and what a revision stores. */
+  options: Dict;
+  project?: string;
+  settings: RunSettings;
+}
+
+const SALT_CONFIG_FOLDER = "/etc/salt";
+const SIGNS_OF_A_PROJECT = ["master", "master.d", "roster", "states", "pillar", "cloud.profiles", ".seaspray"];
+const CREDENTIALS = new Set<Value>(["ssh_passwd", "ssh_priv_passwd", "roster_defaults"]);
+
+/** Settings that change what Salt would apply. Passing over one would give a wrong result in silence. */
+const UNSUPPORTED: Record<string, string> = {
+  ext_pillar: "Move that data into pillar_roots.",
+  master_tops: "List those states in top.sls.",
+  gitfs_remotes: "Check the repositories out, and list them in file_roots.",
+  decrypt_pillar: 'Start each encrypted pillar file with "#!yaml|gpg".',
+  include: "Move the included files into master.d/.",
+  reactor: "Publish to seaspray-jobs from whatever raises the event.",
+  schedule: "Add each job with schedule.add.",
+};
+
+const ownSettings = z.strictObject({
+  project: z.string().optional(),
+  slice_size: z.int().min(1).max(500).default(25),
+  store_diffs: z.boolean().default(false),
+  trust_host_grains: z.boolean().default(false),
+});
+
+const roots = z.record(z.string(), z.array(z.string())).optional();
+const saltSettings = z.object({
+  file_roots: roots,
+  pillar_roots: roots,
+  roster_file: z.string().optional(),
+  fileserver_backend: z.array(z.literal("roots", "is not supported: only roots is")).optional(),
+});
+
+export function readConfig(choice: ConfigChoice): Config {
+  const inProject = SIGNS_OF_A_PROJECT.some((name) => existsSync(name));
+  const folder = resolve(choice.configDir ?? (inProject ? "." : SALT_CONFIG_FOLDER));
+  if (choice.configDir !== undefined && !existsSync(folder)) {
+    throw new DiagnosticError({
+      code: "no-config-dir",
+      cause: `The configuration folder ${shownPath(folder)} does not exist.`,
+    });
+  }
+  const master = readWithDropIns(folder, "master");
+  refuseUnsupported(master);
+  const salt = validate(saltSettings, toPlain(master.entries), { code: "bad-config", name: "master", ...master });
+  const own = validate(ownSettings, toPlain(master.entries.get("seaspray") ?? new Dict()), {
+    code: "bad-config",
+    name: "seaspray",
+    positionOf: () => master.positionOf("seaspray"),
+  });
+  const rootsOf = (
+    chosen: string[] | undefined,
+    configured: typeof salt.file_roots,
+    name: string,
+    salts: string,
+  ): Roots => {
+    const usual = [join(folder, name), resolve(name)].find((path) => existsSync(path)) ?? salts;
+    const written = Object.entries(chosen ? { base: chosen } : (configured ?? { base: [usual] }));
+    return new Map(written.map(([environment, paths]) => [environment, paths.flatMap((path) => expand(path, folder))]));
+  };
+  const rosterFile = choice.rosterFile ?? salt.roster_file;
+  return {
+    folder,
+    dataFolder: join(folder === SALT_CONFIG_FOLDER ? homedir() : folder, ".seaspray"),
+    rosterFile: rosterFile === undefined ? join(folder, "roster") : locate(rosterFile, folder),
+    fileRoots: rootsOf(choice.fileRoots, salt.file_roots, "states", "/srv/salt"),
+    pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar", "/srv/pillar"),
+    master,
+    options: new Dict([...master.entries].filter(([name]) => !CREDENTIALS.has(name))),
+    project: own.project,
+    settings: { sliceSize: own.slice_size, storeDiffs: own.store_diffs, trustHostGrains: own.trust_host_grains },
+  };
+}
+
+function refuseUnsupported(master: Mapping): void {
+  collectMistakes(Object.entries(UNSUPPORTED), ([name, fix]) => {
+    if (!isTruthy(master.entries.get(name) ?? null)) return;
+    const cause = `The setting "${name}" is not supported.`;
+    throw new DiagnosticError({ code: "unsupported-setting", at: master.positionOf(name), cause, fix });
+  });
+}
+
+function expand(written: string, configFolder: string): string[] {
+  const path = locate(written, configFolder);
+  if (!isDynamicPattern(written)) return [path];
+  const matches = globSync(path, { onlyDirectories: true, absolute: true, expandDirectories: false });
+  return matches.map((match) => resolve(match)).toSorted();
+}

@@ -1,0 +1,90 @@
+import { LRUCache } from "lru-cache";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { Ports } from "../ports/ports.ts";
+import type { HostLogin, HostRecord } from "../ports/records.ts";
+import type { Secrets } from "../ports/secrets.ts";
+import { key } from "../ports/store.ts";
+import { type Credentials, readCredentials } from "./credentials.ts";
+import { type ProjectRevision, RevisionStore } from "./revision-store.ts";
+import { Vault } from "./vault.ts";
+
+/** What every handler is given. */
+export interface Services extends Ports {
+  readonly fleet: Fleet;
+}
+
+export const CURRENT_REVISION = key("revisions", "current");
+
+const CACHED_REVISIONS = 4;
+/** Long enough for a slice to read each secret once, and short enough to follow a rotation. */
+const SECRET_CACHE_MILLISECONDS = 5000;
+
+/** The hosts and the tree, as `seaspray push` last left them in the store. */
+export class Fleet {
+  protected readonly secrets: Secrets;
+  #vault: Promise<Vault> | undefined;
+  readonly #revisions = new LRUCache<string, ProjectRevision>({
+    max: CACHED_REVISIONS,
+    ignoreFetchAbort: true,
+    fetchMethod: async (id) => (await this.revisionStore()).load(id),
+  });
+
+  constructor(protected readonly ports: Ports) {
+    this.secrets = brieflyCached(ports.secrets);
+  }
+
+  vault(): Promise<Vault> {
+    this.#vault ??= Vault.load(this.ports.secrets).catch((error: unknown) => {
+      this.#vault = undefined;
+      throw error;
+    });
+    return this.#vault;
+  }
+
+  async revisionStore(): Promise<RevisionStore> {
+    return new RevisionStore(this.ports.store, await this.vault());
+  }
+
+  revision(id: string): Promise<ProjectRevision> {
+    return this.#revisions.forceFetch(id);
+  }
+
+  async currentRevision(): Promise<ProjectRevision> {
+    const current = await this.ports.store.get(CURRENT_REVISION);
+    if (current) return this.revision(current.data.revision);
+    throw new DiagnosticError({
+      code: "nothing-pushed",
+      cause: "Nothing has been pushed to this project yet.",
+      fix: 'Run "seaspray push" with the same --project.',
+    });
+  }
+
+  async hosts(): Promise<HostRecord[]> {
+    return (await this.ports.store.query("hosts")).map(({ data }) => data);
+  }
+
+  login(host: HostRecord): HostLogin {
+    return host;
+  }
+
+  credentials(login: HostLogin): Promise<Credentials> {
+    return readCredentials(login, this.secrets, false);
+  }
+
+  secret(name: string): Promise<string | undefined> {
+    return this.secrets.read(name);
+  }
+}
+
+function brieflyCached(secrets: Secrets): Secrets {
+  const reads = new LRUCache<string, Promise<string | undefined>>({
+    max: 1000,
+    ttl: SECRET_CACHE_MILLISECONDS,
+    memoMethod: (name) => secrets.read(name),
+  });
+  return {
+    read: (name) => reads.memo(name),
+    createIfAbsent: (name, value) => secrets.createIfAbsent(name, value),
+    placeOf: (name) => secrets.placeOf(name),
+  };
+}

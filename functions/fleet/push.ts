@@ -1,0 +1,80 @@
+import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
+import type { RevisionRecord } from "../ports/records.ts";
+import { OWN_SECRETS, type Secrets } from "../ports/secrets.ts";
+import { overwrite, type Store } from "../ports/store.ts";
+import type { Dict } from "../values/value.ts";
+import type { Config } from "./config.ts";
+import { AGENT, isSecretName, readSecret, secretName } from "./credentials.ts";
+import { CURRENT_REVISION, type Services } from "./fleet.ts";
+import { carryKeys, endpointName } from "./host-keys.ts";
+import { readRoster, type RosterEntry } from "./roster.ts";
+import { snapshot } from "./snapshot.ts";
+import { syncRoster } from "./sync-roster.ts";
+
+export interface PushReport {
+  revision: RevisionRecord;
+  /** Absent when the project has no roster file, which leaves the hosts as they are. */
+  roster?: { hosts: number; removed: string[]; unpinned: string[] };
+  warnings: Diagnostic[];
+}
+
+/** Copies a project's folder to its cloud store. Everything is checked first, and `current` moves last. */
+export async function push(
+  config: Config,
+  loginFlags: Dict,
+  cloud: Services,
+  localStore: Store | undefined,
+): Promise<PushReport> {
+  const roster = await readRoster(config, loginFlags);
+  const { source, warnings } = snapshot(config);
+  await refuseUnusable(roster ?? [], cloud.secrets);
+
+  const revision = await (await cloud.fleet.revisionStore()).save(source, cloud.clock.now());
+  const report: PushReport = { revision, warnings };
+  if (roster) {
+    if (localStore)
+      await carryKeys(
+        localStore,
+        cloud.store,
+        roster.map(({ login }) => login),
+      );
+    const removed = await syncRoster(cloud.store, roster);
+    const pinned = new Set((await cloud.store.query("hostKeys")).map((pin) => pin.key.id));
+    const unpinned = roster.filter(({ login }) => !pinned.has(endpointName(login))).map(({ id }) => id);
+    report.roster = { hosts: roster.length, removed, unpinned };
+  }
+  await cloud.store.commit([overwrite(CURRENT_REVISION, revision)]);
+  return report;
+}
+
+/** A function has no key files and no agent, and the store must hold no password. */
+async function refuseUnusable(roster: readonly RosterEntry[], secrets: Secrets): Promise<void> {
+  const mistakes: Diagnostic[] = [];
+  const needed = new Map<string, RosterEntry>();
+  for (const entry of roster) {
+    const { priv, privPasswd, passwd } = entry.login;
+    const fallback = passwd === undefined ? secretName(OWN_SECRETS.sshKey) : undefined;
+    for (const [name, written] of Object.entries({ priv: priv ?? fallback, priv_passwd: privPasswd, passwd })) {
+      if (written === undefined) continue;
+      if (isSecretName(written)) needed.set(written, needed.get(written) ?? entry);
+      else mistakes.push(notASecret(entry, name, written, secrets));
+    }
+  }
+  for (const [written, { at }] of needed) {
+    await readSecret(written, secrets).catch((error: unknown) => {
+      if (!(error instanceof DiagnosticError)) throw error;
+      mistakes.push(...error.diagnostics.map((found) => ({ ...found, at })));
+    });
+  }
+  if (mistakes.length > 0) throw new DiagnosticError(mistakes);
+}
+
+function notASecret({ id, at }: RosterEntry, name: string, written: string, secrets: Secrets): Diagnostic {
+  const what = name !== "priv" ? "a password in the roster" : written === AGENT ? "the SSH agent" : "a key file";
+  return {
+    code: "not-a-secret",
+    at,
+    cause: `Host "${id}" logs in with ${what}, which a function cannot use.`,
+    fix: `Put it in ${secrets.placeOf("NAME")}, and write "${name}: secret://NAME".`,
+  };
+}

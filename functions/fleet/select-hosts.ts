@@ -1,0 +1,64 @@
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import { compileTarget, type TargetType } from "../match/target.ts";
+import { renderPillar } from "../modules/call.ts";
+import type { HostRecord } from "../ports/records.ts";
+import { Dict } from "../values/value.ts";
+import type { Services } from "./fleet.ts";
+import { storedSession } from "./host-session.ts";
+import type { ProjectRevision } from "./revision-store.ts";
+
+/** As jobs and schedules store it. */
+export interface Target {
+  target: string | string[];
+  targetType: string;
+}
+
+export interface Selection {
+  /** Sorted. */
+  hosts: string[];
+  /** Those of `hosts` that may or may not match: we have yet to see their grains, or their pillar does not render. */
+  unconfirmed: string[];
+}
+
+/** Matches a target against what the store knows. A host that it cannot judge is kept, never dropped unseen. */
+export async function selectHosts(
+  target: Target,
+  candidates: readonly HostRecord[],
+  revision: ProjectRevision,
+  services: Services,
+): Promise<Selection> {
+  const matches = hostMatcher(target, revision, services);
+  const selection: Selection = { hosts: [], unconfirmed: [] };
+  // A VM that was kept after failing its states is there to be looked at, but only by name.
+  const usable = candidates.filter(
+    ({ status }) => status === "ready" || (status === "failed" && target.targetType === "list"),
+  );
+  for (const host of usable.toSorted((one, other) => (one.id < other.id ? -1 : 1))) {
+    const verdict = await matches(host).catch((error: unknown) => {
+      if (!(error instanceof DiagnosticError)) throw error;
+    });
+    if (verdict !== false) selection.hosts.push(host.id);
+    if (verdict === undefined) selection.unconfirmed.push(host.id);
+  }
+  return selection;
+}
+
+/** The verdict is `undefined` when it depends on grains that have not been detected yet. */
+export function hostMatcher(
+  { target, targetType }: Target,
+  revision: ProjectRevision,
+  services: Services,
+): (host: HostRecord) => Promise<boolean | undefined> {
+  const groups = ["ssh_list_nodegroups", "nodegroups"].map((name) => revision.options.get(name));
+  const nodegroups = new Dict(groups.flatMap((group) => (group instanceof Dict ? [...group] : [])));
+  const matcher = compileTarget(target, targetType as TargetType, { nodegroups });
+  return async (host) => {
+    const { id } = host;
+    if (!matcher.needs.grains && !matcher.needs.pillar)
+      return matcher.matches({ id, grains: new Dict(), pillar: new Dict() });
+    const session = await storedSession(host, revision, services);
+    if (!session.knownGrains) return undefined;
+    const grains = new Dict([...session.knownGrains, ...session.assignedGrains, ["id", id]]);
+    return matcher.matches({ id, grains, pillar: matcher.needs.pillar ? await renderPillar(session) : new Dict() });
+  };
+}

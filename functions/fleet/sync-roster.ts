@@ -1,0 +1,64 @@
+import { isDeepStrictEqual } from "node:util";
+import { chunk, omitBy } from "es-toolkit";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { HostLogin, HostRecord } from "../ports/records.ts";
+import { commitPlanned, key, remove, replace, type Store, type Stored, type Write } from "../ports/store.ts";
+import { isSecretName } from "./credentials.ts";
+import type { RosterEntry } from "./roster.ts";
+import { toStoredJson } from "./stored-json.ts";
+
+/** Small enough that a run finishing on one host does not keep undoing the commit for all the others. */
+const HOSTS_PER_COMMIT = 100;
+
+/** Makes the store's roster hosts those of `roster`. Provisioned VMs are not touched. Gives the IDs that it removed. */
+export async function syncRoster(store: Store, roster: readonly RosterEntry[]): Promise<string[]> {
+  const entries = new Map(roster.map((entry) => [entry.id, entry]));
+  const stored = new Map((await store.query("hosts")).map((host) => [host.key.id, host]));
+  const writesFor = (id: string, host: Stored<"hosts"> | undefined): Write[] => plan(entries.get(id), host);
+  const outdated = [...new Set([...entries.keys(), ...stored.keys()])].filter(
+    (id) => writesFor(id, stored.get(id)).length > 0,
+  );
+  for (const ids of chunk(outdated, HOSTS_PER_COMMIT)) {
+    await commitPlanned(store, async () => {
+      const hosts = await store.getMany(ids.map((id) => key("hosts", id)));
+      return { writes: ids.flatMap((id, index) => writesFor(id, hosts[index])), result: undefined };
+    });
+  }
+  return outdated.filter((id) => !entries.has(id));
+}
+
+function plan(entry: RosterEntry | undefined, stored: Stored<"hosts"> | undefined): Write[] {
+  if (!entry) return stored?.data.source === "roster" ? [remove(stored)] : [];
+  if (stored?.data.source === "provision") {
+    throw new DiagnosticError({
+      code: "host-id-taken",
+      at: entry.at,
+      cause: `"${entry.id}" is already the name of a provisioned VM.`,
+      fix: "Give the roster entry another ID, or destroy the VM.",
+    });
+  }
+  const wanted = omitBy(recordOf(entry, stored?.data), (value) => value === undefined) as HostRecord;
+  return isDeepStrictEqual(wanted, stored?.data) ? [] : [replace(key("hosts", entry.id), stored, wanted)];
+}
+
+function recordOf({ id, login, grains }: RosterEntry, known: HostRecord | undefined): HostRecord {
+  // At another address it is another machine, and what we learnt of the old one would mislead targeting.
+  const same = known?.address === login.address && known.port === login.port ? known : undefined;
+  return {
+    id,
+    source: "roster",
+    status: "ready",
+    ...withoutCredentials(login),
+    assignedGrains: toStoredJson(grains),
+    hostKey: same?.hostKey,
+    grains: same?.grains,
+    lastResult: same?.lastResult,
+    applied: same?.applied,
+  };
+}
+
+function withoutCredentials(login: HostLogin): HostLogin {
+  const named = (written: string | undefined): string | undefined =>
+    written && isSecretName(written) ? written : undefined;
+  return { ...login, priv: named(login.priv), privPasswd: named(login.privPasswd), passwd: named(login.passwd) };
+}

@@ -1,0 +1,111 @@
+import type { FunctionCall } from "../engine/context.ts";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { Services } from "../fleet/fleet.ts";
+import type { ProjectRevision } from "../fleet/revision-store.ts";
+import { selectHosts, type Target } from "../fleet/select-hosts.ts";
+import { toStoredJson } from "../fleet/stored-json.ts";
+import { secondsAfter } from "../ports/clock.ts";
+import type { HostRecord, JobRecord } from "../ports/records.ts";
+import { key } from "../ports/store.ts";
+import { isTruthy } from "../values/compare.ts";
+import { Dict } from "../values/value.ts";
+import { isStateRun } from "./function-kinds.ts";
+import { newJid } from "./jid.ts";
+import { callJson, shownArguments } from "./stored-call.ts";
+
+type Options = "requestId" | "schedule" | "direct" | "acceptUnknownKeys" | "connectTimeoutSeconds";
+
+export interface JobRequest
+  extends Target, Pick<JobRecord, "origin" | "user" | "whenBusy">, Partial<Pick<JobRecord, Options>> {
+  /** Derived from the cause, so that the same cause never makes two jobs. */
+  id: string;
+  call: FunctionCall;
+  /** The job expires counting from here, however late it was made. */
+  publishedAt: Date;
+  lifeSeconds?: number;
+  /** A command is waiting to print the results from the store, diffs included. */
+  keepsDiffs?: boolean;
+  /** The hosts to choose from, when not the whole roster. */
+  among?: readonly HostRecord[];
+  revision?: ProjectRevision;
+}
+
+const DEFAULT_LIFE_SECONDS = 3600;
+
+/** How long a slice may stay unclaimed before the tick announces it again. */
+export const ANNOUNCE_AGAIN_SECONDS = 45;
+
+/** The job that `request` made before, if it did. */
+export async function existingJob(request: JobRequest, services: Services): Promise<JobRecord | undefined> {
+  const stored = await services.store.get(key("jobs", request.id));
+  if (!stored || stored.data.digest === (await digestOf(request, services))) return stored?.data;
+  throw requestIdReused(request.requestId ?? request.id);
+}
+
+export function requestIdReused(requestId: string): DiagnosticError {
+  return new DiagnosticError({
+    code: "request-id-reused",
+    cause: `The requestId "${requestId}" was already used for a different request.`,
+    fix: "Give each request its own ID.",
+  });
+}
+
+/** Freezes the hosts and the revision of a job. It stores no job. */
+export async function draftJob(request: JobRequest, services: Services): Promise<JobRecord> {
+  const { fleet, clock } = services;
+  const candidates = request.among ?? (await fleet.hosts());
+  const revision = request.revision ?? (await fleet.currentRevision());
+  const selection = await selectHosts(request, candidates, revision, services);
+  if (selection.hosts.length === 0) throw noMatch(request);
+
+  const chosen = new Set(selection.hosts);
+  const vms = candidates.flatMap(({ id, vm }) =>
+    vm?.instanceId && chosen.has(id) ? [[id, vm.instanceId] as const] : [],
+  );
+  const { call, queued } = takeQueueOption(request.call);
+  const now = clock.now();
+  const expiresAt = secondsAfter(request.publishedAt, request.lifeSeconds ?? DEFAULT_LIFE_SECONDS);
+  return {
+    id: request.id,
+    jid: newJid(now),
+    function: call.function,
+    arguments: toStoredJson(shownArguments(request.call)),
+    target: request.target,
+    targetType: request.targetType,
+    status: "running",
+    origin: request.origin,
+    user: request.user,
+    requestId: request.requestId,
+    schedule: request.schedule,
+    ...selection,
+    instances: Object.fromEntries(vms),
+    revision: revision.id,
+    sliceSize: revision.settings.sliceSize,
+    createdAt: now,
+    expiresAt,
+    dueAt: request.direct ? expiresAt : secondsAfter(now, ANNOUNCE_AGAIN_SECONDS),
+    direct: request.direct ?? false,
+    whenBusy: queued ? "wait" : request.whenBusy,
+    acceptUnknownKeys: request.acceptUnknownKeys ?? false,
+    connectTimeoutSeconds: request.connectTimeoutSeconds,
+    diffs: revision.settings.storeDiffs ? "plain" : request.keepsDiffs ? "sealed" : "dropped",
+    sealedCall: (await fleet.vault()).seal(callJson(call)),
+    digest: await digestOf(request, services),
+  };
+}
+
+export function noMatch({ target }: Target): DiagnosticError {
+  return new DiagnosticError({ code: "no-match", cause: `No host matches the target "${String(target)}".` });
+}
+
+/** `queue=True` is about when a state run starts, which is decided here and not by the function. */
+function takeQueueOption(call: FunctionCall): { call: FunctionCall; queued: boolean } {
+  if (!isStateRun(call.function)) return { call, queued: false };
+  const kwargs = new Dict([...call.kwargs].filter(([name]) => name !== "queue"));
+  return { call: { ...call, kwargs }, queued: isTruthy(call.kwargs.get("queue") ?? false) };
+}
+
+async function digestOf({ target, targetType, call }: JobRequest, { fleet }: Services): Promise<string> {
+  // A publisher that retries may well serialise its keys in another order.
+  return (await fleet.vault()).digest(JSON.stringify([target, targetType, callJson(call, { sortKeys: true })]));
+}

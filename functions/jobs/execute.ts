@@ -1,0 +1,102 @@
+import type { FunctionCall, HostSession } from "../engine/context.ts";
+import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
+import { connectHost } from "../fleet/connect-host.ts";
+import type { Services } from "../fleet/fleet.ts";
+import { storedSession } from "../fleet/host-session.ts";
+import { hostMatcher } from "../fleet/select-hosts.ts";
+import { toStoredJson } from "../fleet/stored-json.ts";
+import { callFunction } from "../modules/call.ts";
+import type { HostRecord, JobRecord, RunStatus } from "../ports/records.ts";
+import type { Connection } from "../ssh/connect.ts";
+import { HostError } from "../ssh/shell.ts";
+import { isTruthy } from "../values/compare.ts";
+import { Dict, type Value } from "../values/value.ts";
+import { isStateRun } from "./function-kinds.ts";
+import { openCall } from "./stored-call.ts";
+
+export interface RunOutcome {
+  status: Exclude<RunStatus, "running">;
+  retcode: number;
+  value: Value;
+  /** What the run found out about its host. */
+  learnt?: Pick<HostRecord, "grains" | "hostKey" | "applied">;
+}
+
+export interface Attempt {
+  job: JobRecord;
+  host: HostRecord;
+  number: number;
+  signal: AbortSignal;
+}
+
+/** What ssh itself exits with when it cannot connect, and so what salt-ssh reports. */
+const UNREACHABLE_RETCODE = 255;
+
+/** Calls a job's function on one host. Whatever goes wrong is an outcome, never an exception. */
+export async function execute(attempt: Attempt, services: Services): Promise<RunOutcome> {
+  const { job, host, signal } = attempt;
+  const learnt: RunOutcome["learnt"] = {};
+  let connection: Promise<Connection> | undefined;
+  const hangUp = (): Promise<void> | undefined => connection?.then(({ shell }) => shell.close()).catch(() => undefined);
+  const hangUpNow = (): void => void hangUp();
+  const shell: HostSession["shell"] = async () => {
+    if (signal.aborted) throw new HostError("link-lost", "The run was stopped.");
+    connection ??= connectHost(host, job, services);
+    const { shell: opened, hostKey } = await connection;
+    learnt.hostKey = hostKey;
+    return opened;
+  };
+
+  signal.addEventListener("abort", hangUpNow);
+  const outcome = await callOnHost(attempt, shell, learnt, services).catch(failure);
+  signal.removeEventListener("abort", hangUpNow);
+  await hangUp();
+  return { ...(signal.aborted && outcome.retcode !== 0 ? interrupted(outcome, signal) : outcome), learnt };
+}
+
+async function callOnHost(
+  { job, host, number, signal }: Attempt,
+  shell: HostSession["shell"],
+  learnt: NonNullable<RunOutcome["learnt"]>,
+  services: Services,
+): Promise<RunOutcome> {
+  const revision = await services.fleet.revision(job.revision);
+  const stored = await storedSession(host, revision, services);
+  // Stored grains serve targeting alone. A run always asks the host.
+  const session: HostSession = { ...stored, jobId: job.id, attempt: number, signal, shell, knownGrains: undefined };
+  const run = async (call: FunctionCall): Promise<RunOutcome> => {
+    const { value, retcode, detectedGrains } = await callFunction(call, session);
+    if (detectedGrains) learnt.grains = toStoredJson(detectedGrains);
+    return { status: retcode === 0 ? "succeeded" : "failed", retcode, value };
+  };
+
+  if (job.unconfirmed.includes(host.id)) {
+    const detection = await run({ function: "grains.items", args: [], kwargs: new Dict() });
+    if (detection.retcode !== 0) return detection;
+    const matches = await hostMatcher(job, revision, services)({ ...host, ...learnt });
+    if (!matches) return { status: "unmatched", retcode: 0, value: null };
+  }
+
+  const call = openCall(job.sealedCall, await services.fleet.vault());
+  const outcome = await run(call);
+  if (isStateRun(call.function) && outcome.value instanceof Dict && !isDryRun(call)) {
+    learnt.applied = { revision: job.revision, jobCreatedAt: job.createdAt };
+  }
+  return outcome;
+}
+
+function isDryRun(call: FunctionCall): boolean {
+  return call.function === "state.test" || isTruthy(call.kwargs.get("test") ?? false);
+}
+
+function failure(error: unknown): RunOutcome {
+  if (error instanceof HostError) return { status: "unreachable", retcode: UNREACHABLE_RETCODE, value: error.message };
+  const value =
+    error instanceof DiagnosticError ? error.message : `Seaspray could not finish this run: ${messageOf(error)}`;
+  return { status: "failed", retcode: 1, value };
+}
+
+function interrupted({ value }: RunOutcome, signal: AbortSignal): RunOutcome {
+  const explanation = `Interrupted: ${messageOf(signal.reason)} A command that had started may still be running on the host.`;
+  return { status: "interrupted", retcode: 1, value: value instanceof Dict ? value : explanation };
+}

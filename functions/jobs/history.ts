@@ -1,0 +1,69 @@
+import type { Services } from "../fleet/fleet.ts";
+import { matchesGlob } from "../match/glob.ts";
+import type { JobRecord, RunRecord } from "../ports/records.ts";
+import { key, type Store } from "../ports/store.ts";
+import { loadJson } from "../values/json.ts";
+import { Dict, type Value } from "../values/value.ts";
+import { startTimeOf } from "./jid.ts";
+import { readReturn } from "./stored-return.ts";
+
+export interface JobFilter {
+  functions?: readonly string[];
+  targets?: readonly string[];
+}
+
+export interface HostReturn {
+  run: RunRecord;
+  value: Value;
+}
+
+const PAGE_SIZE = 50;
+
+export async function* newestJobs(store: Store, { functions, targets }: JobFilter = {}): AsyncGenerator<JobRecord> {
+  const passes = (globs: readonly string[] | undefined, texts: string[]): boolean =>
+    globs?.some((glob) => texts.some((text) => matchesGlob(glob, text))) ?? true;
+  for (let before: string | undefined = "~"; before !== undefined;) {
+    const where: ["jid", "<", string] = ["jid", "<", before];
+    const page = (await store.query("jobs", { where, orderBy: ["jid", "desc"], limit: PAGE_SIZE })).map(
+      ({ data }) => data,
+    );
+    yield* page.filter((job) => passes(functions, [job.function]) && passes(targets, [job.target].flat()));
+    before = page[PAGE_SIZE - 1]?.jid;
+  }
+}
+
+/** By Salt's jid, or by the `requestId` of the message that made it. */
+export async function findJob(store: Store, jidOrRequestId: string): Promise<JobRecord | undefined> {
+  const [byJid] = await store.query("jobs", { where: ["jid", "==", jidOrRequestId], limit: 1 });
+  return (byJid ?? (await store.get(key("jobs", `request:${jidOrRequestId}`))))?.data;
+}
+
+export function hasResult({ status }: RunRecord): boolean {
+  return status !== "running" && status !== "unmatched";
+}
+
+export async function returnsOf(job: JobRecord, { store, fleet }: Services): Promise<HostReturn[]> {
+  const runs = (await store.query("runs", { parent: job.id })).map(({ data }) => data).filter(hasResult);
+  const inOrder = runs.toSorted((one, other) => (one.host < other.host ? -1 : 1));
+  return Promise.all(inOrder.map(async (run) => ({ run, value: await readReturn(run, () => fleet.vault()) })));
+}
+
+export function headerOf(job: JobRecord): Dict {
+  return Dict.of({
+    Function: job.function,
+    Arguments: loadJson(job.arguments),
+    Target: job.target,
+    "Target-type": job.targetType,
+    User: job.user,
+    StartTime: startTimeOf(job.jid),
+  });
+}
+
+/** What `jobs.list_job` gives, but for the jid. */
+export function detailsOf(job: JobRecord, returns: readonly HostReturn[]): Dict {
+  const results = returns.map(({ run, value }): [string, Value] => [
+    run.host,
+    Dict.of({ return: value, retcode: BigInt(run.retcode ?? 0), success: run.status === "succeeded" }),
+  ]);
+  return headerOf(job).set("Minions", job.hosts).set("Result", new Dict(results));
+}

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import { didYouMean } from "../errors/suggest.ts";
+import { TARGET_TYPES } from "../match/target.ts";
+import type { Delivery } from "../ports/bus.ts";
+import { Dict, type Value } from "../values/value.ts";
+import type { JobRequest } from "./draft-job.ts";
+import { readMessage, requestId } from "./read-message.ts";
+
+export const jobMessage = z
+  .strictObject({
+    requestId,
+    target: z
+      .union([z.string().min(1), z.array(z.string()).min(1)], "must be text, or a list of host IDs")
+      .describe("Which hosts, such as web*."),
+    targetType: z
+      .enum(TARGET_TYPES)
+      .optional()
+      .describe("How to read the target. By default glob, or list for a list."),
+    function: z.string().min(1).describe("Such as state.apply."),
+    args: z.array(z.unknown()).optional().describe("Positional arguments. They are data, and not parsed as YAML."),
+    kwargs: z.record(z.string(), z.unknown()).optional().describe("Keyword arguments."),
+  })
+  .meta({ title: "A message on seaspray-jobs" });
+
+export function requestFromMessage({ text, publishedAt }: Delivery): JobRequest {
+  const { fields, values } = readMessage(jobMessage, text);
+  return {
+    id: `request:${fields.requestId}`,
+    origin: "message",
+    user: "pubsub",
+    requestId: fields.requestId,
+    target: fields.target,
+    targetType: fields.targetType ?? (Array.isArray(fields.target) ? "list" : "glob"),
+    call: {
+      function: fields.function,
+      args: (values.get("args") ?? []) as Value[],
+      kwargs: (values.get("kwargs") ?? new Dict()) as Dict,
+    },
+    publishedAt,
+    // Nobody is there to try again.
+    whenBusy: "wait",
+  };
+}
+
+export function requireFunction(name: string, known: readonly string[]): void {
+  if (known.includes(name)) return;
+  throw new DiagnosticError({
+    code: "unknown-function",
+    cause: `'${name}' is not available.`,
+    fix: didYouMean(name, known),
+  });
+}

@@ -1,0 +1,43 @@
+import { secondsAfter } from "../ports/clock.ts";
+import type { Ports } from "../ports/ports.ts";
+import { type Collection, type Stored, update } from "../ports/store.ts";
+import { ANNOUNCE_AGAIN_SECONDS } from "./draft-job.ts";
+import { allToTheEnd, finishIfDone } from "./run-slice.ts";
+import { publishSlice, publishSlices } from "./start-job.ts";
+
+/** After a long outage the backlog is worked off over several ticks, oldest first. */
+const MOST_PER_TICK = 500;
+
+export function overdue<C extends Extract<Collection, "jobs" | "runs" | "vms" | "schedules">>(
+  collection: C,
+  { store, clock }: Ports,
+): Promise<Stored<C>[]> {
+  const field = "dueAt" as never;
+  return store.query(collection, { where: [field, "<=", clock.now()], orderBy: [field, "asc"], limit: MOST_PER_TICK });
+}
+
+/** Heals a lost publish and a dead worker in the same way: by announcing the work again. */
+export async function announceOverdueJobs(ports: Ports): Promise<void> {
+  const [jobs, runs] = await Promise.all([overdue("jobs", ports), overdue("runs", ports)]);
+  await allToTheEnd([
+    ...jobs.map((job) => announceUnclaimed(job, ports)),
+    // Alone, so that a host which brings its worker down takes no other host with it again.
+    ...runs.map(({ data }) => publishSlice({ jobId: data.jobId, hosts: [data.host] }, ports)),
+  ]);
+}
+
+async function announceUnclaimed(stored: Stored<"jobs">, ports: Ports): Promise<void> {
+  const { store, clock } = ports;
+  const job = stored.data;
+  if (await finishIfDone(job, ports)) return;
+  const later = update(stored, { dueAt: secondsAfter(clock.now(), ANNOUNCE_AGAIN_SECONDS) });
+  if (!(await store.commit([later]))) return;
+  // Counting costs a thousandth of reading, and a long job is usually all claimed.
+  if ((await store.count("runs", { parent: job.id })) >= job.hosts.length) return;
+  const claimed = new Set((await store.query("runs", { parent: job.id })).map(({ data }) => data.host));
+  await publishSlices(
+    job,
+    job.hosts.filter((host) => !claimed.has(host)),
+    ports,
+  );
+}

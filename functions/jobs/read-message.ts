@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import { validate } from "../fleet/validate.ts";
+import { JsonError, loadJson } from "../values/json.ts";
+import { toPlain } from "../values/plain.ts";
+import { Dict, type Value } from "../values/value.ts";
+
+/** Half of a Firestore document, which must hold the arguments twice: to show, and sealed. */
+export const MAX_MESSAGE_BYTES = 256 * 1024;
+
+export const requestId = z
+  .string()
+  .min(1)
+  .max(200)
+  .regex(/^[^\u0000-\u001f\u007f]*$/, "must not hold control characters")
+  .describe(
+    "The caller's name for this request. A repeat with the same body does nothing more; one with another body is refused.",
+  );
+
+/** A message twice over: checked, and as Python's values, which keep key order and the type of each number. */
+export interface Message<Schema extends z.ZodObject> {
+  fields: z.output<Schema>;
+  values: Dict;
+}
+
+export function readMessage<Schema extends z.ZodObject>(schema: Schema, text: string): Message<Schema> {
+  const values = parse(text);
+  if (!(values instanceof Dict)) throw malformed("The message must be a JSON object.");
+  return { values, fields: validate(schema, toPlain(values), { code: "malformed-message", name: "The message" }) };
+}
+
+/** The ID under which to answer a message that is wrong in some other way. */
+export function requestIdIn(text: string): string | undefined {
+  try {
+    return z.object({ requestId }).parse(JSON.parse(text)).requestId;
+  } catch {
+    return undefined;
+  }
+}
+
+function parse(text: string): Value {
+  if (Buffer.byteLength(text) > MAX_MESSAGE_BYTES)
+    throw malformed(`The message is over ${MAX_MESSAGE_BYTES / 1024} KiB.`);
+  try {
+    return loadJson(text);
+  } catch (error) {
+    if (error instanceof JsonError) throw malformed(`The message is not JSON: ${error.message}`);
+    throw error;
+  }
+}
+
+function malformed(cause: string): DiagnosticError {
+  return new DiagnosticError({ code: "malformed-message", cause });
+}

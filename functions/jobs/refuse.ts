@@ -1,0 +1,38 @@
+import { createHash } from "node:crypto";
+import type { DiagnosticError } from "../errors/diagnostic.ts";
+import type { Ports } from "../ports/ports.ts";
+import { create, key } from "../ports/store.ts";
+import { announce } from "./events.ts";
+
+export interface Refused {
+  /** The topic of the message, or the schedule. */
+  source: string;
+  /** The same each time that this same thing is refused. */
+  occasion: string;
+  requestId?: string;
+}
+
+const MAX_CAUSE_LENGTH = 4000;
+
+export function causeOf(error: DiagnosticError): { code: string; cause: string } {
+  return { code: error.diagnostics[0]?.code ?? "refused", cause: error.message.slice(0, MAX_CAUSE_LENGTH) };
+}
+
+/** Records why nothing was done, without the message itself, which may hold pillar. */
+export async function recordRefusal(
+  { source, occasion, requestId }: Refused,
+  error: DiagnosticError,
+  ports: Ports,
+): Promise<void> {
+  const id = createHash("sha256").update(`${source}\n${occasion}`).digest("hex").slice(0, 32);
+  await ports.store.commit([
+    create(key("refusals", id), { source, requestId, ...causeOf(error), at: ports.clock.now() }),
+  ]);
+  ports.log("warning", `Refused work from ${source}: ${error.message}`, requestId === undefined ? {} : { requestId });
+}
+
+export async function refuse(refused: Refused, error: DiagnosticError, ports: Ports): Promise<void> {
+  await recordRefusal(refused, error, ports);
+  const data = { source: refused.source, ...causeOf(error) };
+  await announce(ports, { tag: "seaspray/refused", requestId: refused.requestId, data });
+}

@@ -1,0 +1,45 @@
+import { chunk } from "es-toolkit";
+import { z } from "zod";
+import type { Services } from "../fleet/fleet.ts";
+import { TOPICS } from "../ports/bus.ts";
+import type { Ports } from "../ports/ports.ts";
+import type { JobRecord } from "../ports/records.ts";
+import { create, key } from "../ports/store.ts";
+import { draftJob, existingJob, type JobRequest } from "./draft-job.ts";
+import { announce } from "./events.ts";
+
+export const sliceMessage = z.object({ jobId: z.string(), hosts: z.array(z.string()) });
+
+export type Slice = z.output<typeof sliceMessage>;
+
+/** Makes the job, or finds it if this request has been seen before. */
+export async function createJob(request: JobRequest, services: Services): Promise<JobRecord> {
+  const existing = await existingJob(request, services);
+  if (existing) return existing;
+  const job = await draftJob(request, services);
+  if (!(await services.store.commit([create(key("jobs", job.id), job)]))) return createJob(request, services);
+  await announceJob(job, services);
+  return job;
+}
+
+export async function startJob(request: JobRequest, services: Services): Promise<JobRecord> {
+  const job = await createJob(request, services);
+  // Also when the job existed: the last delivery may have died between the write and the publish. A repeated slice is
+  // harmless, because each run must be claimed.
+  if (job.status === "running" && !job.direct) await publishSlices(job, job.hosts, services);
+  return job;
+}
+
+export async function publishSlices(job: JobRecord, hosts: readonly string[], ports: Ports): Promise<void> {
+  await Promise.all(chunk(hosts, job.sliceSize).map((slice) => publishSlice({ jobId: job.id, hosts: slice }, ports)));
+}
+
+export function publishSlice(slice: Slice, { bus }: Ports): Promise<void> {
+  return bus.publish(TOPICS.slices, JSON.stringify(slice));
+}
+
+export function announceJob(job: JobRecord, ports: Ports): Promise<void> {
+  const { jid, requestId, target, targetType, hosts, schedule } = job;
+  const data = { jid, fun: job.function, tgt: target, tgt_type: targetType, minions: hosts, schedule };
+  return announce(ports, { tag: `salt/job/${jid}/new`, requestId, data });
+}

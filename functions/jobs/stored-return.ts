@@ -1,0 +1,84 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { toStoredJson } from "../fleet/stored-json.ts";
+import type { Vault } from "../fleet/vault.ts";
+import type { JobRecord, RunRecord, StateCounts } from "../ports/records.ts";
+import { equals, isTruthy } from "../values/compare.ts";
+import { loadJson } from "../values/json.ts";
+import { Dict, type Value } from "../values/value.ts";
+import { isStateRun, showsPillar } from "./function-kinds.ts";
+
+type ReturnFields = Pick<RunRecord, "states" | "return" | "returnGzip" | "sealedReturn" | "cut">;
+
+/** Up to here a return stays readable in the console. */
+const PLAIN_BYTES = 100 * 1024;
+/** Two copies, one of them sealed, fit in a Firestore document. */
+const PACKED_BYTES = 450 * 1024;
+/** The lengths to which long texts are cut, one after another, until the return fits. */
+const CUT_LENGTHS = [256 * 1024, 16 * 1024, 1024];
+
+export function returnFields(value: Value, job: JobRecord, vault: Vault): ReturnFields {
+  if (showsPillar(job.function)) return sealed(value, vault);
+  const results = isStateRun(job.function) && value instanceof Dict ? value : undefined;
+  const shown = results && job.diffs !== "plain" ? withoutDiffs(results) : value;
+  return {
+    states: results && countStates(results),
+    ...readable(shown),
+    ...(job.diffs === "sealed" && !equals(shown, value) ? sealed(value, vault) : {}),
+  };
+}
+
+export async function readReturn(run: RunRecord, vault: () => Promise<Vault>): Promise<Value> {
+  const packed = run.sealedReturn ? (await vault()).open(run.sealedReturn) : run.returnGzip;
+  return loadJson(packed ? gunzipSync(packed).toString() : (run.return ?? "null"));
+}
+
+function readable(value: Value): ReturnFields {
+  const json = toStoredJson(value);
+  if (Buffer.byteLength(json) <= PLAIN_BYTES) return { return: json };
+  const { packed, ...cut } = pack(value);
+  return { returnGzip: packed, ...cut };
+}
+
+function sealed(value: Value, vault: Vault): ReturnFields {
+  const { packed, ...cut } = pack(value);
+  return { sealedReturn: vault.seal(packed), ...cut };
+}
+
+function pack(value: Value): { packed: Uint8Array; cut?: true } {
+  const whole = gzipSync(toStoredJson(value));
+  if (whole.length <= PACKED_BYTES) return { packed: whole };
+  for (const length of CUT_LENGTHS) {
+    const packed = gzipSync(toStoredJson(withTextsCut(value, length)));
+    if (packed.length <= PACKED_BYTES) return { packed, cut: true };
+  }
+  return { packed: gzipSync(toStoredJson("[cut: the return is too large to store]")), cut: true };
+}
+
+function withTextsCut(value: Value, length: number): Value {
+  return mapTexts(value, (text) =>
+    text.length > length ? `${text.slice(0, length)}\n[cut: ${text.length - length} more characters]` : text,
+  );
+}
+
+function withoutDiffs(results: Dict): Value {
+  // A one-line diff is a remark such as "New file", and holds none of the file.
+  return mapTexts(results, (text, name) => (name === "diff" && text.includes("\n") ? "<diff not stored>" : text));
+}
+
+function mapTexts(value: Value, change: (text: string, name?: Value) => string, name?: Value): Value {
+  if (typeof value === "string") return change(value, name);
+  if (Array.isArray(value)) return value.map((item) => mapTexts(item, change));
+  if (value instanceof Dict) return new Dict(Array.from(value, ([key, item]) => [key, mapTexts(item, change, key)]));
+  return value;
+}
+
+function countStates(results: Dict): StateCounts {
+  const states = results.values().filter((result) => result instanceof Dict);
+  const withResult = (wanted: Value): Dict[] => states.filter((state) => state.get("result") === wanted);
+  return {
+    total: states.length,
+    changed: withResult(true).filter((state) => isTruthy(state.get("changes") ?? null)).length,
+    failed: withResult(false).length,
+    pending: withResult(null).length,
+  };
+}

@@ -1,0 +1,26 @@
+export const TOPICS = {
+  jobs: "seaspray-jobs",
+  provision: "seaspray-provision",
+  events: "seaspray-events",
+  tick: "seaspray-tick",
+  /** Private: slices of a job's hosts. */
+  slices: "seaspray-slices",
+  /** Private: slices of a request's VMs. */
+  vmSlices: "seaspray-vm-slices",
+} as const;
+
+export type Topic = (typeof TOPICS)[keyof typeof TOPICS];
+
+/** A message may arrive twice, late or never. */
+export interface Bus {
+  /** Resolves once the bus has the message, not once it is handled. */
+  publish(topic: Topic, text: string): Promise<void>;
+}
+
+export interface Delivery {
+  readonly topic: Topic;
+  /** The same for a redelivery, and different for a repeated publish. */
+  readonly messageId: string;
+  readonly publishedAt: Date;
+  readonly text: string;
+}

@@ -1,0 +1,22 @@
+/** What Secret Manager allows as a name. It also keeps a name from being a path. */
+export const SECRET_NAME = /^[\w-]{1,255}$/;
+
+/** The secrets that Seaspray makes for itself, and the one it looks for. */
+export const OWN_SECRETS = {
+  pillarKey: "seaspray-pillar-key",
+  sshKey: "seaspray-ssh-key",
+  vmKey: "seaspray-vm-key",
+  gpgKey: "seaspray-gpg-key",
+} as const;
+
+export interface Secrets {
+  read(name: string): Promise<string | undefined>;
+  /** Gives the value that the secret ends up with: when several callers race, all get the same one. */
+  createIfAbsent(name: string, value: string): Promise<string>;
+  /** Where a user should put this secret, for error messages. */
+  placeOf(name: string): string;
+}
+
+export async function readOrCreate(secrets: Secrets, name: string, make: () => string): Promise<string> {
+  return (await secrets.read(name)) ?? secrets.createIfAbsent(name, make());
+}

@@ -1,0 +1,108 @@
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { Records } from "./records.ts";
+
+export type Collection = keyof Records;
+
+/** The collections that lie below a document of another. */
+export const PARENT_COLLECTION: Partial<Record<Collection, Collection>> = { runs: "jobs", vms: "requests" };
+
+export interface Key<C extends Collection = Collection> {
+  readonly collection: C;
+  readonly id: string;
+  readonly parent?: string;
+}
+
+export function key<C extends Collection>(collection: C, id: string, parent?: string): Key<C> {
+  return parent === undefined ? { collection, id } : { collection, id, parent };
+}
+
+export interface Stored<C extends Collection> {
+  readonly key: Key<C>;
+  /** Changes whenever the document does. */
+  readonly version: string;
+  readonly data: Records[C];
+}
+
+export interface Write {
+  readonly key: Key;
+  /** The whole new document, or `undefined` to delete it. */
+  readonly data: Records[Collection] | undefined;
+  /** The version that the document must still have, or `null` if it must not exist. */
+  readonly ifVersion?: string | null;
+}
+
+export function create<C extends Collection>(at: Key<C>, data: Records[C]): Write {
+  return { key: at, data, ifVersion: null };
+}
+
+export function overwrite<C extends Collection>(at: Key<C>, data: Records[C]): Write {
+  return { key: at, data };
+}
+
+/** Writes `data` only if the document is still as it was read, or still absent. */
+export function replace<C extends Collection>(at: Key<C>, read: Stored<C> | undefined, data: Records[C]): Write {
+  // Firestore can only patch under a precondition, so the fields to drop have to be named.
+  const dropped = Object.fromEntries(Object.keys(read?.data ?? {}).map((field) => [field, undefined]));
+  return { key: at, data: { ...dropped, ...data }, ifVersion: read?.version ?? null };
+}
+
+/** A field set to `undefined` is removed. */
+export function update<C extends Collection>(read: Stored<C>, changes: Partial<Records[C]>): Write {
+  return replace(read.key, read, { ...read.data, ...changes });
+}
+
+export function remove(read: Stored<Collection>): Write {
+  return { key: read.key, data: undefined, ifVersion: read.version };
+}
+
+type Field<C extends Collection> = keyof Records[C] & string;
+
+/** A document that lacks a field never matches a condition or an order on it. */
+export interface Query<C extends Collection> {
+  /** For a collection below another: one parent's documents. Without it, every parent's. */
+  parent?: string;
+  /** One condition at most, and on the field of `orderBy` if there is one, so that no composite index is needed. */
+  where?: readonly [Field<C>, "==" | "<=" | "<" | ">", string | Date];
+  orderBy?: readonly [Field<C>, "asc" | "desc"];
+  limit?: number;
+}
+
+export interface Store {
+  get<C extends Collection>(at: Key<C>): Promise<Stored<C> | undefined>;
+  getMany<C extends Collection>(keys: readonly Key<C>[]): Promise<(Stored<C> | undefined)[]>;
+  query<C extends Collection>(collection: C, query?: Query<C>): Promise<Stored<C>[]>;
+  count<C extends Collection>(collection: C, query?: Query<C>): Promise<number>;
+  /**
+   * All or nothing. Gives the new version of each write, or `undefined` when a precondition did not hold.
+   * A document may appear once, and the whole must stay under Firestore's 10 MiB.
+   */
+  commit(writes: readonly Write[]): Promise<string[] | undefined>;
+  close(): Promise<void>;
+}
+
+export const FORMAT_VERSION = 1;
+
+/** Adapters add `format` to each document they write, and pass each one they read through here. */
+export function withoutFormat<C extends Collection>(at: Key<C>, document: Record<string, unknown>): Records[C] {
+  const { format, ...data } = document;
+  if (format === FORMAT_VERSION) return data as unknown as Records[C];
+  throw new DiagnosticError({
+    code: "unknown-format",
+    cause: `${at.collection}/${at.id} has format ${String(format)}, and this Seaspray reads format ${FORMAT_VERSION}.`,
+    fix: "Upgrade Seaspray if a newer release wrote it, or remove the document if it was added by other means.",
+  });
+}
+
+const MAX_CONFLICTS = 20;
+
+/** Reads, decides and commits, starting again whenever somebody else wrote first. */
+export async function commitPlanned<Result>(
+  store: Store,
+  plan: () => Promise<{ writes: readonly Write[]; result: Result }>,
+): Promise<Result> {
+  for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+    const { writes, result } = await plan();
+    if (writes.length === 0 || (await store.commit(writes))) return result;
+  }
+  throw new Error(`The store was changed by others ${MAX_CONFLICTS} times during one update.`);
+}

@@ -1,0 +1,69 @@
+import type { Services } from "../fleet/fleet.ts";
+import { expiry } from "../jobs/admission.ts";
+import { draftJob, existingJob, type JobRequest } from "../jobs/draft-job.ts";
+import { requireFunction } from "../jobs/job-message.ts";
+import { announceResult, finishedRun, runKey, startedRun } from "../jobs/run-host.ts";
+import { announceJob, startJob } from "../jobs/start-job.ts";
+import { functionNames } from "../modules/registry.ts";
+import type { JobRecord, RunRecord } from "../ports/records.ts";
+import { commitPlanned, create, key, type Write } from "../ports/store.ts";
+import { Dict } from "../values/value.ts";
+import { add } from "./add.ts";
+import { coverageOf } from "./coverage.ts";
+import type { ScheduleFunction } from "./define.ts";
+import { list } from "./list.ts";
+import { deleteJob, purge } from "./remove.ts";
+
+const SCHEDULE_FUNCTIONS = new Map<string, ScheduleFunction>([
+  ["schedule.add", add],
+  ["schedule.delete", deleteJob],
+  ["schedule.list", list],
+  ["schedule.purge", purge],
+]);
+
+export function jobFunctionNames(): string[] {
+  return [...functionNames(), ...SCHEDULE_FUNCTIONS.keys()];
+}
+
+/** Where every job that a person or a program asks for begins. */
+export async function submitJob(request: JobRequest, services: Services): Promise<JobRecord> {
+  requireFunction(request.call.function, jobFunctionNames());
+  const scheduleFunction = SCHEDULE_FUNCTIONS.get(request.call.function);
+  if (!scheduleFunction) return startJob(request, services);
+
+  const { job, runs } = await commitPlanned(services.store, () => planWholeJob(request, scheduleFunction, services));
+  if (runs.length > 0) await announceJob(job, services);
+  await Promise.all(runs.map((run) => announceResult(job, run, services)));
+  return job;
+}
+
+/** The job, its results and the change to the schedules are one commit, so a repeated message changes nothing twice. */
+async function planWholeJob(
+  request: JobRequest,
+  scheduleFunction: ScheduleFunction,
+  services: Services,
+): Promise<{ writes: Write[]; result: { job: JobRecord; runs: RunRecord[] } }> {
+  const { store, fleet } = services;
+  const planFor = scheduleFunction(request.call);
+  const existing = await existingJob(request, services);
+  if (existing) return { writes: [], result: { job: existing, runs: [] } };
+
+  const [among, revision] = [await fleet.hosts(), await fleet.currentRevision()];
+  const draft = await draftJob({ ...request, among, revision }, services);
+  const job: JobRecord = { ...draft, status: "finished", finishedAt: draft.createdAt, dueAt: undefined };
+  const coverage = await coverageOf(await store.query("schedules"), among, revision, services);
+  const plan = planFor({ job, coverage, vault: await fleet.vault() });
+  const expired = job.createdAt >= job.expiresAt;
+  const runs = await Promise.all(
+    job.hosts.map((host) => {
+      const value = plan.returnFor(host);
+      const failed = value instanceof Dict && value.get("result") === false;
+      const outcome = expired
+        ? expiry(job)
+        : ({ status: failed ? "failed" : "succeeded", retcode: failed ? 1 : 0, value } as const);
+      return finishedRun(job, startedRun(job, host, 1, job.createdAt), outcome, services);
+    }),
+  );
+  const records = [create(key("jobs", job.id), job), ...runs.map((run) => create(runKey(job, run.host), run))];
+  return { writes: expired ? records : [...records, ...plan.writes], result: { job, runs } };
+}

@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { Services } from "../fleet/fleet.ts";
+import { requestFromMessage } from "../jobs/job-message.ts";
+import { announceOverdueJobs } from "../jobs/overdue.ts";
+import { readMessage, requestIdIn } from "../jobs/read-message.ts";
+import { refuse } from "../jobs/refuse.ts";
+import { allToTheEnd, runSlice } from "../jobs/run-slice.ts";
+import { sliceMessage } from "../jobs/start-job.ts";
+import { type Delivery, TOPICS } from "../ports/bus.ts";
+import { secondsAfter } from "../ports/clock.ts";
+import { acceptRequest, provisionMessage, vmSliceMessage } from "../provision/request.ts";
+import { announceOverdueVms, runVmSlice } from "../provision/run-tasks.ts";
+import { fireDueSchedules, fireSubMinuteSchedules } from "../schedule/fire.ts";
+import { submitJob } from "../schedule/submit-job.ts";
+
+type Handler = (delivery: Delivery, signal: AbortSignal, services: Services) => Promise<unknown>;
+
+/** Cloud Scheduler sends a fixed body. It says how long it is until the next tick, and may say nothing. */
+const tickMessage = z.object({ periodSeconds: z.number().positive().max(60).default(60) });
+
+const HANDLERS = {
+  [TOPICS.jobs]: (delivery, _signal, services) => submitJob(requestFromMessage(delivery), services),
+  [TOPICS.slices]: ({ text }, signal, services) => runSlice(readMessage(sliceMessage, text).fields, signal, services),
+  [TOPICS.provision]: ({ text, publishedAt }, _signal, services) =>
+    acceptRequest(readMessage(provisionMessage, text), publishedAt, services),
+  [TOPICS.vmSlices]: ({ text }, signal, services) =>
+    runVmSlice(readMessage(vmSliceMessage, text).fields, signal, services),
+  [TOPICS.tick]: async ({ text, publishedAt }, signal, services) => {
+    const { periodSeconds } = readMessage(tickMessage, text || "{}").fields;
+    await tick(services);
+    await fireSubMinuteSchedules(secondsAfter(publishedAt, periodSeconds), signal, services);
+  },
+} satisfies Record<string, Handler>;
+
+export type HandledTopic = keyof typeof HANDLERS;
+
+export const HANDLED_TOPICS = Object.keys(HANDLERS) as HandledTopic[];
+
+/** Works from stored state alone, so it does not matter how many ticks were doubled or lost before it. */
+export function tick(services: Services): Promise<void> {
+  return allToTheEnd([fireDueSchedules(services), announceOverdueJobs(services), announceOverdueVms(services)]);
+}
+
+/**
+ * Handles one message, the same way on every bus. A bad message is answered and counts as handled, since a nack would
+ * slow the whole subscription. This throws only when trying again could help.
+ */
+export async function handle(delivery: Delivery, signal: AbortSignal, services: Services): Promise<void> {
+  const handler: Handler = HANDLERS[delivery.topic as HandledTopic];
+  try {
+    await handler(delivery, signal, services);
+  } catch (error) {
+    if (!(error instanceof DiagnosticError)) throw error;
+    await refuse(
+      { source: delivery.topic, occasion: delivery.messageId, requestId: requestIdIn(delivery.text) },
+      error,
+      services,
+    );
+  }
+}
