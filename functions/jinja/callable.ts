@@ -15,6 +15,9 @@ export interface CallSite {
   readonly rendered?: Rendered;
   /** Every variable that the template can see. */
   variables(): Dict;
+  /** `object.name` and `object[key]`, as a template would read them. */
+  getAttribute(object: Value, name: string): Value;
+  getItem(object: Value, key: Value): Value;
   findFilter(name: string): Callable;
   findTest(name: string): Callable;
 }
@@ -27,6 +30,9 @@ export type Callable = (args: Value[], kwargs: Dict, site: CallSite) => Outcome;
 
 /** Extend this, or PyObject if it cannot be called, to give templates an object of your own. */
 export abstract class CallableObject extends PyObject {
+  /** Whether safe text arrives as Markup. Otherwise it arrives as a string. */
+  readonly keepsMarkup: boolean = false;
+
   abstract call(args: Value[], kwargs: Dict, site: CallSite): Outcome;
 }
 

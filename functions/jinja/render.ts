@@ -1,5 +1,27 @@
+import { Budget, spend } from "../values/budget.ts";
 import type { Dict } from "../values/value.ts";
 import type { Environment, Rendered, TemplateSource } from "./environment.ts";
+import { execute } from "./runtime/execute.ts";
+import { locate } from "./runtime/locate.ts";
+import { Output } from "./runtime/output.ts";
+import { Session } from "./runtime/session.ts";
+import { runTemplate } from "./runtime/templates.ts";
+import { runTask, type Task } from "./task.ts";
+
+const STEPS_PER_RENDER = 500;
 
 /** Rejects with a DiagnosticError for any mistake in a template. `variables` reach imports only `with context`. */
-export declare function render(template: TemplateSource, variables: Dict, environment?: Environment): Promise<Rendered>;
+export function render(template: TemplateSource, variables: Dict, environment: Environment = {}): Promise<Rendered> {
+  return runTask(renderTask(template, variables, new Session(environment)), environment.budget ?? new Budget());
+}
+
+function* renderTask(template: TemplateSource, variables: Dict, session: Session): Task<Rendered> {
+  const output = new Output({ file: template.origin, line: 1 });
+  try {
+    spend(STEPS_PER_RENDER);
+    yield* runTemplate(session.compile(template), session, variables, output, execute);
+  } catch (error) {
+    throw locate(error, { file: template.origin });
+  }
+  return { text: output.text, positionOf: (outputLine) => output.positionOf(outputLine) };
+}

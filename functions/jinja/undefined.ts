@@ -1,5 +1,6 @@
 import { PyError } from "../values/error.ts";
 import { PyObject, type Value } from "../values/value.ts";
+import type { Environment } from "./environment.ts";
 
 export interface Absence {
   cause: string;
@@ -47,6 +48,10 @@ export class Undefined extends PyObject {
     return this.#lenient([]);
   }
 
+  override asKey(): Value {
+    return this.#lenient("\0undefined");
+  }
+
   override compare(): never {
     this.fail();
   }
@@ -62,4 +67,13 @@ export class Undefined extends PyObject {
   #lenient<T>(answer: T): T {
     return this.strict ? this.fail() : answer;
   }
+}
+
+export function undefinedIn(environment: Environment, explain: () => Absence): Undefined {
+  return new Undefined(environment.undefined !== "lenient", explain);
+}
+
+/** For uses that even a lenient Undefined refuses, so that the error names what is missing. */
+export function defined(value: Value): Value {
+  return value instanceof Undefined ? value.fail() : value;
 }

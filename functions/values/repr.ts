@@ -22,6 +22,10 @@ export function repr(value: Value): string {
   return reprWithin(value, []);
 }
 
+export function ascii(value: Value): string {
+  return replaceEach(repr(value), /[^\0-\x7f]/gu, escapeCharacter);
+}
+
 export function floatRepr(float: number): string {
   if (Number.isNaN(float)) return "nan";
   if (!Number.isFinite(float)) return float > 0 ? "inf" : "-inf";
@@ -32,7 +36,7 @@ export function floatRepr(float: number): string {
 }
 
 /** `\xe9`, `\u20ac` or `\U0001f600`. */
-export function escapeCharacter(character: string): string {
+function escapeCharacter(character: string): string {
   const hex = (character.codePointAt(0) ?? 0).toString(16);
   if (hex.length <= 2) return `\\x${hex.padStart(2, "0")}`;
   return hex.length <= 4 ? `\\u${hex.padStart(4, "0")}` : `\\U${hex.padStart(8, "0")}`;

@@ -1,3 +1,4 @@
+import { checkDepth, joinText, spend } from "./budget.ts";
 import { PyError } from "./error.ts";
 
 /**
@@ -20,6 +21,10 @@ export abstract class PyObject {
   equals?(other: Value): boolean;
   /** Negative, zero or positive; NaN when neither comes first; undefined when the two cannot be ordered. */
   compare?(other: Value): number | undefined;
+  /** The plain value that stands for this one as a dict's key. Without it, only the object itself is that key. */
+  asKey?(): Value;
+  /** `object + other` and the like, or undefined when the two do not go together. */
+  calculate?(operator: string, other: Value): Value | undefined;
   length?(): number;
   iterate?(): Iterable<Value>;
   contains?(item: Value): boolean;
@@ -88,15 +93,25 @@ export class Dict implements Iterable<[Value, Value]> {
 export class UnhashableError extends PyError {}
 
 /** In Python `1`, `1.0` and `True` are one key, and tuples and bytes are keys by their content. */
-function identityOf(key: Value): unknown {
+function identityOf(key: Value, depth = 0): unknown {
   if (typeof key === "string") return key.startsWith("\0") ? `\0s${key}` : key;
   if (typeof key === "boolean") return key ? 1n : 0n;
   if (typeof key === "number") return Number.isInteger(key) ? BigInt(key) : key;
   if (key instanceof Uint8Array) return `\0b${Buffer.from(key).toString("hex")}`;
-  if (key instanceof Tuple) {
-    return `\0t${JSON.stringify(key.items.map(identityOf).map((item) => `${typeof item}:${String(item)}`))}`;
-  }
+  if (key instanceof Tuple) return tupleIdentity(key, depth);
+  if (key instanceof PyObject && key.asKey) return identityOf(key.asKey(), depth);
   if (Array.isArray(key)) throw new UnhashableError("unhashable type: 'list'");
   if (key instanceof Dict) throw new UnhashableError("unhashable type: 'dict'");
   return key;
+}
+
+function tupleIdentity({ items }: Tuple, depth: number): string {
+  checkDepth(depth);
+  spend(items.length + 1);
+  const parts = items.map((item) => {
+    const identity = identityOf(item, depth + 1);
+    const text = String(identity);
+    return `${typeof identity}${text.length}:${text}`;
+  });
+  return `\0t${joinText(parts)}`;
 }

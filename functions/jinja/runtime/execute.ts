@@ -1,0 +1,109 @@
+import { spend } from "../../values/budget.ts";
+import { isTruthy } from "../../values/compare.ts";
+import { str } from "../../values/repr.ts";
+import type { Value } from "../../values/value.ts";
+import { escape, safeIf } from "../markup.ts";
+import type { Statement, StatementOf } from "../syntax/nodes.ts";
+import type { Task } from "../task.ts";
+import { assign } from "./assign.ts";
+import { executeBlock } from "./blocks.ts";
+import { apply, evaluate, evaluateCall } from "./evaluate.ts";
+import { locate } from "./locate.ts";
+import { executeFor } from "./loop.ts";
+import { Macro } from "./macro.ts";
+import { Output } from "./output.ts";
+import type { Jump, Scope } from "./scope.ts";
+import { executeExtends, executeImport, executeInclude } from "./templates.ts";
+
+export function* execute(statements: readonly Statement[], scope: Scope, output: Output): Task<Jump> {
+  for (const node of statements) {
+    try {
+      spend(1);
+      const jump = node.kind === "text" ? output.write(node.text, node) : yield* executeTag(node, scope, output);
+      if (jump) return jump;
+    } catch (error) {
+      throw locate(error, node.at);
+    }
+  }
+  return undefined;
+}
+
+function* executeTag(node: Exclude<Statement, { kind: "text" }>, scope: Scope, output: Output): Task<Jump | void> {
+  switch (node.kind) {
+    case "print":
+    case "call":
+      return output.muted ? undefined : yield* executePrint(node, scope, output);
+    case "do":
+      return void (yield* evaluate(node.value, scope));
+    case "set":
+      return assign(node.target, yield* evaluate(node.value, scope), scope);
+    case "macro":
+      return scope.assign(node.macro.name, new Macro(node.macro, scope, execute));
+    case "break":
+    case "continue":
+      return node.kind;
+    case "group":
+      return yield* execute(node.statements, scope, output);
+    case "if":
+      return yield* executeIf(node, scope, output);
+    case "for":
+      return yield* executeFor(node, scope, output, execute);
+    case "capture":
+      return yield* executeCapture(node, scope, output);
+    case "with":
+    case "autoescape":
+      return yield* executeScoped(node, scope, output);
+    case "include":
+      return yield* executeInclude(node, scope, output, execute);
+    case "import":
+    case "from":
+      return yield* executeImport(node, scope, execute);
+    case "extends":
+      return yield* executeExtends(node, scope, output);
+    case "block":
+      return output.muted ? undefined : yield* executeBlock(node, scope, output, execute);
+  }
+}
+
+function* executePrint(node: StatementOf<"print" | "call">, scope: Scope, output: Output): Task<void> {
+  scope.session.lastCapture = undefined;
+  const value = yield* node.kind === "print"
+    ? evaluate(node.value, scope)
+    : evaluateCall(node.call, scope, new Macro(node.caller, scope, execute));
+  output.write(str(scope.autoescape ? escape(value) : value), node, scope.session.lastCapture);
+}
+
+function* executeIf(node: StatementOf<"if">, scope: Scope, output: Output): Task<Jump> {
+  for (const { test, statements } of node.branches) {
+    try {
+      if (test && !isTruthy(yield* evaluate(test, scope))) continue;
+    } catch (error) {
+      throw locate(error, test?.at ?? node.at);
+    }
+    return yield* execute(statements, scope, output);
+  }
+  return undefined;
+}
+
+function* executeCapture(node: StatementOf<"capture">, scope: Scope, output: Output): Task<Jump> {
+  spend(5);
+  const inner = scope.inner(node.body.symbols);
+  const captured = new Output(node.at);
+  const jump = yield* execute(node.body.statements, inner, captured);
+  if (jump) return jump;
+  let value: Value = safeIf(scope.autoescape, captured.text);
+  for (const [index, filter] of node.filters.entries()) {
+    value = yield* apply("filter", filter, value, inner, index === 0 ? captured : undefined);
+  }
+  if (node.target) assign(node.target, value, scope);
+  else output.write(str(value), node, captured);
+  return undefined;
+}
+
+function* executeScoped(node: StatementOf<"with" | "autoescape">, scope: Scope, output: Output): Task<Jump> {
+  spend(2);
+  const inner = scope.inner(node.body.symbols);
+  if (node.kind === "autoescape") inner.autoescape = isTruthy(yield* evaluate(node.enabled, scope));
+  else for (const [target, value] of node.bindings) assign(target, yield* evaluate(value, scope), inner);
+  return yield* execute(node.body.statements, inner, output);
+}
