@@ -1,6 +1,7 @@
 import { type Alias, isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from "yaml";
 import { didYouMean } from "../../errors/suggest.ts";
 import { Dict, type Value } from "../../values/value.ts";
+import { textOfScalar } from "./scalar-text.ts";
 import { implicitType, scalarValue } from "./scalars.ts";
 import { MAX_DEPTH, overLimit, type YamlProblem } from "./syntax.ts";
 
@@ -29,8 +30,8 @@ interface Entry {
 }
 
 /** Turns a syntax tree into values by the rules of Salt's loader. */
-export function construct(root: ParsedNode | null): Constructed {
-  const builder = new Builder();
+export function construct(root: ParsedNode | null, document: string): Constructed {
+  const builder = new Builder(document);
   return { value: builder.build(root, 0), offsets: builder.offsets, problems: builder.problems };
 }
 
@@ -42,6 +43,8 @@ class Builder {
   #size = 0;
   #aliasedSize = 0;
   #deepest = 0;
+
+  constructor(private readonly document: string) {}
 
   build(node: ParsedNode | null, depth: number): Value {
     if (!node) return null;
@@ -89,7 +92,7 @@ class Builder {
   }
 
   #scalar(node: Scalar.Parsed): Value {
-    const text = node.source;
+    const text = textOfScalar(node, this.document);
     const type = typeOf(node);
     this.#size += text.length >> 4;
     const value = scalarValue(type, text);
@@ -120,6 +123,8 @@ class Builder {
       if (key instanceof Dict || Array.isArray(key)) {
         const fix = `Look for "{{ ... }}" that Jinja did not render, and put text that starts with "{" or "[" in quotes.`;
         this.#report(pair.key, "yaml-key", "A mapping or a list cannot be a key.", fix);
+      } else if (pair.key.range[0] === pair.key.range[1]) {
+        this.#report(pair.key, "yaml-key", `There is no key before this ":".`, "Look for a variable that is empty.");
       } else own.push({ key, value, offset: pair.key.range[0] });
     }
     if (merged.length === 0) return this.#dictOf(own);

@@ -24,7 +24,9 @@ const documents = new LRUCache<string, Constructed>({
   sizeCalculation: (_, text) => text.length + 200,
   memoMethod(text) {
     const syntax = parseSyntax(text);
-    return "root" in syntax ? construct(syntax.root) : { value: null, offsets: new Map(), problems: [syntax.problem] };
+    return "root" in syntax
+      ? construct(syntax.root, text)
+      : { value: null, offsets: new Map(), problems: [syntax.problem] };
   },
 });
 

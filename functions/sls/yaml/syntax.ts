@@ -66,9 +66,17 @@ export function parseSyntax(text: string): { root: ParsedNode | null } | { probl
   }
   const tokens = tokenize(text);
   if (!Array.isArray(tokens)) return { problem: tokens };
-  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false, merge: false });
+  const composer = new Composer({
+    schema: "failsafe",
+    uniqueKeys: false,
+    resolveKnownTags: false,
+    merge: false,
+    keepSourceTokens: true,
+  });
   const [document, second] = composer.compose(tokens, true, text.length);
-  const error = document?.errors.find(({ message }) => !TOLERATED.test(message));
+  const error =
+    document?.errors.find(({ message }) => !TOLERATED.test(message)) ??
+    document?.warnings.find(({ code }) => code === "BAD_ALIAS");
   if (error) return syntaxProblem(error.pos[0], `${error.message}.`, FIXES[error.code]);
   if (second) return syntaxProblem(second.range[0], "A second YAML document starts here.", `Remove the "---" line.`);
   return { root: document?.contents ?? null };
