@@ -50,8 +50,9 @@ export function readMapping(path: string): Mapping {
 }
 
 /** `NAME` and `NAME.d/*.conf`, where a later file's top-level key replaces an earlier one's. */
-export function readWithDropIns(folder: string, name: string): Mapping {
-  const paths = globSync([name, `${name}.d/*.conf`], { cwd: folder, absolute: true, expandDirectories: false });
+export function readWithDropIns(folder: string, ...names: string[]): Mapping {
+  const patterns = names.flatMap((name) => [name, `${name}.d/*.conf`]);
+  const paths = globSync(patterns, { cwd: folder, absolute: true, expandDirectories: false });
   const files = paths.toSorted().map(readMapping);
   return {
     entries: new Dict(files.flatMap(({ entries }) => [...entries])),

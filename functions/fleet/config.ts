@@ -15,9 +15,12 @@ import { collectMistakes, validate } from "./validate.ts";
 /** What the command line and the Saltfile may say about where things are. */
 export interface ConfigChoice {
   configDir?: string;
+  project?: string;
   rosterFile?: string;
   fileRoots?: string[];
   pillarRoots?: string[];
+  /** For `seaspray call`, which reads `minion` on top of `master`, as a masterless Salt keeps its settings there. */
+  masterless?: boolean;
 }
 
 export interface Config {
@@ -35,7 +38,7 @@ export interface Config {
 }
 
 const SALT_CONFIG_FOLDER = "/etc/salt";
-const SIGNS_OF_A_PROJECT = ["master", "master.d", "roster", "states", "pillar", "cloud.profiles", ".seaspray"];
+const SIGNS_OF_A_PROJECT = ["master.d", "roster", "states", "pillar", "cloud.profiles", ".seaspray"];
 const CREDENTIALS = new Set<Value>(["ssh_passwd", "ssh_priv_passwd", "roster_defaults"]);
 
 /** Settings that change what Salt would apply. Passing over one would give a wrong result in silence. */
@@ -65,7 +68,8 @@ const saltSettings = z.object({
 });
 
 export function readConfig(choice: ConfigChoice): Config {
-  const inProject = SIGNS_OF_A_PROJECT.some((name) => existsSync(name));
+  const files = choice.masterless ? ["master", "minion"] : ["master"];
+  const inProject = [...SIGNS_OF_A_PROJECT, ...files].some((name) => existsSync(name));
   const folder = resolve(choice.configDir ?? (inProject ? "." : SALT_CONFIG_FOLDER));
   if (choice.configDir !== undefined && !existsSync(folder)) {
     throw new DiagnosticError({
@@ -73,7 +77,7 @@ export function readConfig(choice: ConfigChoice): Config {
       cause: `The configuration folder ${shownPath(folder)} does not exist.`,
     });
   }
-  const master = readWithDropIns(folder, "master");
+  const master = readWithDropIns(folder, ...files);
   refuseUnsupported(master);
   const salt = validate(saltSettings, toPlain(master.entries), { code: "bad-config", name: "master", ...master });
   const own = validate(ownSettings, toPlain(master.entries.get("seaspray") ?? new Dict()), {
@@ -100,9 +104,13 @@ export function readConfig(choice: ConfigChoice): Config {
     pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar", "/srv/pillar"),
     master,
     options: new Dict([...master.entries].filter(([name]) => !CREDENTIALS.has(name))),
-    project: own.project,
+    project: choice.project ?? own.project,
     settings: { sliceSize: own.slice_size, storeDiffs: own.store_diffs, trustHostGrains: own.trust_host_grains },
   };
+}
+
+export function secretsFolder({ dataFolder }: Config): string {
+  return join(dataFolder, "secrets");
 }
 
 function refuseUnsupported(master: Mapping): void {

@@ -4,10 +4,11 @@ import { buffer } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { Revision } from "../engine/context.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
-import type { FileTree, TreeFile } from "../ports/file-tree.ts";
+import type { TreeFile } from "../ports/file-tree.ts";
 import type { RevisionRecord } from "../ports/records.ts";
 import { create, key, type Store } from "../ports/store.ts";
 import type { Dict } from "../values/value.ts";
+import { indexTree, type Listing } from "./index-tree.ts";
 import type { Profile } from "./profile.ts";
 import type { ScannedFile } from "./scan-roots.ts";
 import { dictFromStored, toStoredJson } from "./stored-json.ts";
@@ -26,14 +27,9 @@ export interface ProjectRevision extends Revision {
   readonly profiles: readonly Profile[];
 }
 
-interface Tree<File> {
-  environments: string[];
-  files: File[];
-}
-
 export interface RevisionSource {
-  states: Tree<ScannedFile>;
-  pillar: Tree<ScannedFile>;
+  states: Listing<ScannedFile>;
+  pillar: Listing<ScannedFile>;
   options: Dict;
   settings: RunSettings;
   profiles: readonly Profile[];
@@ -42,8 +38,8 @@ export interface RevisionSource {
 type ManifestFile = Omit<ScannedFile, "location"> & { sha256: string } & ({ base64: string } | { blobs: string[] });
 
 interface Manifest extends Pick<RevisionSource, "settings" | "profiles"> {
-  states: Tree<ManifestFile>;
-  pillar: Tree<ManifestFile>;
+  states: Listing<ManifestFile>;
+  pillar: Listing<ManifestFile>;
   options: string;
 }
 
@@ -92,15 +88,15 @@ export class RevisionStore {
     const manifest = JSON.parse(gunzipSync(await buffer(this.#blobs(record.data.manifest))).toString()) as Manifest;
     return {
       id,
-      states: this.#treeOf(manifest.states),
-      pillar: this.#treeOf(manifest.pillar),
+      states: indexTree(manifest.states, (file) => this.#open(file)),
+      pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
       options: dictFromStored(manifest.options),
       settings: manifest.settings,
       profiles: manifest.profiles,
     };
   }
 
-  async #saveTree(tree: Tree<ScannedFile>, budget: { inlineBytes: number }): Promise<Tree<ManifestFile>> {
+  async #saveTree(tree: Listing<ScannedFile>, budget: { inlineBytes: number }): Promise<Listing<ManifestFile>> {
     const files: ManifestFile[] = [];
     for (const { location, ...file } of tree.files) {
       // The size is that of the bytes read, in case the file is being edited.
@@ -147,21 +143,12 @@ export class RevisionStore {
     else yield* this.#blobs(file.blobs);
   }
 
-  #treeOf({ environments, files }: Tree<ManifestFile>): FileTree {
-    const index = new Map(environments.map((environment) => [environment, new Map<string, TreeFile>()]));
-    for (const file of files) {
-      const { origin, size, sha256, mode } = file;
-      const stream = (): AsyncIterable<Uint8Array> => this.#contents(file);
-      const read = async (): Promise<Uint8Array> =>
-        "base64" in file ? Buffer.from(file.base64, "base64") : buffer(stream());
-      index.get(file.environment)!.set(file.path, { origin, size, sha256, mode, read, stream });
-    }
-    const paths = new Map([...index].map(([environment, byPath]) => [environment, [...byPath.keys()]]));
-    return {
-      environments,
-      paths: (environment) => paths.get(environment) ?? [],
-      file: (environment, path) => index.get(environment)?.get(path),
-    };
+  #open(file: ManifestFile): TreeFile {
+    const { origin, size, sha256, mode } = file;
+    const stream = (): AsyncIterable<Uint8Array> => this.#contents(file);
+    const read = async (): Promise<Uint8Array> =>
+      "base64" in file ? Buffer.from(file.base64, "base64") : buffer(stream());
+    return { origin, size, sha256, mode, read, stream };
   }
 }
 

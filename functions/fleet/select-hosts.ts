@@ -11,6 +11,7 @@ import type { ProjectRevision } from "./revision-store.ts";
 export interface Target {
   target: string | string[];
   targetType: string;
+  delimiter?: string;
 }
 
 export interface Selection {
@@ -45,13 +46,13 @@ export async function selectHosts(
 
 /** The verdict is `undefined` when it depends on grains that have not been detected yet. */
 export function hostMatcher(
-  { target, targetType }: Target,
+  { target, targetType, delimiter }: Target,
   revision: ProjectRevision,
   services: Services,
 ): (host: HostRecord) => Promise<boolean | undefined> {
   const groups = ["ssh_list_nodegroups", "nodegroups"].map((name) => revision.options.get(name));
   const nodegroups = new Dict(groups.flatMap((group) => (group instanceof Dict ? [...group] : [])));
-  const matcher = compileTarget(target, targetType as TargetType, { nodegroups });
+  const matcher = compileTarget(target, targetType as TargetType, { nodegroups, delimiter });
   return async (host) => {
     const { id } = host;
     if (!matcher.needs.grains && !matcher.needs.pillar)

@@ -25,6 +25,8 @@ export interface JobRequest
   lifeSeconds?: number;
   /** A command is waiting to print the results from the store, diffs included. */
   keepsDiffs?: boolean;
+  /** No worker listens to this process's bus, so the job is due at once. */
+  leftToTick?: boolean;
   /** The hosts to choose from, when not the whole roster. */
   among?: readonly HostRecord[];
   revision?: ProjectRevision;
@@ -72,6 +74,7 @@ export async function draftJob(request: JobRequest, services: Services): Promise
     arguments: toStoredJson(shownArguments(request.call)),
     target: request.target,
     targetType: request.targetType,
+    delimiter: request.delimiter,
     status: "running",
     origin: request.origin,
     user: request.user,
@@ -83,7 +86,7 @@ export async function draftJob(request: JobRequest, services: Services): Promise
     sliceSize: revision.settings.sliceSize,
     createdAt: now,
     expiresAt,
-    dueAt: request.direct ? expiresAt : secondsAfter(now, ANNOUNCE_AGAIN_SECONDS),
+    dueAt: request.direct ? expiresAt : secondsAfter(now, request.leftToTick ? 0 : ANNOUNCE_AGAIN_SECONDS),
     direct: request.direct ?? false,
     whenBusy: queued ? "wait" : request.whenBusy,
     acceptUnknownKeys: request.acceptUnknownKeys ?? false,

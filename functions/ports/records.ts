@@ -68,6 +68,7 @@ export interface JobRecord {
   arguments: string;
   target: string | string[];
   targetType: string;
+  delimiter?: string;
   status: "running" | "finished";
   origin: "command" | "message" | "schedule" | "provision";
   user: string;
@@ -152,6 +153,7 @@ export interface ScheduleRecord {
   function: string;
   target: string | string[];
   targetType: string;
+  delimiter?: string;
   /** Hosts that match the target but had the schedule deleted. */
   excluded: string[];
   intervalSeconds: number;

@@ -70,7 +70,11 @@ export const add = defineScheduleFunction(addArguments, (args, view) => {
   };
 });
 
-function recordOf(args: AddArguments, { target, targetType }: Target, { job, vault }: ScheduleView): ScheduleRecord {
+function recordOf(
+  args: AddArguments,
+  { target, targetType, delimiter }: Target,
+  { job, vault }: ScheduleView,
+): ScheduleRecord {
   const { job_args: jobArgs, job_kwargs: jobKwargs, persist: _persist, test: _test, ...options } = args;
   requireFunction(args.function, functionNames());
   const intervalSeconds = intervalOf(args);
@@ -87,6 +91,7 @@ function recordOf(args: AddArguments, { target, targetType }: Target, { job, vau
     function: args.function,
     target,
     targetType,
+    delimiter,
     excluded: [],
     intervalSeconds,
     options: toStoredJson(

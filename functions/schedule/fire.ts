@@ -62,6 +62,7 @@ async function startScheduledJob(
       schedule: schedule.name,
       target: schedule.target,
       targetType: schedule.targetType,
+      delimiter: schedule.delimiter,
       among: hosts.filter((host) => covered.has(host.id)),
       revision,
       call: openCall(schedule.sealedCall, await fleet.vault()),

@@ -1,0 +1,83 @@
+import { hostname } from "node:os";
+import { once } from "es-toolkit";
+import { FolderSecrets } from "../../adapters/folder-secrets.ts";
+import type { HostSession } from "../../engine/context.ts";
+import { formatDiagnostic } from "../../errors/diagnostic.ts";
+import { readMapping } from "../../fleet/config-files.ts";
+import { readConfig, secretsFolder } from "../../fleet/config.ts";
+import { unstoredRevision } from "../../fleet/folder-tree.ts";
+import { snapshot } from "../../fleet/snapshot.ts";
+import { newJid } from "../../jobs/jid.ts";
+import { callFunction } from "../../modules/call.ts";
+import { OWN_SECRETS } from "../../ports/secrets.ts";
+import { parseArguments } from "../../sls/command-line.ts";
+import { openLocalShell } from "../../ssh/local.ts";
+import { str } from "../../values/repr.ts";
+import { Dict } from "../../values/value.ts";
+import { EXIT } from "../exit-codes.ts";
+import { type CommonFlags, newCommand } from "../flags.ts";
+import { stderrLog } from "../log.ts";
+import { Printer } from "../output/printer.ts";
+import { parse } from "../parse.ts";
+import { stopSignal } from "../stop-signal.ts";
+
+interface CallFlags extends CommonFlags {
+  id?: string;
+  fileRoot?: string[];
+  pillarRoot?: string[];
+  grains?: string;
+  retcodePassthrough?: boolean;
+}
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export async function run(words: string[]): Promise<number> {
+  const command = newCommand("seaspray call")
+    .description("Runs a function on this machine, with no SSH, as salt-call --local does.")
+    .argument("<function>", "such as state.apply")
+    .argument("[arguments...]", "values, and key=value pairs")
+    .option("--id <id>", "this machine's ID (default: its host name)")
+    .option("--file-root <dir>", "a root of the base state tree; may be repeated", repeated)
+    .option("--pillar-root <dir>", "a root of the base pillar tree; may be repeated", repeated)
+    .option("--grains <file>", "YAML or JSON that replaces the detected grains")
+    .option("--retcode-passthrough", "exit with the function's own retcode, and not 1")
+    .option("--local", "always so; taken for salt-call's sake");
+  const [flags, [name, ...rest]] = parse<CallFlags>(command, words, ["salt-call"]);
+  const config = readConfig({
+    configDir: flags.configDir,
+    fileRoots: flags.fileRoot,
+    pillarRoots: flags.pillarRoot,
+    masterless: true,
+  });
+  const log = stderrLog(flags);
+  const printer = new Printer(flags, config.options);
+  const { source, warnings } = snapshot(config);
+  for (const warning of warnings) log("warning", formatDiagnostic(warning, "warning"));
+
+  const configuredGrains = config.options.get("grains");
+  const signal = stopSignal();
+  const shell = once(async () => {
+    const opened = await openLocalShell();
+    signal.addEventListener("abort", () => void opened.close());
+    return opened;
+  });
+  const session: HostSession = {
+    id: flags.id ?? str(config.options.get("id") ?? hostname()),
+    jobId: newJid(new Date()),
+    attempt: 1,
+    revision: unstoredRevision(source),
+    assignedGrains: configuredGrains instanceof Dict ? configuredGrains : new Dict(),
+    assignedPillar: new Dict(),
+    knownGrains: flags.grains === undefined ? undefined : readMapping(flags.grains).entries,
+    // The machine and the caller are the same.
+    trustHostGrains: true,
+    signal,
+    log,
+    shell,
+    gpgKey: () => new FolderSecrets(secretsFolder(config)).read(OWN_SECRETS.gpgKey),
+  };
+  const { value, retcode } = await callFunction({ function: name!, ...parseArguments(rest) }, session);
+  printer.print(Dict.of({ local: value }), name);
+  if (retcode === 0) return EXIT.ok;
+  return flags.retcodePassthrough ? retcode : EXIT.error;
+}

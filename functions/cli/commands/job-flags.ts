@@ -1,0 +1,92 @@
+import { type Command, Option } from "commander";
+import type { TargetType } from "../../match/target.ts";
+import { type CommonFlags, type LoginFlags, newCommand, numberAbove, usageError, withLoginFlags } from "../flags.ts";
+
+const TARGET_FLAGS = {
+  list: ["-L, --list", "a list of IDs, with commas"],
+  pcre: ["-E, --pcre", "a regular expression on the ID"],
+  grain: ["-G, --grain", "GRAIN:GLOB"],
+  grain_pcre: ["-P, --grain-pcre", "GRAIN:REGEX"],
+  pillar: ["-I, --pillar", "KEY:GLOB in pillar"],
+  pillar_pcre: ["-J, --pillar-pcre", "KEY:REGEX in pillar"],
+  ipcidr: ["-S, --ipcidr", "an address or a subnet"],
+  nodegroup: ["-N, --nodegroup", "a node group of master"],
+  compound: ["-C, --compound", "a compound expression"],
+} satisfies Partial<Record<TargetType, [flags: string, help: string]>>;
+
+/** About the bundle that salt-ssh uploads. We upload none, so there is nothing for them to change. */
+const BUNDLE_FLAGS = [
+  "-w, --wipe",
+  "-W, --rand-thin-dir",
+  "--regen-thin",
+  "--refresh",
+  "--python3-bin <path>",
+  "--thin-extra-modules <names>",
+  "--extra-filerefs <files>",
+];
+
+export interface JobFlags extends CommonFlags, LoginFlags {
+  ignoreHostKeys?: boolean;
+  timeout?: number;
+  maxProcs: number;
+  static?: boolean;
+  async?: boolean;
+  verbose?: boolean;
+  showJid?: boolean;
+  delimiter?: string;
+}
+
+/** A waiting host costs a socket and no process, so this is far above salt-ssh's 25: dead hosts then delay no others. */
+const DEFAULT_CONCURRENCY = 500;
+
+const EXAMPLES = `
+Commands (each has its own --help):
+  call FUNCTION    run a function on this machine, with no SSH
+  run FUNCTION     look at jobs and host keys
+  check            find what would fail in the tree, touching no host
+  serve            run schedules from this folder
+  push             copy this folder to a Google Cloud project
+  cloud            create and destroy VMs
+
+Examples:
+  seaspray -i '*' test.ping
+  seaspray 'web*' state.apply test=True
+  seaspray '*' schedule.add apply function=state.apply minutes=15
+  seaspray run jobs.last_run`;
+
+export function jobCommand(): Command {
+  const command = withLoginFlags(newCommand("seaspray"))
+    .description("Runs Salt functions and states on hosts over SSH.")
+    .argument("<target>", "which hosts: by default a glob on their IDs")
+    .argument("<function>", "such as state.apply or cmd.run")
+    .argument("[arguments...]", "values, and key=value pairs")
+    .option("-i, --ignore-host-keys", "accept and pin the key of a host that has none pinned")
+    .option("-t, --timeout <seconds>", "how long to wait for a host to answer (default: 10)", numberAbove(0))
+    .option("--max-procs <count>", "how many hosts to work on at once", numberAbove(0), DEFAULT_CONCURRENCY)
+    .option("-s, --static", "print all hosts together, at the end")
+    .option("--async", "leave the job to serve or the cloud, and print its ID")
+    .option("-v, --verbose", "print the job's ID first")
+    .option("--show-jid", "the same, in short")
+    .option("--version", "print the version")
+    .addHelpText("after", EXAMPLES)
+    .optionsGroup("The target is:");
+  for (const [flags, help] of Object.values(TARGET_FLAGS)) command.option(flags, help);
+  command.option("--delimiter <character>", "what nests keys in a grain or pillar target (default: a colon)");
+  for (const flags of BUNDLE_FLAGS) command.addOption(new Option(flags).hideHelp());
+  return command;
+}
+
+/** `-t` takes a number in `salt`, and nothing in salt-ssh. */
+export function withTimeoutSettled(words: readonly string[]): string[] {
+  return words.map((word, index) =>
+    word === "-t" && !/^[\d.]+$/.test(words[index + 1] ?? "") ? "--regen-thin" : word,
+  );
+}
+
+export function targetTypeOf(command: Command): TargetType {
+  const chosen = Object.entries(TARGET_FLAGS).filter(([, [flags]]) =>
+    command.getOptionValue(new Option(flags).attributeName()),
+  );
+  if (chosen.length > 1) throw usageError("A target can be of only one kind.", "Combine kinds with -C.");
+  return (chosen[0]?.[0] ?? "glob") as TargetType;
+}

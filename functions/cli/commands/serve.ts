@@ -1,0 +1,35 @@
+import { shownPath } from "../../fleet/config-files.ts";
+import type { SeasprayEvent } from "../../jobs/events.ts";
+import { TOPICS } from "../../ports/bus.ts";
+import { EXIT } from "../exit-codes.ts";
+import { type CommonFlags, type LoginFlags, newCommand, usageError, withLoginFlags } from "../flags.ts";
+import { subscribeHandlers, tickUntilStopped } from "../local-service.ts";
+import { printable } from "../output/printable.ts";
+import { parse } from "../parse.ts";
+import { stopSignal } from "../stop-signal.ts";
+import { openWorkspace } from "../workspace.ts";
+
+export async function run(words: string[]): Promise<number> {
+  const command = withLoginFlags(newCommand("seaspray serve")).description(
+    "Runs this folder's schedules and --async jobs until it is stopped, and prints each event.",
+  );
+  const [flags] = parse<CommonFlags & LoginFlags>(command, words, ["salt-ssh"]);
+  const workspace = await openWorkspace(flags);
+  if (workspace.kind === "cloud") {
+    throw usageError(
+      `Project "${workspace.project}" is served by its deployed functions.`,
+      "To serve this folder, leave the project out.",
+    );
+  }
+  const { services, config } = workspace;
+  const hosts = await services.fleet.hosts();
+  const signal = stopSignal();
+  subscribeHandlers(signal, services);
+  services.bus.subscribe(TOPICS.events, ({ text, publishedAt }) => {
+    const { tag, data } = JSON.parse(text) as SeasprayEvent;
+    console.log(flags.out === "json" ? text : printable(`${publishedAt.toISOString()} ${tag} ${JSON.stringify(data)}`));
+  });
+  console.error(`Serving ${hosts.length} host(s) from ${shownPath(config.folder)}. Stop with Ctrl-C.`);
+  await tickUntilStopped(signal, services);
+  return EXIT.ok;
+}

@@ -1,0 +1,116 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { LogLevel } from "../ports/log.ts";
+
+export const OUTPUTTERS = ["nested", "highstate", "json", "yaml", "txt", "raw", "quiet"] as const;
+export const STATE_OUTPUTS = ["full", "terse", "mixed", "changes"].flatMap((mode) => [mode, `${mode}_id`]);
+
+export interface CommonFlags {
+  configDir?: string;
+  saltfile?: string;
+  project?: string;
+  logLevel?: LogLevel | "quiet";
+  out?: (typeof OUTPUTTERS)[number];
+  outIndent?: number;
+  outFile?: string;
+  outFileAppend?: boolean;
+  color: boolean;
+  forceColor?: boolean;
+  stateOutput?: string;
+  stateVerbose?: boolean;
+}
+
+export interface LoginFlags {
+  rosterFile?: string;
+  user?: string;
+  priv?: string;
+  privPasswd?: string;
+  passwd?: string;
+  sudo?: boolean;
+}
+
+export function usageError(cause: string, fix?: string): DiagnosticError {
+  return new DiagnosticError({ code: "usage", cause, fix });
+}
+
+export function numberAbove(least: number): (text: string) => number {
+  return (text) => {
+    if (text.trim() === "" || !(Number(text) > least))
+      throw new InvalidArgumentError(`It must be a number above ${least}.`);
+    return Number(text);
+  };
+}
+
+function trueOrFalse(text: string): boolean {
+  if (!/^(true|false)$/i.test(text)) throw new InvalidArgumentError("It must be True or False.");
+  return text.toLowerCase() === "true";
+}
+
+/** Salt takes both spellings of these. */
+const ALIASES = new Map([
+  ["--output", "--out"],
+  ["--output-indent", "--out-indent"],
+  ["--output-file", "--out-file"],
+  ["--no-colour", "--no-color"],
+  ["--force-colour", "--force-color"],
+  ["--state_output", "--state-output"],
+  ["--state_verbose", "--state-verbose"],
+]);
+
+export function withoutAliases(words: readonly string[]): string[] {
+  return words.map((word) => word.replace(/^--[\w-]+/, (flag) => ALIASES.get(flag) ?? flag));
+}
+
+/** A command with the flags that every command takes. */
+export function newCommand(name: string): Command {
+  return new Command(name)
+    .exitOverride()
+    .showSuggestionAfterError()
+    .optionsGroup("Project:")
+    .option("-c, --config-dir <dir>", "the folder with master, roster and cloud.profiles")
+    .option("--saltfile <file>", "defaults for these flags (default: ./Saltfile)")
+    .option("--project <id>", "use this Google Cloud project, and not the local store")
+    .optionsGroup("Output:")
+    .addOption(
+      new Option("-l, --log-level <level>", "what to log on stderr").choices([
+        "debug",
+        "info",
+        "warning",
+        "error",
+        "quiet",
+      ]),
+    )
+    .addOption(new Option("--out <format>", "how to print returns").choices(OUTPUTTERS))
+    .option("--out-indent <spaces>", "for json and yaml; negative for one line", numberAbove(-Infinity))
+    .option("--out-file <file>", "write to this file")
+    .option("--out-file-append", "add to the file, and do not replace it")
+    .option("--no-color", "never colour the output")
+    .option("--force-color", "colour the output even off a terminal")
+    .addOption(new Option("--state-output <mode>", "how much to show of each state").choices(STATE_OUTPUTS))
+    .option("--state-verbose <bool>", "False hides states that changed nothing", trueOrFalse)
+    .optionsGroup("Options:");
+}
+
+export function withLoginFlags(command: Command): Command {
+  return command
+    .optionsGroup("Logging in (the roster's own entries win):")
+    .option("--roster-file <file>", "the roster (default: roster, in the configuration folder)")
+    .option("--user <name>", "the user to log in as (default: root)")
+    .option("--priv <file>", "a private key, or secret://NAME")
+    .option("--priv-passwd <text>", "the key's passphrase, or secret://NAME")
+    .option("--passwd <text>", "the password, or secret://NAME")
+    .option("--sudo", "run everything through sudo")
+    .optionsGroup("Options:");
+}
+
+/** Where a command word would stand: after any flags that every command takes. `-L status` is therefore a host. */
+export function commandWordIndex(words: readonly string[]): number {
+  const { options } = withLoginFlags(newCommand(""));
+  const spelt = withoutAliases(words);
+  for (let index = 0; ;) {
+    const [flag, inlineValue] = (spelt[index] ?? "").split("=");
+    const option = options.find(({ short, long }) => flag === short || flag === long);
+    if (!option) return index;
+    index += option.required && inlineValue === undefined ? 2 : 1;
+  }
+}

@@ -1,0 +1,26 @@
+import { messageOf } from "../errors/diagnostic.ts";
+import { TOPICS } from "../ports/bus.ts";
+import { handle, HANDLED_TOPICS, tick } from "../triggers/handlers.ts";
+import type { LocalServices } from "./workspace.ts";
+
+const TICK_MILLISECONDS = 1000;
+
+/** Puts the same handlers behind the in-process bus that Pub/Sub has behind its subscriptions. */
+export function subscribeHandlers(signal: AbortSignal, services: LocalServices): void {
+  for (const topic of HANDLED_TOPICS) {
+    services.bus.subscribe(topic, async (delivery) => {
+      // The job may have been made by another process, and key paths and passwords are not in the store.
+      if (topic === TOPICS.slices) await services.fleet.readRoster();
+      await handle(delivery, signal, services);
+    });
+  }
+}
+
+/** Ticks until `signal` fires, then waits for the runs under way to record where they stopped. */
+export async function tickUntilStopped(signal: AbortSignal, services: LocalServices): Promise<void> {
+  while (!signal.aborted) {
+    await tick(services).catch((error: unknown) => services.log("error", `A tick failed: ${messageOf(error)}`));
+    await services.clock.sleep(TICK_MILLISECONDS, signal);
+  }
+  await services.bus.drain();
+}

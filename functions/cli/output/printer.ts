@@ -1,0 +1,64 @@
+import { appendFileSync, writeFileSync } from "node:fs";
+import picocolors from "picocolors";
+import { asJsonData } from "../../fleet/stored-json.ts";
+import { isStateRun } from "../../jobs/function-kinds.ts";
+import { dumpYaml } from "../../sls/yaml/dump.ts";
+import { dumpJson } from "../../values/json.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import type { CommonFlags } from "../flags.ts";
+import { highstateLines, type HighstateStyle } from "./highstate.ts";
+import { nestedLines } from "./nested.ts";
+import { printable, printableLines } from "./printable.ts";
+
+export class Printer {
+  readonly #style: HighstateStyle;
+
+  /** `settings` is `master`, which gives the defaults of some flags. */
+  constructor(
+    private readonly flags: CommonFlags,
+    settings: Dict,
+  ) {
+    const onTerminal = process.stdout.isTTY && !process.env.NO_COLOR && flags.outFile === undefined;
+    this.#style = {
+      mode: flags.stateOutput ?? str(settings.get("state_output") ?? "full").toLowerCase(),
+      verbose: flags.stateVerbose ?? settings.get("state_verbose") !== false,
+      colours: picocolors.createColors(flags.color && Boolean(flags.forceColor ?? onTerminal)),
+    };
+    if (flags.outFile !== undefined && !flags.outFileAppend) writeFileSync(flags.outFile, "");
+  }
+
+  /** `returnsOf` names the function when `value` maps hosts to its returns, which lets it choose the layout. */
+  print(value: Value, returnsOf = ""): void {
+    const text = this.#lines(asJsonData(value), returnsOf)
+      .map((line) => `${line}\n`)
+      .join("");
+    if (this.flags.outFile === undefined) process.stdout.write(text);
+    else appendFileSync(this.flags.outFile, text);
+  }
+
+  #lines(value: Value, returnsOf: string): string[] {
+    const { out = "highstate", outIndent } = this.flags;
+    const oneLine = outIndent !== undefined && outIndent < 0;
+    switch (out) {
+      case "quiet":
+        return [];
+      case "json":
+        return [dumpJson(value, { indent: oneLine ? undefined : (outIndent ?? 4) })];
+      case "yaml":
+        return printableLines(dumpYaml(value, { flowStyle: oneLine, indent: oneLine ? undefined : outIndent }));
+      case "raw":
+        return [printable(str(value))];
+      case "txt":
+        if (!(value instanceof Dict)) return printableLines(str(value));
+        return [...value].flatMap(([host, item]) =>
+          printableLines(str(item)).map((line) => `${printable(str(host))}: ${line}`),
+        );
+      case "highstate":
+      case "nested":
+        if (out === "nested" || !isStateRun(returnsOf) || !(value instanceof Dict))
+          return nestedLines(value, this.#style.colours);
+        return [...value].flatMap(([host, item]) => highstateLines(str(host), item, this.#style));
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { text } from "../../engine/arguments.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { endpointName, forgetKey } from "../../fleet/host-keys.ts";
+import { fingerprint } from "../../ssh/keys.ts";
+import { Dict } from "../../values/value.ts";
+import { defineRunner, type Runner } from "./define.ts";
+
+const list = defineRunner("hostkeys.list", {
+  summary: "The pinned host keys, by address and port.",
+  args: z.object({}),
+  async run(_args, { store }) {
+    const pins = await store.query("hostKeys");
+    return { value: new Dict(pins.map(({ key, data }) => [key.id, fingerprint(data.key)])) };
+  },
+});
+
+const forget = defineRunner("hostkeys.forget", {
+  summary: "Unpins the key of a host ID, or of ADDRESS:PORT.",
+  args: z.object({ host: text }),
+  async run({ host }, { store, fleet }) {
+    const named = (await fleet.hosts()).find(({ id }) => id === host);
+    const pins = (await store.query("hostKeys")).map(({ data }) => data);
+    const endpoint = named ?? pins.find((pin) => [host, `${host}:22`].includes(endpointName(pin)));
+    const forgotten = endpoint && (await forgetKey(store, endpoint));
+    if (forgotten) return { value: `Forgot the key ${fingerprint(forgotten.key)} of ${endpointName(forgotten)}.` };
+    const fix = '"seaspray run hostkeys.list" shows the pinned keys.';
+    throw new DiagnosticError({ code: "no-pinned-key", cause: `No key is pinned for "${host}".`, fix });
+  },
+});
+
+export const hostKeyRunners: Runner[] = [list, forget];

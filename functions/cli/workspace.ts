@@ -1,0 +1,91 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import pTimeout from "p-timeout";
+import type { CloudPorts } from "../adapters/cloud-ports.ts";
+import { FolderSecrets } from "../adapters/folder-secrets.ts";
+import { GoogleCompute } from "../adapters/google-compute.ts";
+import { InProcessBus } from "../adapters/in-process-bus.ts";
+import { SqliteStore } from "../adapters/sqlite-store.ts";
+import { systemClock } from "../adapters/system-clock.ts";
+import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
+import { type Config, readConfig, secretsFolder } from "../fleet/config.ts";
+import { CURRENT_REVISION, Fleet, type Services } from "../fleet/fleet.ts";
+import { FolderFleet } from "../fleet/folder-fleet.ts";
+import type { Log } from "../ports/log.ts";
+import { Dict } from "../values/value.ts";
+import type { CommonFlags, LoginFlags } from "./flags.ts";
+import { stderrLog } from "./log.ts";
+
+export interface LocalServices extends Services {
+  readonly bus: InProcessBus;
+  readonly fleet: FolderFleet;
+}
+
+/** Where a command works: the project's folder, and either its embedded store or a Google Cloud project. */
+export type Workspace =
+  | { kind: "local"; config: Config; services: LocalServices }
+  | { kind: "cloud"; config: Config; services: Services; project: string };
+
+const FIRST_CONTACT_MILLISECONDS = 20_000;
+
+export async function openWorkspace(flags: CommonFlags & LoginFlags): Promise<Workspace> {
+  const read = (): Config => readConfig(flags);
+  const [config, log] = [read(), stderrLog(flags)];
+  const { project } = config;
+  if (project === undefined)
+    return { kind: "local", config, services: localServices(read, rosterDefaults(flags), log) };
+  const ports = await reachCloud(project, log);
+  return { kind: "cloud", config, project, services: { ...ports, fleet: new Fleet(ports) } };
+}
+
+export function rosterDefaults({ user, priv, privPasswd, passwd, sudo }: LoginFlags): Dict {
+  return Dict.of({ user, priv, priv_passwd: privPasswd, passwd, sudo });
+}
+
+export function localStorePath({ dataFolder }: Config): string {
+  return join(dataFolder, "store.sqlite");
+}
+
+export function localServices(read: () => Config, loginFlags: Dict, log: Log): LocalServices {
+  const config = read();
+  makeDataFolder(config);
+  const ports = {
+    store: new SqliteStore(localStorePath(config)),
+    bus: new InProcessBus(systemClock, log),
+    clock: systemClock,
+    compute: new GoogleCompute({ simulator: process.env.COMPUTE_EMULATOR_HOST }),
+    secrets: new FolderSecrets(secretsFolder(config)),
+    log,
+  };
+  return { ...ports, fleet: new FolderFleet(ports, read, loginFlags) };
+}
+
+/** It holds keys, so it is private and keeps itself out of git. */
+export function makeDataFolder({ dataFolder }: Config): void {
+  mkdirSync(dataFolder, { recursive: true, mode: 0o700 });
+  const ignoreFile = join(dataFolder, ".gitignore");
+  if (!existsSync(ignoreFile)) writeFileSync(ignoreFile, "*\n");
+}
+
+/** Firestore's client retries an absent server for minutes, in silence. One early read turns that into a message. */
+async function reachCloud(project: string, log: Log): Promise<CloudPorts> {
+  const { cloudPorts } = await import("../adapters/cloud-ports.ts");
+  const ports = cloudPorts(project, log);
+  try {
+    await pTimeout(ports.store.get(CURRENT_REVISION), {
+      milliseconds: FIRST_CONTACT_MILLISECONDS,
+      message: "It did not answer.",
+    });
+    return ports;
+  } catch (error) {
+    if (error instanceof DiagnosticError) throw error;
+    const emulator = process.env.FIRESTORE_EMULATOR_HOST;
+    throw new DiagnosticError({
+      code: "cloud-unreachable",
+      cause: `Firestore in project "${project}" could not be read. ${messageOf(error)}`,
+      fix: emulator
+        ? `Check that the emulator is running at ${emulator}.`
+        : "Check the project ID and your application default credentials.",
+    });
+  }
+}

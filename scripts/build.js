@@ -1,0 +1,57 @@
+import { chmod, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import * as esbuild from "esbuild";
+
+/** Google's clients read their own proto files, SQLite is native, and handlers must register with the framework's one copy. */
+const INSTALLED = ["@google-cloud/*", "google-auth-library", "libsql"];
+
+/** ssh2 works without its native parts, and they gain nothing. */
+const OPTIONAL = ["cpu-features", "*.node"];
+
+/** CommonJS dependencies expect these, and an ES module has neither. */
+const COMMONJS_GLOBALS = `import { createRequire as __createRequire } from "node:module";
+const require = __createRequire(import.meta.url);
+const __dirname = require("node:path").dirname(require("node:url").fileURLToPath(import.meta.url));`;
+
+/** Writes the command to `dist/cli` and the deployable functions to `dist/functions`. */
+export async function build(root) {
+  const manifest = JSON.parse(await readFile(join(root, "package.json"), "utf8"));
+  await rm(join(root, "dist"), { recursive: true, force: true });
+  await Promise.all([
+    bundle(root, "functions/cli/seaspray.ts", "dist/cli"),
+    bundle(root, "functions/index.ts", "dist/functions"),
+  ]);
+  await chmod(join(root, manifest.bin.seaspray), 0o755);
+
+  const dependencies = Object.entries(manifest.dependencies).filter(([name]) =>
+    /^(@google-cloud\/|google-auth-library$)/.test(name),
+  );
+  const deployed = {
+    name: "seaspray-functions",
+    version: manifest.version,
+    private: true,
+    type: "module",
+    main: "index.js",
+    // Empty, so that deploying builds nothing more.
+    scripts: { "gcp-build": "" },
+    dependencies: Object.fromEntries(dependencies),
+  };
+  await writeFile(join(root, "dist/functions/package.json"), `${JSON.stringify(deployed, null, 2)}\n`);
+}
+
+function bundle(root, entry, outdir) {
+  return esbuild.build({
+    absWorkingDir: root,
+    entryPoints: [entry],
+    outdir,
+    bundle: true,
+    // So that each command loads only what it uses.
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    external: [...INSTALLED, ...OPTIONAL],
+    banner: { js: COMMONJS_GLOBALS },
+    logLevel: "error",
+  });
+}
