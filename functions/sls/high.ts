@@ -159,8 +159,7 @@ class HighCompiler {
         at: this.#places.of(body),
         fix: `IDs are unique across a run. Rename one, or change the first with "extend".`,
       });
-    }
-    this.#data.set(id, body);
+    } else this.#data.set(id, body);
   }
 
   /** Called once a file's includes are numbered, so that they run first. */

@@ -60,9 +60,9 @@ export async function readTopFiles(
   return tops;
 }
 
-export class TopReader {
+class TopReader {
   constructor(
-    private readonly document: Pick<LoadedYaml, "positionOf">,
+    private readonly document: LoadedYaml,
     private readonly problems: Problems,
   ) {}
 
@@ -72,10 +72,10 @@ export class TopReader {
 
   sections(top: Dict): TopFile {
     const environments = top.keys().filter((name) => name !== "include");
-    return new Map(environments.map((name) => [str(name), this.rules(top, name)]));
+    return new Map(environments.map((name) => [str(name), this.#rules(top, name)]));
   }
 
-  rules(parent: Dict, key: Value): TopRule[] {
+  #rules(parent: Dict, key: Value): TopRule[] {
     const targets = this.mapping(parent.get(key), `The section ${repr(key)}`, this.document.positionOf(parent, key));
     return targets.keys().map((target) => ({
       target,

@@ -3,15 +3,7 @@ import { Dict } from "../values/value.ts";
 import type { RenderInputs } from "./inputs.ts";
 import { textOption } from "./options.ts";
 import { Problems } from "./problems.ts";
-import {
-  readTopFiles,
-  ruleMatches,
-  RuleTable,
-  type SlsRequest,
-  type TopFile,
-  TopReader,
-  type TopRule,
-} from "./top-file.ts";
+import { readTopFiles, ruleMatches, RuleTable, type SlsRequest, type TopFile, type TopRule } from "./top-file.ts";
 import { environmentsOf } from "./tree.ts";
 
 export interface TopSelection {
@@ -47,13 +39,9 @@ export async function requestsOfTop(inputs: RenderInputs, selection: TopSelectio
     const own = requestsIn(environment);
     for (const { value, at } of rule.items) {
       if (typeof value === "string") own.push({ name: value, at });
-      else if (!(value instanceof Dict)) continue;
-      else if (value.has("subfilter")) {
-        const inner = new TopReader({ positionOf: () => at }, problems).rules(value, "subfilter");
-        for (const innerRule of inner) apply(innerRule, environment);
-      } else {
-        const elsewhere = [...value].filter(([key]) => environmentsOf(inputs.files).includes(str(key)));
-        for (const [other, name] of elsewhere) requestsIn(str(other)).push({ name: str(name), at });
+      for (const [key, name] of value instanceof Dict ? value : []) {
+        if (key === "subfilter") problems.add({ code: "unsupported", cause: "subfilter is not supported.", at });
+        if (environmentsOf(inputs.files).includes(str(key))) requestsIn(str(key)).push({ name: str(name), at });
       }
     }
   }

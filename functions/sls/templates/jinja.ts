@@ -10,7 +10,7 @@ import { flagOption } from "../options.ts";
 import { diagnosticsOf } from "../problems.ts";
 import { saltFilters, SALT_TESTS } from "./filters.ts";
 import { saltGlobals } from "./globals.ts";
-import { treeLoader } from "./loader.ts";
+import { TreeLoader } from "./loader.ts";
 import { SaltObject } from "./salt-object.ts";
 import { prepareTemplate } from "./syntax.ts";
 import { folderOf, hostVariables } from "./variables.ts";
@@ -32,21 +32,21 @@ export async function renderJinja(
   file: TemplateSource,
   context: TemplateContext,
 ): Promise<Rendered> {
+  const loader = new TreeLoader(inputs.files, context.environment, folderOf(file.name));
   try {
     const { syntax, source } = prepareTemplate(file.source, inputs.options, Boolean(context.sls));
-    const environment = { ...environmentFor(inputs, file, context), syntax };
+    const environment = { ...environmentFor(inputs, context), syntax, loader: loader.load.bind(loader) };
     const rendered = await render({ ...file, source }, environment.globals, environment);
     // Jinja drops the final newline, and Salt puts it back.
     const text = rendered.text + (file.source.endsWith("\n") ? "\n" : "");
     return { text, positionOf: (line) => rendered.positionOf(line) };
   } catch (error) {
-    throw new DiagnosticError(diagnosticsOf(error, { file: file.origin }));
+    throw new DiagnosticError(diagnosticsOf(error, { file: file.origin }).map((found) => loader.explain(found)));
   }
 }
 
 function environmentFor(
   inputs: RenderInputs,
-  file: TemplateSource,
   { environment, sls, variables }: TemplateContext,
 ): Environment & { globals: Dict } {
   const { budget, depth } = outerRender.getStore() ?? { budget: new Budget(), depth: 0 };
@@ -61,7 +61,6 @@ function environmentFor(
   const salt = new SaltObject(inputs.salt, callableFor);
   return {
     globals: new Dict([...saltGlobals(inputs), ["salt", salt], ...hostVariables(inputs, environment), ...variables]),
-    loader: treeLoader(inputs.files, environment, folderOf(file.name)),
     filters: saltFilters(inputs),
     tests: SALT_TESTS,
     undefined: flagOption(inputs.options, "allow_undefined") ? "lenient" : "strict",

@@ -1,5 +1,7 @@
 import { posix } from "node:path";
-import type { Loader, TemplateSource } from "../../jinja/environment.ts";
+import type { Diagnostic } from "../../errors/diagnostic.ts";
+import { didYouMean } from "../../errors/suggest.ts";
+import type { TemplateSource } from "../../jinja/environment.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
 import { Dict } from "../../values/value.ts";
 import { readText, treePath, withoutBom } from "../tree.ts";
@@ -9,28 +11,42 @@ import { folderOf, pathVariables } from "./variables.ts";
  * Finds the imports and includes of one render. Salt resolves `./x` against the folder of the last file that it loaded
  * by full path, whoever is asking. That comes first here too; the asking file's own folder is the second choice.
  */
-export function treeLoader(files: FileTree, environment: string, startFolder: string): Loader {
-  const loaded = new Map<string, TemplateSource>();
-  let lastFolder = startFolder;
+export class TreeLoader {
+  readonly #loaded = new Map<string, TemplateSource>();
+  #lastMissing = "";
 
-  async function load(name: string, from: TemplateSource): Promise<TemplateSource | undefined> {
+  constructor(
+    private readonly files: FileTree,
+    private readonly environment: string,
+    private lastFolder: string,
+  ) {}
+
+  load(name: string, from: TemplateSource): TemplateSource | Promise<TemplateSource> | undefined {
     const relative = /^\.\.?\//.test(name);
-    for (const base of relative ? [lastFolder, folderOf(from.name)] : [""]) {
+    const known = this.#loaded.get(name);
+    if (known) return known;
+    for (const base of relative ? [this.lastFolder, folderOf(from.name)] : [""]) {
       const path = relative ? posix.join(base, name) : treePath(name);
-      const file = files.file(environment, path);
-      if (!file) continue;
-      lastFolder = relative ? base : folderOf(path);
-      const variables = Dict.of(pathVariables(relative ? name : path, lastFolder));
-      const source = { name: path, origin: file.origin, source: withoutBom(await readText(file)), variables };
-      loaded.set(requestKey(name, from), source);
-      return source;
+      const file = this.files.file(this.environment, path);
+      if (!file) {
+        this.#lastMissing = path;
+        continue;
+      }
+      this.lastFolder = relative ? base : folderOf(path);
+      const variables = Dict.of(pathVariables(relative ? name : path, this.lastFolder));
+      return readText(file).then((text) => {
+        const source = { name: path, origin: file.origin, source: withoutBom(text), variables };
+        if (!relative) this.#loaded.set(name, source);
+        return source;
+      });
     }
     return undefined;
   }
 
-  return (name, from) => loaded.get(requestKey(name, from)) ?? load(name, from);
-}
-
-function requestKey(name: string, from: TemplateSource): string {
-  return name.startsWith(".") ? `${from.name}\0${name}` : name;
+  /** Adds the likely path to a diagnostic about a missing template. */
+  explain(diagnostic: Diagnostic): Diagnostic {
+    if (diagnostic.code !== "template-not-found") return diagnostic;
+    const rule = `Paths start at the root of the tree, unless they start with "./" or "../".`;
+    return { ...diagnostic, fix: didYouMean(this.#lastMissing, this.files.paths(this.environment)) ?? rule };
+  }
 }
