@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isTruthy } from "../values/compare.ts";
 import { Dict, Tuple, type Value } from "../values/value.ts";
 
 /** The building blocks of argument schemas, over Python's values. */
@@ -19,3 +20,17 @@ export const numeric = z.union([z.number(), integer], { error: "must be a number
 export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   return z.preprocess((value) => (value instanceof Tuple ? value.items : value), z.array(item, "must be a list"));
 }
+
+/** One item, or a list of them. */
+export function oneOrMany<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  const asList = (value: unknown): unknown => (Array.isArray(value) || value instanceof Tuple ? value : [value]);
+  return z.preprocess(asList, listOf(item));
+}
+
+/** Salt's states take any value for a switch, and judge it as Python's `if` does. */
+export const truthy = anyValue.transform(isTruthy);
+
+/** Permissions, as four digits. YAML has read `0644` as 644, whose digits are then taken as octal. */
+export const octalMode = text
+  .transform((written) => written.replace(/^0o|^0+(?=.)/, "").padStart(4, "0"))
+  .pipe(z.string().regex(/^[0-7]{4}$/, "must be octal digits, such as 0644"));

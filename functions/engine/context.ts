@@ -46,6 +46,20 @@ export interface CallOutcome {
   readonly retcode: number;
   /** The detected grains that targeting may trust, if the call had to detect them. */
   readonly detectedGrains?: Dict;
+  /** What states with `fire_event` asked to have published. */
+  readonly events?: readonly CallEvent[];
+}
+
+export interface CallEvent {
+  readonly tag: string;
+  readonly data: Dict;
+}
+
+/** What one call may ask for in place of the project's settings. */
+export interface Overrides {
+  pillar?: Dict;
+  saltenv?: string;
+  pillarenv?: string;
 }
 
 /** What a function or a state may use. Everything costly is made on first use, once. */
@@ -58,4 +72,11 @@ export interface CallContext {
   /** Refuses while pillar is being rendered: pillar templates never call the host. */
   shell(): Promise<Shell>;
   renderInputs(): Promise<RenderInputs>;
+  /** Calls an execution function from inside a state or a template. */
+  call(call: FunctionCall, from: NonNullable<CallContext["from"]>): Promise<{ value: Value; retcode: number }>;
+  /** The same host and grains, with pillar and settings of its own. */
+  withOverrides(overrides: Overrides): CallContext;
+  /** Has the next use make it afresh. */
+  forget(what: "grains" | "pillar"): void;
+  emit(event: CallEvent): void;
 }

@@ -32,7 +32,7 @@ for _parent in "\${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
   _scratch=$(mktemp -d "$_parent/seaspray.XXXXXXXX") && echo >"$_scratch/room" && break
   rm -rf "$_scratch"; _scratch=
 done
-trap 'rm -rf "$_scratch"' EXIT
+trap 'trap "" HUP INT PIPE TERM; rm -rf "$_scratch"' EXIT
 trap exit HUP INT PIPE TERM
 _run() { (eval "set --; $1") >"$_scratch/out" 2>"$_scratch/err"; }
 _reply() {

@@ -1,0 +1,39 @@
+import { sh } from "../ssh/command.ts";
+import type { CommandResult } from "../ssh/shell.ts";
+import type { CallContext } from "./context.ts";
+import type { Action } from "./plan.ts";
+
+/** The one door through which a state run changes its host. */
+export class Actor {
+  readonly #marks = new Set<string>();
+  #hasActed = false;
+
+  constructor(
+    private readonly context: CallContext,
+    private readonly beforeEach: () => void,
+  ) {}
+
+  get hasActed(): boolean {
+    return this.#hasActed;
+  }
+
+  hasDone(mark: string): boolean {
+    return this.#marks.has(mark);
+  }
+
+  /** Runs the actions in order, up to the first that fails, and gives the replies of those that ran. */
+  async perform(actions: readonly Action[], umask: string | undefined): Promise<CommandResult[]> {
+    const replies: CommandResult[] = [];
+    for (const { run, stdin, marks } of actions) {
+      const shell = await this.context.shell();
+      this.context.session.signal.throwIfAborted();
+      this.beforeEach();
+      this.#hasActed = true;
+      const reply = await shell.run(umask === undefined ? run : sh`umask ${umask}; ${run}`, { stdin });
+      replies.push(reply);
+      if (reply.code !== 0) break;
+      if (marks !== undefined) this.#marks.add(marks);
+    }
+    return replies;
+  }
+}

@@ -1,0 +1,60 @@
+import type { z } from "zod";
+import type { LowState } from "../sls/inputs.ts";
+import type { Dict } from "../values/value.ts";
+import type { CallContext } from "./context.ts";
+import type { FactReader } from "./facts.ts";
+import type { Plan } from "./plan.ts";
+
+/** What a probe may use. Probes also run ahead of their turn, so that many states' facts share a round trip. */
+export interface Prober extends FactReader {
+  grains(): Promise<Dict>;
+  /** Settles only when the state is really being applied. Rendering, and reads too costly to waste, come after it. */
+  turn(): Promise<Turn>;
+}
+
+export interface Turn {
+  readonly context: CallContext;
+  /** The environment that `salt://` refers to. */
+  readonly environment: string;
+  /** The arguments that the schema does not name. */
+  readonly extras: Dict;
+  /** The global `umask` argument, which the engine applies to every action. */
+  readonly umask?: string;
+  /** The watched states that changed, when it is a `watch` that is firing. */
+  readonly triggers: readonly LowState[];
+  /** Whether an action with this mark has succeeded in this run. */
+  hasDone(mark: string): boolean;
+}
+
+interface StateSpec<Schema extends z.ZodObject, Found> {
+  summary: string;
+  /** Gives the types, the validation and the reference page. It may name a global argument, to take it over. */
+  args: Schema;
+  /** Arguments that Salt honours and we do not: an error, unless empty or false. Other unknown ones get a warning. */
+  unsupported?: readonly string[];
+  /** Unknown arguments are expected, and get no warning. */
+  takesAnything?: true;
+  /** Salt's `mod_watch`: what `watch` and `listen` call, with the same arguments. "itself" applies the state again. */
+  onWatch?: StateFunction | "itself";
+  probe(args: z.output<Schema>, host: Prober): Promise<Found> | Found;
+  /** Pure, and the same in a dry run. */
+  plan(args: z.output<Schema>, found: Found): Plan;
+}
+
+/** A state function, such as `file.managed`. */
+export interface StateFunction<Schema extends z.ZodObject = z.ZodObject, Found = unknown> extends StateSpec<
+  Schema,
+  Found
+> {
+  readonly name: string;
+}
+
+export function defineState<Schema extends z.ZodObject, Found>(
+  name: string,
+  spec: StateSpec<Schema, Found>,
+): StateFunction<Schema, Found> {
+  return { name, ...spec };
+}
+
+/** The `probe` of a state that needs no facts. */
+export const nothing = (): undefined => undefined;

@@ -1,0 +1,83 @@
+import type { Command } from "../ssh/command.ts";
+import type { CommandResult, RunOptions } from "../ssh/shell.ts";
+import type { Dict, Value } from "../values/value.ts";
+import type { FactReader } from "./facts.ts";
+
+/** What a state says of itself, in Salt's terms. */
+export interface Report {
+  /** `null` means "would change". */
+  result: boolean | null;
+  comment: Value;
+  changes?: Dict;
+  /** Where it differs from the name as written, as it does once `~` is expanded. */
+  name?: string;
+  warnings?: readonly Value[];
+  /** Keeps a `watch` from firing. */
+  skipWatch?: true;
+}
+
+/** One change to a host. */
+export interface Action extends RunOptions {
+  run: Command;
+  /** Remembered for the rest of the run once the action succeeds. See `Turn.hasDone`. */
+  marks?: string;
+}
+
+/** What a state decided. Only the engine runs actions, so a dry run is the same plan left unapplied. */
+export interface Plan {
+  /** Run in order, up to the first that fails. */
+  actions: readonly Action[];
+  preview(host: FactReader): Report | Promise<Report>;
+  /** Given the replies of the actions that ran, and the host as they left it. */
+  conclude(replies: readonly CommandResult[], host: FactReader): Report | Promise<Report>;
+}
+
+/** A plan with nothing to do. */
+export function reporting(report: Report, preview = report): Plan {
+  return { actions: [], preview: () => preview, conclude: () => report };
+}
+
+export const unchanged = (comment: Value): Plan => reporting({ result: true, comment });
+
+export const refusal = (comment: string): Plan => reporting({ result: false, comment });
+
+interface Change {
+  action: Action;
+  preview: Omit<Report, "result">;
+  success: Omit<Report, "result">;
+  failure(reply: CommandResult): Omit<Report, "result">;
+}
+
+/** A plan of one action, whose outcome is known from its exit code. */
+export function changing({ action, preview, success, failure }: Change): Plan {
+  return {
+    actions: [action],
+    preview: () => ({ result: null, ...preview }),
+    conclude(replies) {
+      const failed = failureAmong(replies);
+      return failed ? { result: false, ...failure(failed) } : { result: true, ...success };
+    },
+  };
+}
+
+/** The same plan, reporting under another name. */
+export function named(name: string, plan: Plan): Plan {
+  return {
+    actions: plan.actions,
+    preview: async (host) => ({ name, ...(await plan.preview(host)) }),
+    conclude: async (replies, host) => ({ name, ...(await plan.conclude(replies, host)) }),
+  };
+}
+
+export function failureAmong(replies: readonly CommandResult[]): CommandResult | undefined {
+  return replies.find(({ code }) => code !== 0);
+}
+
+export function reasonOf({ code, stderr }: CommandResult): string {
+  return stderr.toString().trim() || `exit code ${code}`;
+}
+
+/** Unless `reason` is empty, fails without acting. A dry run still previews the plan, as an earlier state may clear the way. */
+export function refusedAtApply(reason: string, plan: Plan): Plan {
+  return reason ? { ...refusal(reason), preview: (host) => plan.preview(host) } : plan;
+}

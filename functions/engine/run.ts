@@ -1,0 +1,73 @@
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import type { LowState } from "../sls/inputs.ts";
+import { isTruthy } from "../values/compare.ts";
+import { str } from "../values/repr.ts";
+import { Dict } from "../values/value.ts";
+import { Applier } from "./applier.ts";
+import type { CallContext } from "./context.ts";
+import { fireListeners } from "./listeners.ts";
+import { type Results, resultToDict } from "./results.ts";
+import { Sequencer } from "./sequencer.ts";
+import { StateIndex } from "./state-index.ts";
+import { type Catalog, type State, validateStates } from "./validate.ts";
+
+export interface RunSettings {
+  catalog: Catalog;
+  /** Salt's `test=True`. */
+  isDryRun: boolean;
+  /** Applies only the states with this ID, and what they need. */
+  onlyId?: string;
+}
+
+export interface StateRun {
+  /** Salt's return: a result for each state, by tag. */
+  results: Dict;
+  succeeded: boolean;
+}
+
+/** Applies compiled states to a host. If any is invalid it throws a `DiagnosticError`, and none is applied. */
+export async function runStates(
+  lowStates: readonly LowState[],
+  context: CallContext,
+  { catalog, isDryRun, onlyId }: RunSettings,
+): Promise<StateRun> {
+  const { states, errors } = validateStates(lowStates, catalog);
+  if (errors.length > 0) throw new DiagnosticError(errors);
+
+  const index = new StateIndex(states);
+  const applier = new Applier(states, context, isDryRun);
+  const allFailHard = isTruthy(context.session.revision.options.get("failhard") ?? false);
+  const failsHard = ({ globals }: State): boolean => !isDryRun && (globals.failhard ?? allFailHard);
+
+  const chosen = states.filter(({ low }) => onlyId === undefined || low.id === onlyId);
+  const results = await new Sequencer(index, applier, failsHard).run(chosen);
+  if (onlyId === undefined) await fireListeners(states, results, { index, applier, failsHard });
+
+  emitEvents(states, results, context);
+  const excused = excusedFailures(states, results, index);
+  return {
+    results: new Dict(Array.from(results, ([tag, result]) => [tag, resultToDict(result)])),
+    succeeded: [...results].every(([tag, { result }]) => result !== false || excused.has(tag)),
+  };
+}
+
+function emitEvents(states: readonly State[], results: Results, context: CallContext): void {
+  const { jobId, id } = context.session;
+  for (const { tag, globals } of states) {
+    const result = results.get(tag);
+    if (!result || !globals.fire_event) continue;
+    const suffix = globals.fire_event === true ? str(result.name) : globals.fire_event;
+    context.emit({ tag: `salt/state_result/${jobId}/${id}/${suffix}`, data: Dict.of({ ret: resultToDict(result) }) });
+  }
+}
+
+/** A failure does not fail the run when the `onfail_stop: False` states that answer it have all succeeded. */
+function excusedFailures(states: readonly State[], results: Results, index: StateIndex): Set<string> {
+  const handled = new Map<string, boolean>();
+  for (const { tag, globals } of states.filter((state) => !state.globals.onfail_stop)) {
+    for (const target of (globals.onfail ?? []).flatMap((reference) => index.named(reference))) {
+      handled.set(target.tag, (handled.get(target.tag) ?? true) && results.get(tag)?.result === true);
+    }
+  }
+  return new Set([...handled].filter(([, isHandled]) => isHandled).map(([tag]) => tag));
+}

@@ -1,0 +1,83 @@
+import { compileGlob, isGlob } from "../match/glob.ts";
+import { str } from "../values/repr.ts";
+import { type Reference, REQUISITE_KINDS, type RequisiteKind } from "./global-arguments.ts";
+import type { State } from "./validate.ts";
+
+export interface Requisite {
+  kind: RequisiteKind;
+  /** In the order of the references, then of the run. */
+  targets: readonly State[];
+  /** The references that match no state. */
+  missing: readonly Reference[];
+}
+
+/** Finds the states that a reference names. Only a wildcard costs a pass over all of them, once. */
+export class StateIndex {
+  readonly #byName = new Map<string, State[]>();
+  readonly #bySls = new Map<string, State[]>();
+  readonly #found = new Map<string, readonly State[]>();
+
+  constructor(private readonly states: readonly State[]) {
+    for (const state of states) {
+      for (const name of namesOf(state)) append(this.#byName, name, state);
+      for (const sls of new Set([state.low.sls, ...includersOf(state)])) append(this.#bySls, sls, state);
+    }
+  }
+
+  requisitesOf({ globals, onWatch }: State): Requisite[] {
+    const written: Partial<Record<RequisiteKind, Reference[]>> = { ...globals };
+    if (!onWatch) {
+      // With nothing to fire, a watch only orders.
+      written.require = [...(globals.require ?? []), ...(globals.watch ?? [])];
+      written.require_any = [...(globals.require_any ?? []), ...(globals.watch_any ?? [])];
+      written.watch = written.watch_any = [];
+    }
+    return REQUISITE_KINDS.filter((kind) => written[kind]?.length).map((kind) => {
+      const references = written[kind] ?? [];
+      return {
+        kind,
+        targets: references.flatMap((reference) => this.#matching(reference)),
+        missing: references.filter((reference) => this.#matching(reference).length === 0),
+      };
+    });
+  }
+
+  /** By ID or name, with no wildcards, which is how `listen` names states. */
+  named({ scope, target }: Reference): readonly State[] {
+    return (this.#byName.get(target) ?? []).filter((state) => isWithin(scope, state));
+  }
+
+  #matching(reference: Reference): readonly State[] {
+    const key = `${reference.scope}:${reference.target}`;
+    const found = this.#found.get(key) ?? this.#search(reference);
+    this.#found.set(key, found);
+    return found;
+  }
+
+  #search({ scope, target }: Reference): readonly State[] {
+    if (!isGlob(target)) return scope === "sls" ? (this.#bySls.get(target) ?? []) : this.named({ scope, target });
+    const matches = compileGlob(target);
+    if (scope === "sls") return this.states.filter(({ low }) => matches(low.sls));
+    return this.states.filter((state) => isWithin(scope, state) && namesOf(state).some(matches));
+  }
+}
+
+function isWithin(scope: string, { low }: State): boolean {
+  return scope === "id" || scope === low.module;
+}
+
+function namesOf({ low }: State): string[] {
+  const name = str(low.name);
+  return name === low.id ? [name] : [low.id, name];
+}
+
+function includersOf({ low }: State): string[] {
+  const includers = low.data.get("__sls_included_from__");
+  return Array.isArray(includers) ? includers.map(str) : [];
+}
+
+function append(index: Map<string, State[]>, key: string, state: State): void {
+  const states = index.get(key);
+  if (states) states.push(state);
+  else index.set(key, [state]);
+}

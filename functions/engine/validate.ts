@@ -1,0 +1,182 @@
+import type { z } from "zod";
+import type { Diagnostic } from "../errors/diagnostic.ts";
+import { didYouMean } from "../errors/suggest.ts";
+import type { LowState } from "../sls/inputs.ts";
+import { isTruthy } from "../values/compare.ts";
+import { repr, str } from "../values/repr.ts";
+import { Dict, type Value } from "../values/value.ts";
+import type { StateFunction } from "./define-state.ts";
+import {
+  type GlobalArguments,
+  globalArguments,
+  GUARD_OPTIONS,
+  SPENT_KEYS,
+  UNSUPPORTED_GLOBALS,
+} from "./global-arguments.ts";
+
+/** The modules, as the engine is handed them. */
+export interface Catalog {
+  readonly states: ReadonlyMap<string, StateFunction>;
+  readonly functions: ReadonlyMap<string, unknown>;
+}
+
+/** A state function with arguments that it has accepted. */
+export interface BoundFunction {
+  readonly definition: StateFunction;
+  readonly args: Record<string, unknown>;
+}
+
+/** A state that is fit to run. */
+export interface State {
+  readonly low: LowState;
+  /** The key of its result. */
+  readonly tag: string;
+  readonly main: BoundFunction;
+  readonly onWatch?: BoundFunction;
+  readonly globals: GlobalArguments;
+  readonly extras: Dict;
+  readonly warnings: readonly Diagnostic[];
+}
+
+export interface Validation {
+  /** Those without errors. Each carries its own warnings. */
+  states: State[];
+  errors: Diagnostic[];
+}
+
+/** Finds every mistake that can be found without a host. */
+export function validateStates(lowStates: readonly LowState[], catalog: Catalog): Validation {
+  const errors: Diagnostic[] = [];
+  const states = lowStates.flatMap((low) => {
+    const check = new StateCheck(low, catalog);
+    const state = check.run();
+    errors.push(...check.errors);
+    return state && check.errors.length === 0 ? [state] : [];
+  });
+  return { states, errors };
+}
+
+export function tagOf({
+  module,
+  id,
+  name,
+  function: fun,
+}: Pick<LowState, "module" | "id" | "name" | "function">): string {
+  return [module, id, str(name), fun].join("_|-");
+}
+
+class StateCheck {
+  readonly errors: Diagnostic[] = [];
+  readonly #warnings: Diagnostic[] = [];
+  readonly #name: string;
+
+  constructor(
+    private readonly low: LowState,
+    private readonly catalog: Catalog,
+  ) {
+    this.#name = `${low.module}.${low.function}`;
+  }
+
+  run(): State | undefined {
+    const { low, catalog } = this;
+    const definition = catalog.states.get(this.#name);
+    if (!definition) {
+      const fix = didYouMean(this.#name, catalog.states.keys());
+      this.#error("unknown-function", `uses ${this.#name}, which is not a state function that Seaspray has`, "", fix);
+      return undefined;
+    }
+    const globals = this.#parse(globalArguments, "check_cmd" in definition.args.shape ? ["check_cmd"] : []);
+    const main = this.#bind(definition);
+    if (!globals || !main) return undefined;
+    const onWatch = definition.onWatch === "itself" ? main : definition.onWatch && this.#bind(definition.onWatch);
+    const extras = this.#sortArguments(definition, globals);
+    this.#checkGlobals(globals);
+    return { low, tag: tagOf(low), main, onWatch, globals, extras, warnings: this.#warnings };
+  }
+
+  #bind(definition: StateFunction): BoundFunction | undefined {
+    const args = this.#parse(definition.args);
+    return args && { definition, args };
+  }
+
+  #parse<Schema extends z.ZodObject>(schema: Schema, without: string[] = []): z.output<Schema> | undefined {
+    const given: Record<string, Value> = {};
+    for (const [key, value] of this.low.data) {
+      if (typeof key !== "string" || !Object.hasOwn(schema.shape, key) || without.includes(key)) continue;
+      // Templates write None for "not set".
+      if (value !== null || schema.shape[key].safeParse(null).success) given[key] = value;
+    }
+    const parsed = schema.safeParse(given);
+    for (const { path, message } of parsed.error?.issues ?? []) {
+      const argument = String(path[0]);
+      this.#error(
+        "bad-argument",
+        `has a bad "${argument}": it ${argument in given ? message : "is required"}`,
+        argument,
+      );
+    }
+    return parsed.data;
+  }
+
+  /** Refuses what we cannot honour, warns of what nothing reads, and gives the arguments that no schema names. */
+  #sortArguments({ args, unsupported = [], takesAnything }: StateFunction, globals: GlobalArguments): Dict {
+    const hasGuards = globals.onlyif !== undefined || globals.unless !== undefined;
+    const extras = new Dict();
+    for (const [written, value] of this.low.data) {
+      const key = str(written);
+      if (holdsSlot(value)) this.#error("unsupported-argument", `has a slot in "${key}", which is not supported`, key);
+      if (unsupported.includes(key) || UNSUPPORTED_GLOBALS.includes(key)) {
+        const cause = `uses "${key}", which Seaspray's ${this.#name} does not support`;
+        if (isTruthy(value)) this.#error("unsupported-argument", cause, key, "Remove it, or do its work with cmd.run.");
+      } else if (!Object.hasOwn(args.shape, key) && !isGlobal(key)) {
+        extras.set(key, value);
+        if (takesAnything || (hasGuards && GUARD_OPTIONS.includes(key))) continue;
+        const fix = didYouMean(key, [...Object.keys(args.shape), ...Object.keys(globalArguments.shape)]);
+        this.#warn("unknown-argument", `has "${key}", which is not an argument of ${this.#name}`, key, fix);
+      }
+    }
+    return extras;
+  }
+
+  #checkGlobals(globals: GlobalArguments): void {
+    if (globals.parallel) this.#warn("not-parallel", 'asks for "parallel", but runs in its turn', "parallel");
+    for (const guard of ["onlyif", "unless"] as const) {
+      for (const entry of globals[guard] ?? []) this.#checkGuard(guard, entry);
+    }
+  }
+
+  #checkGuard(guard: string, entry: Value): void {
+    if (typeof entry === "string" || entry === null) return;
+    const name = entry instanceof Dict ? entry.get("fun") : undefined;
+    if (name === undefined) {
+      const fix = 'Write a command in quotes, or a mapping with "fun".';
+      this.#warn("ignored-guard", `has ${repr(entry)} in "${guard}", which never holds a state back`, guard, fix);
+    } else if (!this.catalog.functions.has(str(name))) {
+      const cause = `calls ${str(name)} in "${guard}", which is not a function that Seaspray has`;
+      this.#error("unknown-function", cause, guard, didYouMean(str(name), this.catalog.functions.keys()));
+    }
+  }
+
+  #error(code: string, predicate: string, argument: string, fix?: string): void {
+    this.errors.push(this.#diagnostic(code, predicate, argument, fix));
+  }
+
+  #warn(code: string, predicate: string, argument: string, fix?: string): void {
+    this.#warnings.push(this.#diagnostic(code, predicate, argument, fix));
+  }
+
+  #diagnostic(code: string, predicate: string, argument: string, fix?: string): Diagnostic {
+    const { low } = this;
+    return { code, cause: `"${low.id}" ${predicate}.`, at: low.position(argument) ?? low.position(), fix };
+  }
+}
+
+function isGlobal(key: string): boolean {
+  return Object.hasOwn(globalArguments.shape, key) || SPENT_KEYS.includes(key) || /^__.+__$/.test(key);
+}
+
+/** Salt replaces `__slot__:salt:...` by a function's return, in an argument or one level inside it. */
+function holdsSlot(value: Value): boolean {
+  const items = value instanceof Dict ? value.values() : [value].flat();
+  return items.some((item) => typeof item === "string" && item.startsWith("__slot__:"));
+}

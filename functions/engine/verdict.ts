@@ -1,0 +1,46 @@
+import type { RequisiteKind } from "./global-arguments.ts";
+import { hasChanges, type StateResult } from "./results.ts";
+
+/** What a state's requisites say, once all of their targets have results. */
+export type Verdict = "apply" | "apply-and-react" | "blocked" | "nothing-coming" | "nothing-failed" | "nothing-changed";
+
+/** The results of one requisite's targets. For `prereq` they are those of a rehearsal. */
+export interface Evidence {
+  kind: RequisiteKind;
+  results: readonly StateResult[];
+}
+
+export function verdictOf(evidence: readonly Evidence[]): Verdict {
+  const under = (prefix: string): Evidence[] => evidence.filter(({ kind }) => kind.startsWith(prefix));
+  const resultsUnder = (prefix: string): StateResult[] => under(prefix).flatMap(({ results }) => results);
+  if (evidence.some(blocks)) return "blocked";
+
+  const rehearsed = evidence.find(({ kind }) => kind === "prereq")?.results ?? [];
+  // In Salt a prereq with mixed answers settles the matter, whatever the other requisites say.
+  if (rehearsed.some(({ result }) => result !== null)) {
+    return rehearsed.some(({ result }) => result === null) ? "apply" : "nothing-coming";
+  }
+
+  const changed = resultsUnder("onchanges").some(changedWell);
+  const nothingFailed = under("onfail").some(lacksFailure);
+  if (nothingFailed && !changed) return "nothing-failed";
+  if (under("onchanges").length > 0 && !changed) return "nothing-changed";
+  if (resultsUnder("watch").some(changedWell)) return "apply-and-react";
+  return nothingFailed ? "nothing-failed" : "apply";
+}
+
+const failed = ({ result }: StateResult): boolean => result === false;
+
+const changedWell = (result: StateResult): boolean => !failed(result) && hasChanges(result);
+
+function blocks({ kind, results }: Evidence): boolean {
+  if (kind.startsWith("onfail") || !results.some(failed)) return false;
+  if (kind === "onchanges_any") return !results.some(changedWell);
+  return !(kind.endsWith("_any") && results.some((result) => !failed(result) && !result.skipped));
+}
+
+/** As in Salt, a target that would change in a dry run counts as failing. */
+function lacksFailure({ kind, results }: Evidence): boolean {
+  const passed = ({ result }: StateResult): boolean => result === true;
+  return kind === "onfail_all" ? results.some(passed) : results.every(passed);
+}

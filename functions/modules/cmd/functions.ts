@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { anyValue, listOf, text, truthy } from "../../engine/arguments.ts";
+import { defineFunction, type ExecutionFunction, WithRetcode } from "../../engine/define-function.ts";
+import { isTruthy } from "../../values/compare.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { type Completion, completionOf, launch, type Launch } from "./launch.ts";
+import { commandOptions } from "./options.ts";
+import { splitWords } from "./words.ts";
+
+const args = z.object({
+  // On the command line, `cmd.run true` arrives as a boolean.
+  cmd: z.union([text, z.boolean().transform(String), listOf(anyValue)], "must be text or a list of words"),
+  ...commandOptions.shape,
+  python_shell: anyValue
+    .default(null)
+    .describe("Whether a shell reads the command. The default is yes, except inside a state tree."),
+  redirect_stderr: truthy.default(false).describe("Report the error output as part of the output."),
+});
+
+interface Variant {
+  summary: string;
+  alwaysShell?: true;
+  mergesStderr?: true;
+  pick(completion: Completion): Value;
+}
+
+function defineCommand(name: string, variant: Variant): ExecutionFunction {
+  return defineFunction(name, {
+    summary: variant.summary,
+    args,
+    async run({ cmd, python_shell: asked, redirect_stderr: redirected, ...options }, context) {
+      const usesShell = asked === null ? (variant.alwaysShell ?? !context.from) : isTruthy(asked);
+      const command = Array.isArray(cmd) ? cmd.map(str) : usesShell ? cmd : splitWords(cmd);
+      const request: Launch = { ...options, command, mergeStderr: variant.mergesStderr ?? redirected };
+      const shell = await context.shell();
+      context.session.signal.throwIfAborted();
+      const { run, stdin } = launch(request);
+      const completion = completionOf(request, await shell.run(run, { stdin }));
+      return new WithRetcode(variant.pick(completion), options.ignore_retcode ? 0 : Number(completion.retcode));
+    },
+  });
+}
+
+export function completionToDict({ pid, retcode, stdout, stderr }: Completion): Dict {
+  return Dict.of({ pid, retcode, stdout, stderr });
+}
+
+export const cmdFunctions = [
+  defineCommand("cmd.run", {
+    summary: "Runs a command, and gives its output and error output together.",
+    mergesStderr: true,
+    pick: ({ stdout }) => stdout,
+  }),
+  defineCommand("cmd.shell", {
+    summary: "As cmd.run, through a shell wherever it is called from.",
+    alwaysShell: true,
+    mergesStderr: true,
+    pick: ({ stdout }) => stdout,
+  }),
+  defineCommand("cmd.run_stdout", { summary: "Runs a command, and gives its output.", pick: ({ stdout }) => stdout }),
+  defineCommand("cmd.run_stderr", {
+    summary: "Runs a command, and gives its error output.",
+    pick: ({ stderr }) => stderr,
+  }),
+  defineCommand("cmd.run_all", {
+    summary: "Runs a command, and gives its pid, exit code, output and error output.",
+    pick: completionToDict,
+  }),
+  defineCommand("cmd.retcode", { summary: "Runs a command, and gives its exit code.", pick: ({ retcode }) => retcode }),
+];

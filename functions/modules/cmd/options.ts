@@ -1,0 +1,43 @@
+import { z } from "zod";
+import { anyValue, numeric, octalMode, text, truthy } from "../../engine/arguments.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+
+/** A mapping, or a list of mappings. */
+const environment = anyValue.transform((given, check) => {
+  const variables: [name: string, value: string][] = [];
+  for (const part of [given ?? []].flat()) {
+    if (!(part instanceof Dict)) check.addIssue({ code: "custom", message: "must be a mapping of names to values" });
+    else for (const [name, value] of part) variables.push([str(name), str(value ?? "")]);
+  }
+  for (const [name] of variables.filter(([variable]) => !/^[a-z_]\w*$/i.test(variable))) {
+    check.addIssue({ code: "custom", message: `has "${name}", which a shell cannot take as a variable's name` });
+  }
+  return variables;
+});
+
+/** A list, or text with commas. */
+const commaList = anyValue.transform((given: Value) =>
+  typeof given === "string" ? given.split(",").map((item) => item.trim()) : [given ?? []].flat().map(str),
+);
+
+/** What every way of running a command takes. The first five are in the order of Salt's positional parameters. */
+export const commandOptions = z.object({
+  cwd: text.nullish().describe("The folder to run in. The user's home when omitted."),
+  stdin: anyValue.optional().describe("Text for the command to read. As in Salt, \\n in it stands for a newline."),
+  runas: text.nullish().describe("The user to run as, with that user's login environment."),
+  shell: text.nullish().describe("The shell to run with. The login's own when omitted."),
+  env: environment.default([]).describe("Environment variables. They show on no command line."),
+  prepend_path: text.nullish().describe("A folder to put first in PATH."),
+  umask: octalMode.nullish().describe("The umask to run with."),
+  timeout: numeric.nullish().describe("Seconds after which the command is killed."),
+  stdin_raw_newlines: truthy.default(false).describe("Leave \\n in stdin as it is written."),
+  rstrip: truthy.default(true).describe("Drop the white space that ends the output."),
+  hide_output: truthy.default(false).describe("Report empty output."),
+  success_retcodes: commaList.default([]).describe("Exit codes to report as 0."),
+  success_stdout: commaList.default([]).describe("Report exit code 0 if the output holds any of these."),
+  success_stderr: commaList.default([]).describe("Report exit code 0 if the error output holds any of these."),
+  ignore_retcode: truthy.default(false).describe("Do not let the exit code fail the call."),
+  output_loglevel: anyValue.optional().describe("Accepted. Output is never logged."),
+});
+export type CommandOptions = z.output<typeof commandOptions>;

@@ -1,0 +1,35 @@
+import { isAbsolute, normalize } from "node:path/posix";
+import { z } from "zod";
+import { text } from "../../engine/arguments.ts";
+import { defineState } from "../../engine/define-state.ts";
+import { changing, named, type Plan, reasonOf, refusal, unchanged } from "../../engine/plan.ts";
+import { sh } from "../../ssh/command.ts";
+import { Dict } from "../../values/value.ts";
+import { expandHome, type PathFact, pathFact } from "./facts.ts";
+
+export const absent = defineState("file.absent", {
+  summary: "Removes a file, a symlink, or a directory with all that is in it.",
+  args: z.object({ name: text.describe("The path to remove.") }),
+  async probe({ name }, host) {
+    const path = await expandHome(name, host);
+    return { path, found: await host.read(pathFact(withoutFinalSlash(path))) };
+  },
+  plan: (_args, { path, found }) => named(path, planRemoval(path, found)),
+});
+
+/** With the slash, `rm -r link/` would empty the directory that a symlink points to. */
+export const withoutFinalSlash = (path: string): string => path.replace(/(?<=[^/])\/+$/, "");
+
+function planRemoval(path: string, found: PathFact): Plan {
+  if (!isAbsolute(path)) return refusal(`Specified file ${path} is not an absolute path`);
+  if (normalize(path) === "/") return refusal('Refusing to make "/" absent');
+  if (found.kind === "absent" && !found.link) return unchanged(`File ${path} is not present`);
+  const noun = found.kind === "directory" && !found.link ? "Directory" : "File";
+  const changes = Dict.of({ removed: path });
+  return changing({
+    action: { run: sh`rm -rf -- ${withoutFinalSlash(path)}` },
+    preview: { comment: `${noun} ${path} is set for removal`, changes },
+    success: { comment: `Removed ${noun.toLowerCase()} ${path}`, changes },
+    failure: (reply) => ({ comment: `Failed to remove ${noun.toLowerCase()} ${path}: ${reasonOf(reply)}` }),
+  });
+}

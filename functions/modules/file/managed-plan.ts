@@ -1,0 +1,134 @@
+import { isAbsolute } from "node:path/posix";
+import { type Action, changing, type Plan, refusal, refusedAtApply, reporting, unchanged } from "../../engine/plan.ts";
+import { Dict } from "../../values/value.ts";
+import type { Content, NoContent } from "./content.ts";
+import type { Attributes, Creator, PathFact } from "./facts.ts";
+import { changesOf, correct, makeParents, overlaid, unmet, type Wanted } from "./permissions.ts";
+import { type Write, writeFailure, writeFile } from "./write.ts";
+
+export interface FileSettings {
+  mode?: string;
+  dir_mode?: string;
+  makedirs: boolean;
+  create: boolean;
+  follow_symlinks: boolean;
+  check_cmd?: string;
+  tmp_ext: string;
+}
+
+export interface ManagedFile {
+  path: string;
+  at: PathFact;
+  parent: PathFact;
+  owner: Wanted;
+  creator: Creator;
+  /** Missing when the state leaves the contents alone. */
+  content?: Content | NoContent;
+  /** Set when a file is there, with other contents. */
+  diff?: string;
+}
+
+/** `ManagedFile`, once nothing is in the way. */
+interface Job extends ManagedFile {
+  settings: FileSettings;
+  content?: Content;
+  wanted: Wanted;
+  /** Where the bytes go, which for a followed symlink is not `path`. */
+  destination: string;
+}
+
+export function obstacleTo({ create }: FileSettings, { path, at }: ManagedFile): Plan | undefined {
+  if (!create && at.kind !== "file") return unchanged(`File ${path} is not present and is not set for creation`);
+  if (!isAbsolute(path)) return refusal(`Specified file ${path} is not an absolute path`);
+  if (at.kind === "directory" || path.endsWith("/")) return refusal(`Specified target ${path} is a directory`);
+  if (at.kind === "other") return refusal(`Specified target ${path} is not a regular file`);
+  return undefined;
+}
+
+export function planFile(settings: FileSettings, found: ManagedFile): Plan {
+  const { path, at, content, owner } = found;
+  if (content && "problem" in content) return refusal(content.problem);
+  const obstacle = obstacleTo(settings, found);
+  if (obstacle) return obstacle;
+
+  const wanted = { ...owner, mode: settings.mode === "keep" ? content?.sourceMode : settings.mode };
+  const keptLink = settings.follow_symlinks ? undefined : at.link;
+  const destination = keptLink ? path : (at.link?.target ?? path);
+  if (destination === "") return refusal(`The symlink ${path} leads into a directory that does not exist`);
+  const job = { ...found, settings, content, wanted, destination };
+  if (keptLink && content) return planRewrite(job, newFileAttributes(job), "Replace symbolic link with regular file");
+  if (at.kind === "absent") return keptLink ? planAttributes(job, keptLink) : planCreation(job);
+  return found.diff === undefined ? planAttributes(job, keptLink ?? at) : planRewrite(job, at, found.diff);
+}
+
+function planCreation(job: Job): Plan {
+  const { path, settings, wanted, content, creator, parent } = job;
+  const lacksParent = parent.kind !== "directory";
+  const usual = newFileAttributes(job);
+  // Salt's new file starts private if it is copied or has a mode, and its changes show whatever it then had to set.
+  const startsPrivate = content?.sourceMode !== undefined || wanted.mode !== undefined;
+  const final = { ...wanted, mode: wanted.mode ?? usual.mode };
+  const corrections = changesOf(unmet(final, { ...creator, mode: startsPrivate ? "0600" : usual.mode }));
+  const novelty = content ? Dict.of({ diff: "New file" }) : Dict.of({ new: `file ${path} created` });
+  const parents = { ...wanted, mode: settings.dir_mode ?? (wanted.mode && searchable(wanted.mode)) };
+  const creation = changing({
+    action: write(job, overlaid({}, final), lacksParent ? makeParents(path, parents) : undefined),
+    preview: { comment: willChange(path), changes: Dict.of({ newfile: path }) },
+    success: {
+      comment: content ? `File ${path} updated` : "Empty file",
+      changes: new Dict([...novelty, ...corrections]),
+    },
+    failure: writeFailure,
+  });
+  return refusedAtApply(lacksParent && !settings.makedirs ? "Parent directory not present" : "", creation);
+}
+
+function planRewrite(job: Job, current: Attributes, diff: string): Plan {
+  const { path, wanted } = job;
+  const changes = new Dict([["diff", diff], ...changesOf(unmet(wanted, current))]);
+  return changing({
+    action: write(job, overlaid(current, wanted)),
+    preview: { comment: willChange(path), changes },
+    success: { comment: `File ${path} updated`, changes },
+    failure: writeFailure,
+  });
+}
+
+/** Salt words all of this differently when the state does not manage the contents. */
+function planAttributes({ path, wanted, content }: Job, current: Attributes): Plan {
+  const needed = unmet(wanted, current);
+  const changes = changesOf(needed);
+  if (changes.size === 0) {
+    const [comment, preview] = content
+      ? [`File ${path} is in the correct state`, `The file ${path} is in the correct state`]
+      : [`File ${path} exists with proper permissions. No changes made.`, `File ${path} not updated`];
+    return reporting({ result: true, comment }, { result: true, comment: preview });
+  }
+  const barePreview = needed.mode
+    ? `File ${path} will be updated with permissions ${needed.mode} from its current state of ${current.mode}`
+    : `File ${path} not updated`;
+  return changing({
+    action: { run: correct(path, wanted, current) },
+    preview: { comment: content ? willChange(path) : barePreview, changes },
+    success: { comment: content ? `File ${path} updated` : "", changes },
+    failure: writeFailure,
+  });
+}
+
+function write(job: Job, attributes: Partial<Attributes>, prepare?: Write["prepare"]): Action {
+  const { destination: path, content, settings } = job;
+  return writeFile({ path, content, attributes, prepare, check: settings.check_cmd, extension: settings.tmp_ext });
+}
+
+function newFileAttributes({ creator: { uid, gid, umask } }: Job): Required<Attributes> {
+  return { uid, gid, mode: (0o666 & ~Number.parseInt(umask, 8)).toString(8).padStart(4, "0") };
+}
+
+/** Whoever may do anything with the file may enter its new directories. */
+function searchable(mode: string): string {
+  return `0${mode.slice(1).replace(/[1-7]/g, (digit) => String(Number(digit) | 1))}`;
+}
+
+function willChange(path: string): string {
+  return `The file ${path} is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states.`;
+}

@@ -1,0 +1,103 @@
+import { dirname, normalize } from "node:path/posix";
+import { z } from "zod";
+import type { FactReader } from "../../engine/facts.ts";
+import { allOf, type Command, sh } from "../../ssh/command.ts";
+import { Dict } from "../../values/value.ts";
+import { type Attributes, groupIdFact, userIdFact } from "./facts.ts";
+
+const account = z.union([z.string(), z.bigint()], "must be a name or a number").optional();
+
+export const ownerArguments = {
+  user: account.describe("The owner, by name or number. Left alone when omitted."),
+  owner: account.describe("Another name for user."),
+  group: account.describe("The group, by name or number. Left alone when omitted."),
+};
+
+export interface Account {
+  written: string | bigint;
+  /** Undefined when the host has no such account. */
+  id?: number;
+}
+
+/** What a state asks for. Whatever is missing is left alone. */
+export interface Wanted {
+  user?: Account;
+  group?: Account;
+  mode?: string;
+}
+
+export async function probeOwner(
+  args: z.output<z.ZodObject<typeof ownerArguments>>,
+  host: FactReader,
+): Promise<Wanted> {
+  const resolve = async (
+    written: Account["written"] | undefined,
+    fact: typeof userIdFact,
+  ): Promise<Account | undefined> => {
+    if (written === undefined || written === "") return undefined;
+    return { written, id: typeof written === "bigint" ? Number(written) : await host.read(fact(written)) };
+  };
+  const [user, group] = await Promise.all([
+    resolve(args.user ?? args.owner, userIdFact),
+    resolve(args.group, groupIdFact),
+  ]);
+  return { user, group };
+}
+
+/** Salt's complaint about accounts that do not exist, or "". A dry run lets them pass: an earlier state may add them. */
+export function missingAccounts({ user, group }: Wanted): string {
+  return (
+    (user && user.id === undefined ? `User ${user.written} is not available ` : "") +
+    (group && group.id === undefined ? `Group ${group.written} is not available` : "")
+  );
+}
+
+/** The part of `wanted` that is not so already. */
+export function unmet({ user, group, mode }: Wanted, found: Attributes): Wanted {
+  return {
+    user: user?.id === found.uid ? undefined : user,
+    group: group?.id === found.gid ? undefined : group,
+    mode: found.mode === undefined || mode === found.mode ? undefined : mode,
+  };
+}
+
+export function changesOf({ user, group, mode }: Wanted): Dict {
+  return Dict.of({ user: user?.written, group: group?.written, mode });
+}
+
+/** `attributes` with what is wanted laid over them. */
+export function overlaid(attributes: Partial<Attributes>, { user, group, mode }: Wanted): Partial<Attributes> {
+  return { uid: user?.id ?? attributes.uid, gid: group?.id ?? attributes.gid, mode: mode ?? attributes.mode };
+}
+
+/** Corrects what is at `path`, which is a symlink itself if `found` has no mode. */
+export function correct(path: string, wanted: Wanted, found: Attributes): Command {
+  const target = overlaid({ mode: found.mode }, unmet(wanted, found));
+  return found.mode === undefined ? chown(path, target, sh`-h`) : setAttributes(path, target);
+}
+
+export function setAttributes(path: string | Command, attributes: Partial<Attributes>): Command {
+  const { uid, gid, mode } = attributes;
+  return allOf([
+    ...((uid ?? gid) === undefined ? [] : [chown(path, attributes)]),
+    // After chown, which clears setuid. GNU chmod keeps a directory's setgid bit unless the mode has five digits.
+    ...(mode === undefined ? [] : [sh`chmod -- ${mode.padStart(5, "0")} ${path}`]),
+  ]);
+}
+
+function chown(path: string | Command, { uid, gid }: Partial<Attributes>, ...flags: Command[]): Command {
+  return sh`chown ${[...flags, sh`--`]} ${`${uid ?? ""}${gid === undefined ? "" : `:${gid}`}`} ${path}`;
+}
+
+/** The mode is given at creation too, so that the directory is never more open than was asked. */
+export function makeDirectory(path: string, wanted: Wanted): Command {
+  const mkdir = wanted.mode === undefined ? sh`mkdir -- ${path}` : sh`mkdir -m ${wanted.mode} -- ${path}`;
+  return allOf([mkdir, setAttributes(path, overlaid({}, wanted))]);
+}
+
+/** Makes the missing directories above `path`, and leaves those that exist alone. */
+export function makeParents(path: string, wanted: Wanted): Command {
+  const parents: string[] = [];
+  for (let parent = dirname(normalize(path)); parent !== "/"; parent = dirname(parent)) parents.unshift(parent);
+  return allOf(parents.map((parent) => sh`[ -d ${parent} ] || { ${makeDirectory(parent, wanted)}; }`));
+}

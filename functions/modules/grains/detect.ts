@@ -1,0 +1,118 @@
+import { createHash } from "node:crypto";
+import ipaddr from "ipaddr.js";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { loadYaml } from "../../sls/yaml/load.ts";
+import { sh } from "../../ssh/command.ts";
+import type { Shell } from "../../ssh/shell.ts";
+import { dictFromPlain } from "../../values/plain.ts";
+import { Dict } from "../../values/value.ts";
+import { distributionGrains } from "./distribution.ts";
+import { PYTHON_VERSION, SALT_VERSION } from "./salt-version.ts";
+
+const GRAINS_FILE = "/etc/salt/grains";
+const MAX_REPLY_BYTES = 1024 * 1024;
+
+const QUESTIONS = {
+  osRelease: sh`cat /etc/os-release || cat /usr/lib/os-release`,
+  uname: sh`uname -s; uname -n; uname -r; uname -v; uname -m`,
+  // A host with broken DNS must not hold up every run.
+  fqdn: sh`timeout 3 hostname -f`,
+  packageArchitecture: sh`dpkg --print-architecture`,
+  processors: sh`grep -E '^(processor|model name)' /proc/cpuinfo`,
+  memory: sh`grep MemTotal /proc/meminfo`,
+  routes: sh`grep -B1 'host LOCAL' /proc/net/fib_trie`,
+  ipv6: sh`cat /proc/net/if_inet6`,
+  hypervisor: sh`systemd-detect-virt || cat /sys/class/dmi/id/sys_vendor`,
+  selinux: sh`[ -d /sys/fs/selinux ] && command -v getenforce >/dev/null && getenforce`,
+  init: sh`if [ -d /run/systemd/system ]; then echo systemd; elif grep -qi sysvinit /proc/1/exe; then echo sysvinit; fi`,
+  machineId: sh`cat /etc/machine-id`,
+  login: sh`id -un; id -u; id -gn; id -g; echo "\${SHELL:-/bin/sh}"`,
+  grainsFile: sh`cat ${GRAINS_FILE}`,
+};
+type Answers = Record<keyof typeof QUESTIONS, string>;
+
+/** Salt's names for what systemd or the firmware says. */
+const HYPERVISORS: [sign: RegExp, name: string][] = [
+  [/oracle|innotek/i, "VirtualBox"],
+  [/vmware/i, "VMware"],
+  [/microsoft/i, "VirtualPC"],
+  [/google/i, "gce"],
+  [/amazon/i, "Nitro"],
+  [/kvm|qemu/i, "kvm"],
+  [/xen/i, "xen"],
+  [/lxc|nspawn/i, "LXC"],
+  [/docker|podman/i, "container"],
+];
+
+export interface HostGrains {
+  detected: Dict;
+  /** What the host says of itself in `/etc/salt/grains`. */
+  declared: Dict;
+}
+
+/** One request. */
+export async function detectGrains(shell: Shell, id: string): Promise<HostGrains> {
+  const script = Object.values(QUESTIONS).map((question) => sh`{ ${question}; } 2>/dev/null; printf '\0';`);
+  const { stdout } = await shell.run(sh`${script}`);
+  const parts = stdout.toString().split("\0");
+  if (parts.length !== script.length + 1 || stdout.length > MAX_REPLY_BYTES) {
+    const cause = "The host's answer about its grains was cut short, not text, or over 1 MiB.";
+    throw new DiagnosticError({ code: "bad-grains", cause, fix: `Check its free space and its ${GRAINS_FILE}.` });
+  }
+  const answers = Object.fromEntries(Object.keys(QUESTIONS).map((key, index) => [key, parts[index]])) as Answers;
+  return { detected: grainsFrom(answers, id), declared: declaredGrains(answers.grainsFile) };
+}
+
+function grainsFrom(answers: Answers, id: string): Dict {
+  const [kernel = "", nodename = "", kernelrelease, kernelversion, cpuarch] = answers.uname.split("\n");
+  const [username, uid, groupname, gid, shell] = answers.login.split("\n");
+  const fqdn = answers.fqdn.trim() || nodename;
+  const [host, ...domain] = fqdn.split(".");
+  const enforced = answers.selinux.trim();
+  return dictFromPlain({
+    id,
+    server_id: BigInt(`0x${createHash("sha256").update(id).digest("hex")}`) % 2n ** 31n,
+    ...distributionGrains(answers.osRelease, kernel),
+    osarch: answers.packageArchitecture.trim() || cpuarch,
+    kernel,
+    kernelrelease,
+    kernelversion,
+    cpuarch,
+    cpu_model: /^model name\s*: (.*)/m.exec(answers.processors)?.[1] ?? "Unknown",
+    num_cpus: answers.processors.match(/^processor/gm)?.length ?? 0,
+    mem_total: Math.floor(Number(/\d+/.exec(answers.memory)?.[0] ?? 0) / 1024),
+    virtual: HYPERVISORS.find(([sign]) => sign.test(answers.hypervisor))?.[1] ?? "physical",
+    init: answers.init.trim() || "unknown",
+    selinux: enforced ? { enabled: enforced !== "Disabled", enforced } : undefined,
+    machine_id: answers.machineId.trim() || undefined,
+    nodename,
+    localhost: nodename,
+    fqdn,
+    host,
+    domain: domain.join("."),
+    ipv4: sortedAddresses(answers.routes.match(/\d+(\.\d+){3}/g) ?? []),
+    ipv6: sortedAddresses((answers.ipv6.match(/^[\da-f]{32}/gm) ?? []).map((hex) => hex.replace(/.{4}(?!$)/g, "$&:"))),
+    username,
+    uid: Number(uid),
+    groupname,
+    gid: Number(gid),
+    shell,
+    saltversion: SALT_VERSION.join("."),
+    saltversioninfo: SALT_VERSION,
+    pythonversion: PYTHON_VERSION,
+  });
+}
+
+function sortedAddresses(written: readonly string[]): string[] {
+  return [...new Set(written)]
+    .filter((address) => ipaddr.isValid(address))
+    .map((address) => ipaddr.parse(address))
+    .toSorted((a, b) => Buffer.compare(Buffer.from(a.toByteArray()), Buffer.from(b.toByteArray())))
+    .map((address) => address.toString());
+}
+
+function declaredGrains(text: string): Dict {
+  const grains = loadYaml(text, { file: GRAINS_FILE }).value ?? new Dict();
+  if (grains instanceof Dict) return grains;
+  throw new DiagnosticError({ code: "bad-grains", at: { file: GRAINS_FILE }, cause: "It must hold a mapping." });
+}

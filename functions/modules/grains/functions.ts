@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { anyValue, text, truthy } from "../../engine/arguments.ts";
+import { bindArguments, defineFunction } from "../../engine/define-function.ts";
+import { traverse } from "../../match/traverse.ts";
+import { compare } from "../../values/compare.ts";
+import { Dict, type Value } from "../../values/value.ts";
+
+const lookup = z.object({
+  default: anyValue.default("").describe("What to give for a key that is not there."),
+  delimiter: text.default(":").describe("What separates the parts of a nested key."),
+});
+
+/** Not `??`, because a key that is set to None is there. */
+export function lookUp(data: Dict, key: Value, options: z.output<typeof lookup>): Value {
+  const found = traverse(data, key, options.delimiter);
+  return found === undefined ? options.default : found;
+}
+
+export const grainsFunctions = [
+  defineFunction("grains.items", {
+    summary: "All of the host's grains.",
+    args: z.object({}),
+    run: (_args, context) => context.grains(),
+  }),
+  defineFunction("grains.ls", {
+    summary: "The names of the host's grains.",
+    args: z.object({}),
+    run: async (_args, context) => (await context.grains()).keys().toSorted((a, b) => compare(a, b)),
+  }),
+  defineFunction("grains.get", {
+    summary: "One grain, which may be nested, as in site:region.",
+    args: z.object({ key: anyValue, ...lookup.shape, ordered: truthy.optional().describe("Order is always kept.") }),
+    run: async ({ key, ...options }, context) => lookUp(await context.grains(), key, options),
+  }),
+  defineFunction("grains.item", {
+    summary: "The named grains, as a mapping.",
+    args: z.object({}),
+    takesExtra: { args: true, kwargs: true },
+    async run(_args, context, { args: keys, kwargs }) {
+      const { bound } = bindArguments("grains.item", { args: lookup }, [], kwargs);
+      const grains = await context.grains();
+      return new Dict(keys.map((key) => [key, lookUp(grains, key, bound)]));
+    },
+  }),
+];

@@ -1,0 +1,147 @@
+import type { CallContext, CallEvent, CallOutcome, FunctionCall, HostSession, Overrides } from "../engine/context.ts";
+import { type ExecutionFunction, WithRetcode } from "../engine/define-function.ts";
+import { DiagnosticError, formatDiagnostic } from "../errors/diagnostic.ts";
+import { didYouMean } from "../errors/suggest.ts";
+import type { RenderInputs, SaltFunctions } from "../sls/inputs.ts";
+import { mergeInto } from "../sls/merge.ts";
+import { compilePillar } from "../sls/pillar.ts";
+import type { Shell } from "../ssh/shell.ts";
+import { isTruthy } from "../values/compare.ts";
+import { deepCopy } from "../values/copy.ts";
+import { Dict, type Value } from "../values/value.ts";
+import { detectGrains } from "./grains/detect.ts";
+
+export class PillarError extends DiagnosticError {}
+
+interface Grains {
+  /** For states and their templates. */
+  all: Dict;
+  /** For pillar and top files: a host may be hostile, and must not talk its way into another's secrets. */
+  trusted: Dict;
+}
+
+/** What all the contexts of one call share. */
+export class HostCall {
+  readonly events: CallEvent[] = [];
+  detectedGrains?: Dict;
+  #grains?: Promise<Grains>;
+
+  constructor(
+    readonly session: HostSession,
+    readonly functions: ReadonlyMap<string, ExecutionFunction>,
+  ) {}
+
+  grains(): Promise<Grains> {
+    return (this.#grains ??= this.#gatherGrains());
+  }
+
+  forgetGrains(): void {
+    this.#grains = undefined;
+  }
+
+  async invoke(call: FunctionCall, context: CallContext): Promise<Pick<CallOutcome, "value" | "retcode">> {
+    const found = this.functions.get(call.function);
+    if (!found) {
+      const fix = didYouMean(call.function, this.functions.keys());
+      throw new DiagnosticError({ code: "unknown-function", cause: `'${call.function}' is not available.`, fix });
+    }
+    const returned = await found.call(call.args, call.kwargs, context);
+    return returned instanceof WithRetcode ? returned : { value: returned, retcode: 0 };
+  }
+
+  async #gatherGrains(): Promise<Grains> {
+    const { session } = this;
+    const { id, knownGrains, assignedGrains, trustHostGrains } = session;
+    const { detected, declared } = knownGrains
+      ? { detected: knownGrains, declared: new Dict() }
+      : await detectGrains(await session.shell(), id);
+    // Copied, because templates may change what they are given.
+    const layered = (...layers: Dict[]): Dict =>
+      deepCopy(new Dict(layers.flatMap((layer) => [...layer]))).set("id", id);
+    const believed = trustHostGrains ? [detected, declared] : [detected];
+    if (!knownGrains) this.detectedGrains = layered(...believed);
+    return { all: layered(detected, declared, assignedGrains), trusted: layered(...believed, assignedGrains) };
+  }
+}
+
+/** The context of a function that was called from outside, and of the states that it applies. */
+export function createContext(call: HostCall, overrides: Overrides = {}): CallContext {
+  const { session } = call;
+  const { saltenv, pillarenv } = overrides;
+  const options = new Dict([...deepCopy(session.revision.options), ...Dict.of({ saltenv, pillarenv })]);
+  let pillar: Promise<Dict> | undefined;
+  const context: CallContext = {
+    session,
+    grains: async () => (await call.grains()).all,
+    pillar: () => (pillar ??= renderPillarOf(call, context, options, overrides.pillar)),
+    shell: () => session.shell(),
+    async renderInputs() {
+      const { all, trusted } = await call.grains();
+      const data = { grains: all, trustedGrains: trusted, pillar: await context.pillar() };
+      return { ...commonInputs(call, context), ...data, options, files: session.revision.states };
+    },
+    call: (inner, from) => call.invoke(inner, { ...context, from }),
+    withOverrides: (further) =>
+      createContext(call, {
+        pillar: further.pillar ?? overrides.pillar,
+        saltenv: further.saltenv ?? saltenv,
+        pillarenv: further.pillarenv ?? pillarenv,
+      }),
+    forget(what) {
+      if (what === "grains") call.forgetGrains();
+      else pillar = undefined;
+    },
+    emit: (event) => call.events.push(event),
+  };
+  return context;
+}
+
+async function renderPillarOf(call: HostCall, outer: CallContext, options: Dict, given = new Dict()): Promise<Dict> {
+  const { revision, assignedPillar } = call.session;
+  const mergeLists = isTruthy(options.get("pillar_merge_lists") ?? false);
+  const withData = (pillar: Dict): Dict =>
+    [assignedPillar, given].reduce((merged, data) => mergeInto(merged, deepCopy(data), { mergeLists }), pillar);
+  const { trusted } = await call.grains();
+  const context: CallContext = {
+    ...outer,
+    grains: async () => trusted,
+    pillar: async () => inputs.pillar,
+    shell: refuseHost,
+    renderInputs: async () => inputs,
+    call: (inner, from) => call.invoke(inner, { ...context, from }),
+    withOverrides: () => context,
+  };
+  const data = { grains: trusted, trustedGrains: trusted, pillar: withData(new Dict()) };
+  const inputs: RenderInputs = { ...commonInputs(call, context), ...data, options, files: revision.pillar };
+  try {
+    return withData(await compilePillar(inputs));
+  } catch (error) {
+    throw error instanceof DiagnosticError ? new PillarError(error.diagnostics) : error;
+  }
+}
+
+async function refuseHost(): Promise<Shell> {
+  throw new DiagnosticError({
+    code: "host-call-in-pillar",
+    cause: "A pillar template cannot call the host.",
+    fix: "Make the call in a state file, or assign the host a grain.",
+  });
+}
+
+function commonInputs(call: HostCall, context: CallContext): Pick<RenderInputs, "id" | "salt" | "gpgKey" | "warn"> {
+  const { session, functions } = call;
+  const salt: SaltFunctions = {
+    names: () => [...functions.keys()],
+    has: (name) => functions.has(name),
+    async call(name, args, kwargs, from): Promise<Value> {
+      // In Salt's templates cmd.run, alone of its module, goes through a shell.
+      return (await context.call({ function: name === "cmd.run" ? "cmd.shell" : name, args, kwargs }, from)).value;
+    },
+  };
+  return {
+    id: session.id,
+    salt,
+    gpgKey: () => session.gpgKey(),
+    warn: (diagnostic) => session.log("warning", formatDiagnostic(diagnostic, "warning")),
+  };
+}

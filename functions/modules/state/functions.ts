@@ -1,0 +1,159 @@
+import { z } from "zod";
+import { anyValue, oneOrMany, text } from "../../engine/arguments.ts";
+import type { CallContext } from "../../engine/context.ts";
+import { defineFunction, type ExecutionFunction, type Extras, WithRetcode } from "../../engine/define-function.ts";
+import { runStates } from "../../engine/run.ts";
+import type { Catalog } from "../../engine/validate.ts";
+import { DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
+import { didYouMean } from "../../errors/suggest.ts";
+import { compileHigh, type HighState } from "../../sls/high.ts";
+import type { LowState } from "../../sls/inputs.ts";
+import { compileLow } from "../../sls/low.ts";
+import { matchTop } from "../../sls/top.ts";
+import { isTruthy } from "../../values/compare.ts";
+import { dictFromPlain } from "../../values/plain.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { PillarError } from "../host-context.ts";
+import { overrides } from "../pillar/functions.ts";
+
+const mods = oneOrMany(text)
+  .transform((lists) => lists.flatMap((list) => list.split(",").map((name) => name.trim())))
+  .describe("SLS names, as a list or with commas.");
+
+const settings = {
+  test: anyValue.default(null).describe("Change nothing, and report what would change."),
+  exclude: anyValue.default(null).describe("SLS names with commas, or a list of {id: ...} and {sls: ...}."),
+  ...overrides.shape,
+};
+type Settings = z.output<z.ZodObject<typeof settings>>;
+
+/** The `state` module. The catalog comes late because these functions are part of it. */
+export function stateFunctions(catalog: () => Catalog): ExecutionFunction[] {
+  async function run(
+    states: LowState[],
+    { test }: Settings,
+    context: CallContext,
+    onlyId?: string,
+  ): Promise<WithRetcode> {
+    await refuseIfDisabled(context);
+    const isDryRun = isTruthy(test ?? context.session.revision.options.get("test") ?? false);
+    const { results, succeeded } = await runStates(states, context, { catalog: catalog(), isDryRun, onlyId });
+    return new WithRetcode(results, succeeded ? 0 : 2);
+  }
+
+  async function apply(args: Settings & { mods?: string[] }, context: CallContext): Promise<WithRetcode> {
+    const high = await compile(args.mods, context);
+    if (!high.matched)
+      return noStates("No Top file or master_tops data matches found. Please see master log for details.");
+    if (!args.mods && high.data.size === 0) return noStates("No states found for this minion");
+    return run(compileLow(high, args), args, context);
+  }
+
+  const anyMods = { mods: mods.optional() };
+  return [
+    define("state.apply", "Applies the named SLS files, or else those that the top file gives.", anyMods, apply),
+    define("state.highstate", "Applies the SLS files that the top file gives.", {}, apply),
+    define("state.sls", "Applies the named SLS files.", { mods }, apply),
+    define("state.test", "As state.apply with test=True.", anyMods, (args, context) =>
+      apply({ ...args, test: true }, context),
+    ),
+    define("state.sls_id", "Applies one ID, and what it requires.", { id_: text, mods }, async (args, context) => {
+      const states = compileLow(await compile(args.mods, context), args);
+      requireId(args.id_, states, args.mods);
+      return run(states, args, context, args.id_);
+    }),
+    define(
+      "state.single",
+      "Applies one state function, with the given arguments.",
+      { fun: text, name: text },
+      (args, context, { kwargs }) => run([singleState(args, kwargs)], args, context),
+      { kwargs: true },
+    ),
+    ...showFunctions,
+  ];
+}
+
+const showFunctions = [
+  define("state.show_top", "The SLS files that the top file gives.", {}, async (_args, context) => {
+    return new Dict(await matchTop(await context.renderInputs()));
+  }),
+  define("state.show_highstate", "What the top file's SLS files render to.", {}, async (_args, context) => {
+    return (await compile(undefined, context)).data;
+  }),
+  define("state.show_sls", "What the named SLS files render to.", { mods }, async (args, context) => {
+    return (await compile(args.mods, context)).data;
+  }),
+  define("state.show_lowstate", "The calls of a highstate, in order.", {}, async (args, context) => {
+    return compileLow(await compile(undefined, context), args).map(({ data }) => data);
+  }),
+  define("state.show_low_sls", "The calls of the named SLS files, in order.", { mods }, async (args, context) => {
+    return compileLow(await compile(args.mods, context), args).map(({ data }) => data);
+  }),
+];
+
+/** Adds the settings that all of these functions take, and reports mistakes in the tree as Salt does: in a list. */
+function define<Shape extends z.ZodRawShape>(
+  name: string,
+  summary: string,
+  shape: Shape,
+  run: (
+    args: z.output<z.ZodObject<Shape>> & Settings,
+    context: CallContext,
+    extras: Extras,
+  ) => Promise<Value | WithRetcode>,
+  takesExtra?: { kwargs: true },
+): ExecutionFunction {
+  return defineFunction(name, {
+    summary,
+    args: z.object({ ...shape, ...settings }),
+    takesExtra,
+    async run(bound, context, extras) {
+      const args = bound as z.output<z.ZodObject<Shape>> & Settings;
+      try {
+        return await run(args, context.withOverrides(args), extras);
+      } catch (error) {
+        if (!(error instanceof DiagnosticError) || error instanceof PillarError || context.from) throw error;
+        return new WithRetcode(
+          error.diagnostics.map((diagnostic) => formatDiagnostic(diagnostic)),
+          1,
+        );
+      }
+    },
+  });
+}
+
+async function compile(names: string[] | undefined, context: CallContext): Promise<HighState> {
+  return compileHigh(await context.renderInputs(), names ? { kind: "sls", names } : { kind: "highstate" });
+}
+
+function noStates(comment: string): WithRetcode {
+  const result = { result: false, comment, name: "No States", changes: {}, __run_num__: 0 };
+  return new WithRetcode(dictFromPlain({ "no_|-states_|-states_|-None": result }), 2);
+}
+
+function requireId(id: string, states: readonly LowState[], names: readonly string[]): void {
+  const ids = states.map((state) => state.id);
+  if (ids.includes(id)) return;
+  const cause = `No matches for ID '${id}' found in SLS '${names.join(",")}'.`;
+  throw new DiagnosticError({ code: "unknown-id", cause, fix: didYouMean(id, ids) });
+}
+
+function singleState({ fun, name, saltenv }: Settings & { fun: string; name: string }, kwargs: Dict): LowState {
+  const [module = "", ...rest] = fun.split(".");
+  const identity = { module, function: rest.join("."), id: name, name, sls: "", environment: saltenv ?? "base" };
+  return { ...identity, data: new Dict(kwargs).set("name", name), position: () => undefined };
+}
+
+async function refuseIfDisabled(context: CallContext): Promise<void> {
+  if (context.from) {
+    throw new DiagnosticError({ code: "nested-run", cause: "A template or a guard cannot apply states." });
+  }
+  const disabled = (await context.grains()).get("state_runs_disabled") ?? null;
+  if (!isTruthy(disabled)) return;
+  throw new DiagnosticError({
+    code: "states-disabled",
+    cause: `The grain state_runs_disabled holds ${str(disabled)}, and Seaspray cannot disable only some states.`,
+    fix: "Remove the grain, and leave states out with exclude=.",
+  });
+}
