@@ -65,7 +65,8 @@ function calculateFloats(operator: BinaryOperator, a: number, b: number): number
   if (b === 0) throw new PyError("division by zero");
   if (operator === "/") return a / b;
   const truncated = a % b;
-  const rest = truncated === 0 ? 0 * Math.sign(b) : truncated < 0 === b < 0 ? truncated : truncated + b;
+  // The remainder takes the sign of the divisor, even when it is zero.
+  const rest = Math.sign(b) * Math.abs(Math.sign(truncated) === -Math.sign(b) ? truncated + b : truncated);
   return operator === "%" ? rest : a === 0 ? a / b : Math.round((a - rest) / b);
 }
 

@@ -1,9 +1,10 @@
-import { getHeapStatistics } from "node:v8";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { LimitError } from "./error.ts";
 
 export const LIMITS = {
   steps: 10_000_000,
-  heapBytes: 96 * 2 ** 20,
+  heapBytes: 64 * 2 ** 20,
   textLength: 16_000_000,
   items: 1_000_000,
   integerBits: 65_536,
@@ -15,6 +16,8 @@ const ITEMS_PER_STEP = 4;
 /** Too little work to fill the heap, so an ordinary render never depends on when garbage is collected. */
 const STEPS_BEFORE_HEAP_CHECKS = 250_000;
 const STEPS_BETWEEN_HEAP_CHECKS = 25_000;
+/** Keeps a render that is near the limit from forcing a collection at every check. */
+const GARBAGE_ALLOWANCE = 32 * 2 ** 20;
 
 /** Set only while synchronous code runs, so concurrent renders never charge each other. */
 let active: Budget | undefined;
@@ -52,11 +55,18 @@ export class Budget {
   #check(): void {
     const fix = "Look for a loop or a macro that never ends, or for data that keeps doubling.";
     if (this.#spent > this.steps) throw new LimitError(`Rendering takes more than ${grouped(this.steps)} steps.`, fix);
-    if (active === this) this.#measureHeap();
-    if (this.#heapGrowth > LIMITS.heapBytes) {
+    if (active === this && this.#holdsTooMuch()) {
       throw new LimitError(`Rendering needs more than ${LIMITS.heapBytes / 2 ** 20} MB of memory.`, fix);
     }
     this.#nextCheck = Math.min(this.steps, this.#spent + STEPS_BETWEEN_HEAP_CHECKS);
+  }
+
+  #holdsTooMuch(): boolean {
+    this.#measureHeap();
+    if (this.#heapGrowth <= LIMITS.heapBytes + GARBAGE_ALLOWANCE) return false;
+    collectGarbage();
+    this.#measureHeap();
+    return this.#heapGrowth > LIMITS.heapBytes;
   }
 
   #measureHeap(): void {
@@ -133,4 +143,10 @@ function grouped(count: number): string {
 function heapInUse(): number {
   const heap = getHeapStatistics();
   return heap.used_heap_size + heap.external_memory;
+}
+
+/** Without this, a render could be refused for memory that it has already let go of. */
+function collectGarbage(): void {
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc()");
 }

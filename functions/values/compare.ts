@@ -34,7 +34,7 @@ function equalsAt(a: Value, b: Value, depth: number): boolean {
   if (a instanceof PyObject && a.equals) return a.equals(b);
   if (b instanceof PyObject && b.equals) return b.equals(a);
   if (a === b) return true;
-  if (isNumeric(a)) return isNumeric(b) && a <= b && a >= b;
+  if (isNumeric(a)) return isNumeric(b) && compareNumbers(a, b) === 0;
   checkDepth(depth);
   if (Array.isArray(a)) return Array.isArray(b) && sameItems(a, b, depth);
   if (a instanceof Tuple) return b instanceof Tuple && sameItems(a.items, b.items, depth);
@@ -59,7 +59,7 @@ function compareAt(a: Value, b: Value, operator: string, depth: number): number 
   spend(0.5);
   checkDepth(depth);
   if (typeof a === "string" && typeof b === "string") return compareText(a, b);
-  if (isNumeric(a) && isNumeric(b)) return a < b ? -1 : a > b ? 1 : a <= b ? 0 : Number.NaN;
+  if (isNumeric(a) && isNumeric(b)) return compareNumbers(a, b);
   if (Array.isArray(a) && Array.isArray(b)) return compareItems(a, b, operator, depth);
   if (a instanceof Tuple && b instanceof Tuple) return compareItems(a.items, b.items, operator, depth);
   if (a instanceof Uint8Array && b instanceof Uint8Array) return compareBytes(a, b);
@@ -77,6 +77,12 @@ function compareItems(a: readonly Value[], b: readonly Value[], operator: string
     if (!equalsAt(item, other, depth + 1)) return compareAt(item, other, operator, depth + 1);
   }
   return a.length - b.length;
+}
+
+/** JavaScript orders a bigint against a number exactly, though `===` never finds them equal. */
+function compareNumbers(a: boolean | bigint | number, b: boolean | bigint | number): number {
+  if (Number.isNaN(a) || Number.isNaN(b)) return Number.NaN;
+  return a < b ? -1 : a > b ? 1 : 0;
 }
 
 function compareBytes(a: Uint8Array, b: Uint8Array): number {

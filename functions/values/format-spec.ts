@@ -24,7 +24,7 @@ const RADIXES = new Map(Object.entries({ "": 10, d: 10, n: 10, b: 2, o: 8, x: 16
 /** Python's `format(value, text)`. */
 export function formatValue(value: Value, text: string): string {
   if (text === "") return str(value);
-  spend(5);
+  spend(10);
   const match = SPEC.exec(text);
   if (!match) throw new PyError(`Invalid format specifier '${text}'`);
   const [, fill, align, sign, alternate, zero, width, grouping, precision, type = ""] = match;
@@ -120,7 +120,7 @@ function scientific(size: number, places: number, alwaysPoint: boolean): string 
 
 /** The power of ten once the number is rounded, which 9.99 may carry into. */
 function exponentOf(size: number, places: number): number {
-  const exponent = Number(size.toExponential(100).split("e")[1]);
+  const exponent = Number(size.toExponential(20).split("e")[1]);
   return String(scaleAndRound(size, places - exponent)).length > places + 1 ? exponent + 1 : exponent;
 }
 

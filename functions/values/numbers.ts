@@ -43,7 +43,7 @@ export function bitLength(int: bigint): number {
 
 export function checkBits(bits: number): void {
   if (bits > LIMITS.integerBits) throw new LimitError(`The integer would have more than ${LIMITS.integerBits} bits.`);
-  spend(bits / 64);
+  spend(bits / 64 + (bits / 1024) ** 2);
 }
 
 /** Python's `int(text, base)`, where base 0 reads a prefix. Undefined if it is not a number. */
@@ -81,7 +81,7 @@ export function parseFloatText(text: string): number | undefined {
 export function ratioOf(float: number): [numerator: bigint, denominator: bigint] {
   let [scaled, doublings] = [float, 0];
   while (!Number.isInteger(scaled)) [scaled, doublings] = [scaled * 2, doublings + 1];
-  spend(5 + doublings / 16);
+  spend(10 + doublings / 16);
   return [BigInt(scaled), 1n << BigInt(doublings)];
 }
 

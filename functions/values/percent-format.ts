@@ -25,7 +25,7 @@ export function percentFormat(template: string, operand: Value, clean = (text: s
 
   const formatted = replaceEach(template, FIELDS, (field) => {
     if (field === "%%") return "%";
-    spend(5);
+    spend(10);
     const [, key, flags = "", widthText, precisionText, type = ""] = FIELD.exec(field) ?? [];
     const width = widthText === "*" ? toIndex(next()) : Number(widthText);
     const precision =

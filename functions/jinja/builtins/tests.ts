@@ -60,7 +60,7 @@ function about(test: (value: Value) => boolean): Definition {
 function isSequence(value: Value): boolean {
   if (value instanceof Undefined) return !value.strict;
   if (value instanceof Range || value instanceof Markup) return true;
-  return value instanceof PyObject ? Boolean(value.length && value.getItem) : isIterable(value);
+  return value instanceof PyObject ? value.length !== undefined && value.getItem !== undefined : isIterable(value);
 }
 
 function exists(find: (site: CallSite, name: string) => unknown): Definition {

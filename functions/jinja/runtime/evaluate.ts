@@ -161,10 +161,11 @@ export function* apply(
   return isSettled(outcome) ? outcome : yield* finish(outcome, scope);
 }
 
-function finish(outcome: Outcome, scope: Scope): Task<Value> {
+function* finish(outcome: Outcome, scope: Scope): Task<Value> {
+  const value = yield* settle(outcome);
   // A pause unwinds every open call, and resuming enters them all again.
   if (outcome instanceof Promise) spend(scope.session.depth * 5);
-  return settle(outcome);
+  return value;
 }
 
 /** Appends the positional arguments to `args`, and returns the keyword arguments. */

@@ -34,7 +34,8 @@ function* executeTag(node: Exclude<Statement, { kind: "text" }>, scope: Scope, o
     case "call":
       return output.muted ? undefined : yield* executePrint(node, scope, output);
     case "do":
-      return void (yield* evaluate(node.value, scope));
+      yield* evaluate(node.value, scope);
+      return undefined;
     case "set":
       return assign(node.target, yield* evaluate(node.value, scope), scope);
     case "macro":

@@ -21,7 +21,7 @@ export class Output implements Rendered {
   }
 
   write(text: string, writer: Statement, source?: Output): void {
-    if (this.muted) return;
+    if (this.muted || text === "") return;
     checkTextLength(this.#text.length + text.length);
     spendOnText(text.length);
     if (source) (this.#sources ??= new Map()).set(this.#ends.length, source);
