@@ -9,6 +9,7 @@ const CORE_TAG = "tag:yaml.org,2002:";
 
 /** What aliases may add to a document: one for each value, and one more for each 16 characters of text. */
 const MAX_ALIASED_SIZE = 1_000_000;
+const MAX_PROBLEMS = 100;
 
 export interface Constructed {
   value: Value;
@@ -32,7 +33,7 @@ interface Entry {
 /** Turns a syntax tree into values by the rules of Salt's loader. */
 export function construct(root: ParsedNode | null, document: string): Constructed {
   const builder = new Builder(document);
-  return { value: builder.build(root, 0), offsets: builder.offsets, problems: builder.problems };
+  return { value: builder.build(root, 0), offsets: builder.offsets, problems: builder.problems.slice(0, MAX_PROBLEMS) };
 }
 
 class Builder {
@@ -47,7 +48,7 @@ class Builder {
   constructor(private readonly document: string) {}
 
   build(node: ParsedNode | null, depth: number): Value {
-    if (!node) return null;
+    if (!node || this.problems.length >= MAX_PROBLEMS) return null;
     if (isAlias(node)) return this.#alias(node, depth);
     if (!node.anchor) return this.#content(node, depth);
     if (this.#anchors.has(node.anchor)) {

@@ -88,6 +88,7 @@ function tokenize(text: string): CST.Token[] | YamlProblem {
   let count = 0;
   for (const lexeme of new LenientLexer().lex(text)) {
     for (const token of parser.next(lexeme)) tokens.push(token);
+    if (tokens.at(-1)?.type === "error") break;
     if (parser.stack.length > MAX_DEPTH) return overLimit(parser.offset, `is nested more than ${MAX_DEPTH} deep`);
     if (++count > MAX_TOKENS) return overLimit(parser.offset, `has more than ${MAX_TOKENS} tokens`);
   }
