@@ -1,11 +1,10 @@
-import { didYouMean } from "../errors/suggest.ts";
 import { repr, typeName } from "../values/repr.ts";
 import { itemOf } from "../values/sequence.ts";
 import { Dict, PyObject, type Value } from "../values/value.ts";
 import type { Environment } from "./environment.ts";
 import { keepSafety, plain } from "./markup.ts";
 import { builtInAttribute, methodNames } from "./methods/lookup.ts";
-import { type Absence, undefinedIn } from "./undefined.ts";
+import { type Absence, suggest, undefinedIn } from "./undefined.ts";
 
 // This is the whole sandbox: names are looked up in Maps and in PyObject hooks, never as JavaScript properties.
 
@@ -44,10 +43,9 @@ function explain(object: Value, key: Value): Absence {
   const cause = `'${owner}' has no attribute ${repr(key)}`;
   if (!(object instanceof Dict)) {
     const own = object instanceof PyObject ? (object.attributeNames?.() ?? []) : [];
-    return { cause, fix: didYouMean(key, [...own, ...methodNames(object)]) };
+    return { cause, fix: suggest(key, [...own, ...methodNames(object)]) };
   }
   if (/^iter(?:items|keys|values)$/.test(key)) return { cause, fix: `That is Python 2. Write ${key.slice(4)}().` };
-  const keys = object.keys().filter((other) => typeof other === "string");
-  const fix = didYouMean(key, keys) ?? didYouMean(key, methodNames(object));
+  const fix = suggest(key, object.keys()) ?? suggest(key, methodNames(object));
   return { cause, fix: fix ?? `If it may be missing, write .get(${repr(key)}, default).` };
 }

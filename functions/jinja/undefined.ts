@@ -1,3 +1,5 @@
+import { didYouMean } from "../errors/suggest.ts";
+import { spend } from "../values/budget.ts";
 import { PyError } from "../values/error.ts";
 import { PyObject, type Value } from "../values/value.ts";
 import type { Environment } from "./environment.ts";
@@ -76,4 +78,19 @@ export function undefinedIn(environment: Environment, explain: () => Absence): U
 /** For uses that even a lenient Undefined refuses, so that the error names what is missing. */
 export function defined(value: Value): Value {
   return value instanceof Undefined ? value.fail() : value;
+}
+
+/** Longer names are data, not slips of the fingers, and comparing them is slow. */
+const MAX_SUGGESTED_LENGTH = 100;
+
+export function suggest(name: string, known: Iterable<Value>): string | undefined {
+  const all = [...known];
+  spend(all.length * 5);
+  const isShort = (word: Value): word is string => typeof word === "string" && word.length <= MAX_SUGGESTED_LENGTH;
+  return isShort(name)
+    ? didYouMean(
+        name,
+        all.filter(isShort).filter((other) => other !== name),
+      )
+    : undefined;
 }

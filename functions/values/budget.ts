@@ -85,6 +85,11 @@ export function spendOnText(length: number): void {
   active?.spend(length / CHARACTERS_PER_STEP);
 }
 
+/** At worst, a search compares most of `part` at every place in `text`. */
+export function spendOnSearch(text: { length: number }, part: { length: number }): void {
+  spendOnText(text.length + (Math.max(0, text.length - part.length) * part.length) / 32);
+}
+
 export function checkTextLength(length: number): void {
   if (length <= LIMITS.textLength) return;
   throw new LimitError(`The text would be longer than ${grouped(LIMITS.textLength)} characters.`);

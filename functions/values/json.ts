@@ -58,9 +58,11 @@ function keyText(key: Value): string {
 
 function quote(text: string, ensureAscii: boolean): string {
   reserveText(text.length);
-  const quoted = JSON.stringify(text);
-  if (!ensureAscii) return quoted;
-  return replaceEach(quoted, /[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return `"${replaceEach(text, ensureAscii ? /["\\]|[^ -~]/g : /["\\\0-\x1f]/g, escapeUnit)}"`;
+}
+
+function escapeUnit(unit: string): string {
+  return unit < "\x7f" ? JSON.stringify(unit).slice(1, -1) : `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 export class JsonError extends PyError {

@@ -1,4 +1,4 @@
-import { checkItemCount, reserveItems, spend, spendOnText } from "./budget.ts";
+import { checkItemCount, reserveItems, spend, spendOnSearch, spendOnText } from "./budget.ts";
 import { DictView, Range } from "./collections.ts";
 import { compare, equals } from "./compare.ts";
 import { PyError } from "./error.ts";
@@ -45,7 +45,7 @@ export function unpack(value: Value, count: number): Value[] {
 /** Python's `dict(source)`: from a mapping, or from pairs. */
 export function toDict(source: Value): Dict {
   if (!(source instanceof Dict)) return new Dict(toList(source).map((pair) => unpack(pair, 2) as [Value, Value]));
-  spend(source.size);
+  spend(source.size * 2);
   return new Dict(source);
 }
 
@@ -64,11 +64,12 @@ export function contains(container: Value, item: Value): boolean {
   if (container instanceof Dict) return container.has(item);
   if (container instanceof PyObject && container.contains) return container.contains(item);
   if (typeof container === "string") {
-    spendOnText(container.length);
-    return container.includes(expectText(item, "The left side of 'in <string>'"));
+    const part = expectText(item, "The left side of 'in <string>'");
+    spendOnSearch(container, part);
+    return container.includes(part);
   }
   if (container instanceof Uint8Array && item instanceof Uint8Array) {
-    spendOnText(container.length);
+    spendOnSearch(container, item);
     return Buffer.from(container).includes(Buffer.from(item));
   }
   if (typeof item === "string" && Array.isArray(container) && container.every((other) => typeof other === "string")) {

@@ -1,4 +1,4 @@
-import { checkItemCount, reserveItems, spend, spendOnText } from "./budget.ts";
+import { checkItemCount, reserveItems, spend, spendOnSearch, spendOnText } from "./budget.ts";
 import { PyError } from "./error.ts";
 import { WHITESPACE } from "./regex-syntax.ts";
 import { typeName } from "./repr.ts";
@@ -55,6 +55,7 @@ export function split(text: string, separator: string | null, limit = -1): strin
       if (parts.length === limit + 1) break;
     }
   } else {
+    spendOnSearch(text, separator);
     let start = 0;
     for (
       let end;

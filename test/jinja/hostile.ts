@@ -27,6 +27,7 @@ export const HOSTILE: Record<string, string> = {
   "endless lookups of a long key": `{% set s = '\\0' * 9000000 %}${forever("{% do {s: 1} %}")}`,
   "endless work on long text in the wide encoding": `{% set s = 'ß€' * 4000000 %}${forever("{% do s.casefold() %}")}`,
   "endless suggestions": `{% set d = {}.fromkeys(range(99999) | map('string')) %}${forever("{% do [d] | selectattr('nope') %}")}`,
+  "a search that almost matches everywhere": "{{ ('a' * 900000).rfind('a' * 400000 ~ 'b') }}",
   "hoarded text": `{% set l = [] %}${forever("{% do l.append(('x' * 9000000).upper()) %}")}`,
   "hoarded dicts": `{% set l = [] %}${forever("{% do l.append([{}, {}, {}, {}]) %}")}`,
   "a macro that calls itself": "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",

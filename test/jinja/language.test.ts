@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import fixture from "./fixture.json" with { type: "json" };
 import { diagnosticOf, type Setup, textOf } from "./support.ts";
 
-/** Model-written templates, with the text or the class of exception that Jinja2 3.1.6 gave in its sandbox. */
+/** Model-written and generated templates, with the text or the class of exception that Jinja2 3.1.6 gave in its sandbox. */
 type Case = Setup & { template: string; text?: string; error?: string };
 
 const folder = new URL("cases/", import.meta.url);

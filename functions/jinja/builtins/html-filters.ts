@@ -28,7 +28,7 @@ export const HTML_FILTERS: Record<string, Definition> = {
 };
 
 function stripTags(html: string): string {
-  spend(html.length / 2);
+  spend(html.length * 2);
   return decodeHTML(split(removeBetween(removeBetween(html, "<!--", "-->"), "<", ">"), null).join(" "));
 }
 

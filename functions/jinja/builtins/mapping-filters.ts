@@ -11,6 +11,7 @@ import { type Outcome, settle, type Task } from "../task.ts";
 import { attributeGetter } from "./keys.ts";
 
 const STEPS_PER_ITEM = 4;
+const STEPS_PER_FAILURE = 200;
 
 /** Filters that apply another filter or a test to each item, and so may pause. */
 export const MAPPING_FILTERS: Record<string, Callable> = {
@@ -62,8 +63,9 @@ function* collect(
       if (choice !== undefined) picked.push(choice);
     }
   } catch (error) {
-    if (error instanceof PyError && !(error instanceof LimitError)) return new PyIterator(picked, error);
-    throw error;
+    if (!(error instanceof PyError) || error instanceof LimitError) throw error;
+    spend(STEPS_PER_FAILURE);
+    return new PyIterator(picked, error);
   }
   return new PyIterator(picked);
 }

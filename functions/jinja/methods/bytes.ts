@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { reserveText } from "../../values/budget.ts";
+import { replaceEach, reserveText } from "../../values/budget.ts";
 import { PyError } from "../../values/error.ts";
 import { str } from "../../values/repr.ts";
 import type { Value } from "../../values/value.ts";
@@ -44,7 +44,8 @@ function codec(name: Value): { encoding: BufferEncoding; foreign: RegExp } {
 function handle(text: string, foreign: RegExp, mark: string, name: Value, errors: Value): string {
   const position = text.search(foreign);
   if (position < 0) return text;
-  if (errors === "ignore" || errors === "replace") return text.replace(foreign, errors === "ignore" ? "" : mark);
+  if (errors === "ignore" || errors === "replace")
+    return replaceEach(text, foreign, () => (errors === "ignore" ? "" : mark));
   if (errors !== "strict") throw new PyError(`The error handler '${str(errors)}' is not supported.`);
   throw new PyError(`'${str(name)}' codec can't convert the character in position ${position}`);
 }

@@ -44,7 +44,7 @@ export const LIST_METHODS = new Map<string, Method<Value[]>>([
 ]);
 
 function splice(list: Value[], index: number, count: number, ...items: Value[]): Value[] {
-  spend((index < 0 ? Math.min(-index, list.length) : Math.max(0, list.length - index)) / 64);
+  spend((index < 0 ? Math.min(-index, list.length) : Math.max(0, list.length - index)) / 24);
   checkItemCount(list.length + items.length);
   return list.splice(index, count, ...items);
 }

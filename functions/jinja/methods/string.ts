@@ -1,4 +1,4 @@
-import { joinText, repeatText, replaceEach, reserveItems } from "../../values/budget.ts";
+import { joinText, repeatText, replaceEach, reserveItems, reserveText, spendOnSearch } from "../../values/budget.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { PyError } from "../../values/error.ts";
 import { characterOf, pad } from "../../values/format-spec.ts";
@@ -13,6 +13,8 @@ import { CODEC_PARAMETERS, encode } from "./bytes.ts";
 import { defineMethods, type MethodDefinition } from "./define.ts";
 import { formatString } from "./str-format.ts";
 
+type Search = "indexOf" | "lastIndexOf";
+
 const SEARCH = ["sub", ["start", null], ["end", null]] as const;
 const SPLIT = [
   ["sep", null],
@@ -23,7 +25,7 @@ const FILL = ["width", ["fillchar", " "]] as const;
 export const STRING_METHODS = defineMethods<string>({
   upper: [[], (text) => text.toUpperCase()],
   lower: [[], (text) => text.toLowerCase()],
-  casefold: [[], (text) => text.toUpperCase().toLowerCase().replace(/ς/g, "σ")],
+  casefold: [[], caseFold],
   capitalize: [[], capitalize],
   title: [[], title],
   swapcase: [
@@ -44,14 +46,8 @@ export const STRING_METHODS = defineMethods<string>({
   split: [SPLIT, (text, separator, limit) => split(text, optionalText(separator), toIndex(limit))],
   rsplit: [SPLIT, (text, separator, limit) => splitFromEnd(text, optionalText(separator), toIndex(limit))],
   splitlines: [[["keepends", false]], (text, keepEnds) => splitLines(text, isTruthy(keepEnds))],
-  partition: [
-    ["sep"],
-    (text, separator) => partition(text, asText(separator), text.indexOf(asText(separator)), [text, "", ""]),
-  ],
-  rpartition: [
-    ["sep"],
-    (text, separator) => partition(text, asText(separator), text.lastIndexOf(asText(separator)), ["", "", text]),
-  ],
+  partition: [["sep"], (text, separator) => partition(text, asText(separator), "indexOf", [text, "", ""])],
+  rpartition: [["sep"], (text, separator) => partition(text, asText(separator), "lastIndexOf", ["", "", text])],
   join: [
     ["iterable"],
     (glue, items) =>
@@ -132,6 +128,12 @@ export function replace(text: string, old: string, by: string, limit: number): s
   return joinText(pieces.slice(0, end), by) + pieces.slice(end).join("");
 }
 
+function caseFold(text: string): string {
+  // One character can become three.
+  reserveText(text.length * 3);
+  return text.toUpperCase().toLowerCase().replace(/ς/g, "σ");
+}
+
 function title(text: string): string {
   return replaceEach(text, /\p{Cased}+/gu, capitalize);
 }
@@ -160,10 +162,15 @@ function window(text: string, start: Value, end: Value): { text: string; from: n
     : { text: sliceText(text, from, to), from };
 }
 
-function find(text: string, wanted: Value, start: Value, end: Value, search: "indexOf" | "lastIndexOf"): bigint {
+function find(text: string, wanted: Value, start: Value, end: Value, search: Search): bigint {
   const part = window(text, start, end);
-  const offset = part?.text[search](asText(wanted)) ?? -1;
+  const offset = offsetOf(part?.text ?? "", asText(wanted), search);
   return part && offset >= 0 ? BigInt(part.from + characters(part.text.slice(0, offset)).length) : -1n;
+}
+
+function offsetOf(text: string, wanted: string, search: Search): number {
+  spendOnSearch(text, wanted);
+  return text[search](wanted);
 }
 
 function found(index: bigint): bigint {
@@ -183,8 +190,9 @@ function splitFromEnd(text: string, separator: string | null, limit: number): st
     .reverse();
 }
 
-function partition(text: string, separator: string, at: number, otherwise: string[]): Tuple {
+function partition(text: string, separator: string, search: Search, otherwise: string[]): Tuple {
   if (separator === "") throw new PyError("empty separator");
+  const at = offsetOf(text, separator, search);
   return new Tuple(at < 0 ? otherwise : [text.slice(0, at), separator, text.slice(at + separator.length)]);
 }
 
@@ -206,7 +214,9 @@ function expandTabs(text: string, size: number): string {
 }
 
 function codeOf(character: Value): Value {
-  return typeof character === "string" ? BigInt(character.codePointAt(0) ?? 0) : character;
+  if (typeof character !== "string") return character;
+  if (characters(character).length !== 1) throw new PyError("string keys in translate table must be of length 1");
+  return BigInt(character.codePointAt(0) ?? 0);
 }
 
 function translationTable(from: Value, to: Value, removed: string): Dict {

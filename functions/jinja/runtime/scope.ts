@@ -1,7 +1,5 @@
 import type { Position } from "../../errors/diagnostic.ts";
-import { didYouMean } from "../../errors/suggest.ts";
 import { spend } from "../../values/budget.ts";
-import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
 import { getAttribute, getItem } from "../access.ts";
 import { GLOBALS } from "../builtins/globals.ts";
@@ -10,7 +8,7 @@ import type { Environment, Rendered, TemplateSource } from "../environment.ts";
 import type { Statement, StatementOf } from "../syntax/nodes.ts";
 import type { Symbols } from "../syntax/symbols.ts";
 import type { Task } from "../task.ts";
-import { undefinedIn } from "../undefined.ts";
+import { suggest, undefinedIn } from "../undefined.ts";
 import type { Output } from "./output.ts";
 import type { Session, Template } from "./session.ts";
 
@@ -111,9 +109,9 @@ export class Scope {
   }
 
   #suggest(name: string): string {
-    const known = [...this.everything().keys().map(str), ...GLOBALS.keys()].filter((other) => other !== name);
+    const known = [...this.everything().keys(), ...GLOBALS.keys()];
     return (
-      didYouMean(name, known) ??
+      suggest(name, known) ??
       `Set it first, import the file that uses it "with context", or write ${name} | default(...).`
     );
   }

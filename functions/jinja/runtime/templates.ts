@@ -1,4 +1,3 @@
-import { didYouMean } from "../../errors/suggest.ts";
 import { spend } from "../../values/budget.ts";
 import { PyError } from "../../values/error.ts";
 import { repr, str } from "../../values/repr.ts";
@@ -6,7 +5,7 @@ import { toList } from "../../values/sequence.ts";
 import { Dict, Tuple, type Value } from "../../values/value.ts";
 import type { StatementOf } from "../syntax/nodes.ts";
 import type { Task } from "../task.ts";
-import { defined, Undefined, undefinedIn } from "../undefined.ts";
+import { defined, Undefined, suggest, undefinedIn } from "../undefined.ts";
 import { TemplateReference } from "./blocks.ts";
 import { apply, evaluate } from "./evaluate.ts";
 import { TemplateModule } from "./module.ts";
@@ -79,7 +78,7 @@ function exportOf(module: TemplateModule, name: string, scope: Scope): Value {
   if (value !== undefined) return value;
   return undefinedIn(scope.environment, () => ({
     cause: `the template '${module.name}' does not export the requested name '${name}'`,
-    fix: didYouMean(name, module.attributeNames()),
+    fix: suggest(name, module.attributeNames()),
   }));
 }
 
