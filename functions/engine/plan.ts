@@ -45,7 +45,7 @@ interface Change {
   action: Action;
   preview: Omit<Report, "result">;
   success: Omit<Report, "result">;
-  failure(reply: CommandResult): Omit<Report, "result">;
+  failure: (reply: CommandResult) => Omit<Report, "result">;
 }
 
 /** A plan of one action, whose outcome is known from its exit code. */

@@ -47,7 +47,8 @@ export async function runStates(
   const excused = excusedFailures(states, results, index);
   return {
     results: new Dict(Array.from(results, ([tag, result]) => [tag, resultToDict(result)])),
-    succeeded: [...results].every(([tag, { result }]) => result !== false || excused.has(tag)),
+    // To Salt, a run with no states has failed.
+    succeeded: results.size > 0 && [...results].every(([tag, { result }]) => result !== false || excused.has(tag)),
   };
 }
 

@@ -87,9 +87,9 @@ class StateCheck {
     }
     const globals = this.#parse(globalArguments, "check_cmd" in definition.args.shape ? ["check_cmd"] : []);
     const main = this.#bind(definition);
+    const extras = this.#sortArguments(definition);
     if (!globals || !main) return undefined;
     const onWatch = definition.onWatch === "itself" ? main : definition.onWatch && this.#bind(definition.onWatch);
-    const extras = this.#sortArguments(definition, globals);
     this.#checkGlobals(globals);
     return { low, tag: tagOf(low), main, onWatch, globals, extras, warnings: this.#warnings };
   }
@@ -119,8 +119,8 @@ class StateCheck {
   }
 
   /** Refuses what we cannot honour, warns of what nothing reads, and gives the arguments that no schema names. */
-  #sortArguments({ args, unsupported = [], takesAnything }: StateFunction, globals: GlobalArguments): Dict {
-    const hasGuards = globals.onlyif !== undefined || globals.unless !== undefined;
+  #sortArguments({ args, unsupported = [], takesAnything }: StateFunction): Dict {
+    const hasGuards = this.low.data.has("onlyif") || this.low.data.has("unless");
     const extras = new Dict();
     for (const [written, value] of this.low.data) {
       const key = str(written);
@@ -132,7 +132,7 @@ class StateCheck {
         extras.set(key, value);
         if (takesAnything || (hasGuards && GUARD_OPTIONS.includes(key))) continue;
         const fix = didYouMean(key, [...Object.keys(args.shape), ...Object.keys(globalArguments.shape)]);
-        this.#warn("unknown-argument", `has "${key}", which is not an argument of ${this.#name}`, key, fix);
+        this.#warn("unknown-argument", `has "${key}", which ${this.#name} itself ignores`, key, fix);
       }
     }
     return extras;

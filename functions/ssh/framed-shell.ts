@@ -23,7 +23,8 @@ export const newMarker = (): string => `seaspray-${randomBytes(12).toString("hex
 /**
  * Output goes to fresh files, so that a command's background child cannot write into a later reply, and `eval` in a
  * subshell keeps a syntax error or an `exit` from ending the shell. The folder is tried with a write, because a host
- * whose /tmp is full is one that somebody needs to reach.
+ * whose /tmp is full is one that somebody needs to reach. A hang-up ends the input as well, and exiting for
+ * both would cut the clean-up short.
  */
 const PRELUDE = sh`{
 exec 2>/dev/null
@@ -33,7 +34,8 @@ for _parent in "\${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
   rm -rf "$_scratch"; _scratch=
 done
 trap 'trap "" HUP INT PIPE TERM; rm -rf "$_scratch"' EXIT
-trap exit HUP INT PIPE TERM
+trap exit INT PIPE TERM
+trap : HUP
 _run() { (eval "set --; $1") >"$_scratch/out" 2>"$_scratch/err"; }
 _reply() {
   for _file in out err; do

@@ -92,7 +92,7 @@ describeOnHosts("connecting to OpenSSH", () => {
     ["an upload", randomBytes(20_000_000)],
   ])("a link that drops during %s rejects the request", async (_title, stdin) => {
     const shell = await shellOf({});
-    await expect(shell.run(sh`kill -9 $PPID; sleep 5`, { stdin })).rejects.toMatchObject({ kind: "link-lost" });
+    await expect(shell.run(sh`kill -9 $PPID; sleep 1`, { stdin })).rejects.toMatchObject({ kind: "link-lost" });
   });
 
   test("shells leave no files behind, and the host has no Python", async () => {

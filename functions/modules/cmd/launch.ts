@@ -52,6 +52,7 @@ function asUser(user: string, boot: Command): Command {
   const restored = sh`exec <&5 >&3 2>&4 3>&- 4>&- 5<&-; ${boot}`;
   return sh`
     id -u -- ${user} >/dev/null 2>&1 || { printf %s ${`User '${user}' is not available`}; exit; }
+    command -v su >/dev/null || { printf %s 'The host has no su, which runas needs.'; exit; }
     case $shell in */bash) login=$shell ;; *) login=/bin/sh ;; esac
     su -l -s "$login" -c ${restored.text} -- ${user} sh "$shell" 3>&1 4>&2 5<&0 </dev/null >/dev/null 2>&1`;
 }

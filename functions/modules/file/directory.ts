@@ -42,6 +42,7 @@ const args = z.object({
 type Arguments = z.output<typeof args>;
 
 interface Found {
+  name: string;
   path: string;
   at: PathFact;
   parent: PathFact;
@@ -53,15 +54,16 @@ export const directory = defineState("file.directory", {
   args,
   unsupported: ["recurse", "clean", "force", "backupname", "children_only"],
   async probe(given, host): Promise<Found> {
-    const path = withoutFinalSlash(await expandHome(given.name, host));
+    const name = await expandHome(given.name, host);
+    const path = withoutFinalSlash(name);
     const [at, parent, owner] = await Promise.all([
       host.read(pathFact(path)),
       host.read(pathFact(dirname(path))),
       probeOwner(given, host),
     ]);
-    return { path, at, parent, owner };
+    return { name, path, at, parent, owner };
   },
-  plan: (given, found) => named(found.path, refusedAtApply(missingAccounts(found.owner), planDirectory(given, found))),
+  plan: (given, found) => named(found.name, refusedAtApply(missingAccounts(found.owner), planDirectory(given, found))),
 });
 
 function planDirectory(given: Arguments, { path, at, parent, owner }: Found): Plan {

@@ -1,4 +1,4 @@
-import { defineFact, type FactReader, linesOf } from "../../engine/facts.ts";
+import { defineFact, type FactKind, type FactReader, linesOf } from "../../engine/facts.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 
 export interface Attributes {
@@ -73,45 +73,46 @@ export const headFact = defineFact<Buffer>({
       .map((encoded) => Buffer.from(encoded, "base64")),
 });
 
-/** The id of an account, or undefined if there is none. */
-function defineIdFact(database: "passwd" | "group"): ReturnType<typeof defineFact<number | undefined>> {
-  return defineFact({
+/** The fields of an account's entry, or undefined if there is none. */
+function accountsIn(database: "passwd" | "group"): FactKind<string[] | undefined> {
+  return {
     describe: (name) => `look up ${name}`,
-    ask: (names) => sh`for name in ${names}; do getent -- ${database} "$name" || echo; done`,
-    parse: (output) => linesOf(output).map((line) => (line ? Number(line.split(":")[2]) : undefined)),
-  });
+    // BusyBox has no getent, and no accounts beyond the file's.
+    ask: (names) => sh`for name in ${names}; do
+        case $name in
+          -*) ;;
+          *) if command -v getent >/dev/null; then getent ${database} "$name"
+             else name=$name awk -F: '$1 == ENVIRON["name"]' ${`/etc/${database}`}; fi ;;
+        esac | head -n 1 | grep . || echo
+      done`,
+    parse: (output) => linesOf(output).map((line) => (line ? line.split(":") : undefined)),
+  };
 }
 
-export const userIdFact = defineIdFact("passwd");
-export const groupIdFact = defineIdFact("group");
+export const userFact = defineFact(accountsIn("passwd"));
+export const groupFact = defineFact(accountsIn("group"));
 
 export interface Creator {
   uid: number;
   gid: number;
   umask: string;
+  home: string;
 }
 
 /** Who new files belong to, and the umask that they get. */
 export const creatorFact = defineFact<Creator>({
   describe: () => "learn who is logged in",
-  ask: () => sh`id -u; id -g; umask`,
+  ask: () => sh`id -u; id -g; umask; printf '%s\n' "$HOME"`,
   parse(output) {
-    const [uid, gid, umask] = linesOf(output);
-    return umask === undefined ? [] : [{ uid: Number(uid), gid: Number(gid), umask }];
+    const [uid, gid, umask = "", home] = linesOf(output);
+    return home === undefined ? [] : [{ uid: Number(uid), gid: Number(gid), umask, home }];
   },
-});
-
-const homeFact = defineFact<string>({
-  describe: (user) => `find the home of ${user || "the login"}`,
-  ask: (users) => sh`for user in ${users}; do
-      if [ -z "$user" ]; then printf '%s\n' "$HOME"; else getent -- passwd "$user" | cut -d: -f6 | grep . || echo; fi
-    done`,
-  parse: linesOf,
 });
 
 /** Replaces a leading `~` or `~user`, where there is such a home. */
 export async function expandHome(path: string, host: FactReader): Promise<string> {
   const [, user, rest = ""] = /^~([^/]*)(.*)$/s.exec(path) ?? [];
-  const home = user === undefined ? "" : await host.read(homeFact(user));
+  if (user === undefined) return path;
+  const home = user ? (await host.read(userFact(user)))?.[5] : (await host.read(creatorFact())).home;
   return home ? home.replace(/\/$/, "") + rest || "/" : path;
 }

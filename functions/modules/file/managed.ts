@@ -29,12 +29,16 @@ const args = z.object({
   follow_symlinks: truthy.default(true).describe("If the name is a symlink, manage what it points to."),
   check_cmd: text.optional().describe("A command that must accept the new file, whose path it is given."),
   tmp_ext: text.default("").describe("The extension of the file that check_cmd is given."),
+  runas: text.optional().describe("The user that onlyif and unless run as."),
 });
 type Arguments = z.output<typeof args>;
 
 export const managed = defineState("file.managed", {
   summary: "Keeps a file in place, with its contents, owner and mode.",
-  args,
+  args: args.refine(({ runas, check_cmd: check }) => !runas || !check, {
+    path: ["runas"],
+    error: "is not supported together with check_cmd",
+  }),
   unsupported: "attrs backup encoding selinux tmp_dir signature source_hash_sig signed_by_any signed_by_all".split(" "),
   probe,
   plan: (given, found) => named(found.path, refusedAtApply(missingAccounts(found.owner), planFile(given, found))),

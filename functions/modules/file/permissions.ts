@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { FactReader } from "../../engine/facts.ts";
 import { allOf, type Command, sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
-import { type Attributes, groupIdFact, userIdFact } from "./facts.ts";
+import { type Attributes, groupFact, userFact } from "./facts.ts";
 
 const account = z.union([z.string(), z.bigint()], "must be a name or a number").optional();
 
@@ -32,15 +32,13 @@ export async function probeOwner(
 ): Promise<Wanted> {
   const resolve = async (
     written: Account["written"] | undefined,
-    fact: typeof userIdFact,
+    fact: typeof userFact,
   ): Promise<Account | undefined> => {
     if (written === undefined || written === "") return undefined;
-    return { written, id: typeof written === "bigint" ? Number(written) : await host.read(fact(written)) };
+    const id = typeof written === "bigint" ? written : (await host.read(fact(written)))?.[2];
+    return { written, id: id === undefined ? undefined : Number(id) };
   };
-  const [user, group] = await Promise.all([
-    resolve(args.user ?? args.owner, userIdFact),
-    resolve(args.group, groupIdFact),
-  ]);
+  const [user, group] = await Promise.all([resolve(args.user ?? args.owner, userFact), resolve(args.group, groupFact)]);
   return { user, group };
 }
 

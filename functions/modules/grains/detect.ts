@@ -20,7 +20,7 @@ const QUESTIONS = {
   packageArchitecture: sh`dpkg --print-architecture`,
   processors: sh`grep -E '^(processor|model name)' /proc/cpuinfo`,
   memory: sh`grep MemTotal /proc/meminfo`,
-  routes: sh`grep -B1 'host LOCAL' /proc/net/fib_trie`,
+  routes: sh`grep -B1 '/32 host LOCAL' /proc/net/fib_trie`,
   ipv6: sh`cat /proc/net/if_inet6`,
   hypervisor: sh`systemd-detect-virt || cat /sys/class/dmi/id/sys_vendor`,
   selinux: sh`[ -d /sys/fs/selinux ] && command -v getenforce >/dev/null && getenforce`,

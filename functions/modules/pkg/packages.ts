@@ -62,11 +62,13 @@ export async function survey(args: z.output<typeof packageArguments>, host: Prob
 }
 
 /** As in Salt, a version that names no epoch matches any. */
-export function isInstalled({ name, version: asked = "*" }: Package, inventory: Inventory): boolean {
+export function fits(asked: string | undefined, actual: string): boolean {
+  return asked === undefined || [actual, actual.replace(/^\d+:/, "")].some((form) => matchesGlob(asked, form));
+}
+
+export function isInstalled({ name, version: asked }: Package, inventory: Inventory): boolean {
   const installed = inventory.get(name);
-  return (
-    installed !== undefined && [installed, installed.replace(/^\d+:/, "")].some((form) => matchesGlob(asked, form))
-  );
+  return installed !== undefined && fits(asked, installed);
 }
 
 /** Every package that differs, dependencies included. */
@@ -81,6 +83,10 @@ export function changesBetween(before: Inventory, after: Inventory): Dict {
 export function withReplies(report: Report, replies: readonly CommandResult[], doing: string): Report {
   const failed = failureAmong(replies);
   const notes = replies.map(({ stdout }) => stdout.toString().trim()).filter(Boolean);
-  const comment = failed ? `Problem encountered ${doing} package(s): ${reasonOf(failed)}` : str(report.comment);
+  const comment = failed ? `Problem encountered ${doing} package(s). ${detailsOf(failed)}` : str(report.comment);
   return { ...report, result: !failed && report.result, comment: [comment, ...notes].join("\n") };
+}
+
+function detailsOf(failed: CommandResult): string {
+  return `Additional info follows:\n\nerrors:\n    - ${reasonOf(failed).replaceAll("\n", "\n      ")}`;
 }

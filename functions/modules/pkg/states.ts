@@ -5,7 +5,7 @@ import { type Report, unchanged } from "../../engine/plan.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { Dict } from "../../values/value.ts";
 import type { Inventory, Package } from "./manager.ts";
-import { changesBetween, isInstalled, packageArguments, type Survey, survey, withReplies } from "./packages.ts";
+import { changesBetween, fits, isInstalled, packageArguments, type Survey, survey, withReplies } from "./packages.ts";
 
 const REFRESHED = "pkg: index refreshed";
 const UNSUPPORTED = ["runas", "env", "debconf"];
@@ -49,7 +49,8 @@ export const installed = defineState("pkg.installed", {
 async function previewInstall(missing: readonly Package[], { manager }: Survey, host: FactReader): Promise<Report> {
   const changes = await Promise.all(
     missing.map(async ({ name, version }) => {
-      const coming = version ? undefined : await host.read(manager.candidate(name));
+      const candidate = await host.read(manager.candidate(name));
+      const coming = candidate !== undefined && fits(version, candidate) ? candidate : version;
       return [name, Dict.of({ new: coming ?? "installed", old: "" })] as const;
     }),
   );

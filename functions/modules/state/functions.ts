@@ -18,7 +18,7 @@ import { PillarError } from "../host-context.ts";
 import { overrides } from "../pillar/functions.ts";
 
 const mods = oneOrMany(text)
-  .transform((lists) => lists.flatMap((list) => list.split(",").map((name) => name.trim())))
+  .transform((lists) => lists.flatMap((list) => list.split(",").map((name) => name.trim())).filter(Boolean))
   .describe("SLS names, as a list or with commas.");
 
 const settings = {
@@ -50,7 +50,7 @@ export function stateFunctions(catalog: () => Catalog): ExecutionFunction[] {
     return run(compileLow(high, args), args, context);
   }
 
-  const anyMods = { mods: mods.optional() };
+  const anyMods = { mods: mods.nullish().transform((names) => (names?.length ? names : undefined)) };
   return [
     define("state.apply", "Applies the named SLS files, or else those that the top file gives.", anyMods, apply),
     define("state.highstate", "Applies the SLS files that the top file gives.", {}, apply),

@@ -1,0 +1,45 @@
+import { expect, test } from "vitest";
+import { apply } from "../modules/session.ts";
+
+// These sessions have no host, so a state that was applied would throw.
+const after = (state) => apply(`first: {cmd.run: [name: id]}\nit:\n  ${state.replaceAll("; ", "\n    - ")}\n`);
+
+test.each([
+  ["file.manged: []", 'web.sls:2: error[unknown-function]: "it" uses file.manged', 'Did you mean "file.managed"?'],
+  ["file.managed:; mode: 644; attrs: i", 'web.sls:5: error[unsupported-argument]: "it" uses "attrs"', "fix: "],
+  ["file.managed:; mode: 999", 'web.sls:4: error[bad-argument]: "it" has a bad "mode"', "octal"],
+  ["file.managed:; source: https://example.com/a", '"source"', "salt://"],
+  ["file.managed:; template: mako", '"template"', "jinja"],
+  ["file.managed:; check_cmd: visudo -cf; runas: ops", '"runas"', "check_cmd"],
+  ["pkg.installed:; version: '>=2'", '"version"', "not supported"],
+  ["pkg.installed:; pkgs: [a, b: latest]", '"pkgs"', "not supported"],
+  ["pkg.installed:; hold: False", '"hold"', "not supported"],
+  ["cmd.run:; env: [A=b]", '"env"', "mapping"],
+  ["test.nop:; provider: yum", '"provider"', "does not support"],
+  ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
+  ["test.nop:; unless: [fun: cmd.rnu]", "cmd.rnu", 'Did you mean "cmd.run"?'],
+])("%s is refused, and nothing is applied", async (state, subject, advice) => {
+  const { value, retcode } = await after(state);
+  expect([retcode, value.length]).toEqual([1, 1]);
+  expect(value[0]).toContain(subject);
+  expect(value[0]).toContain(advice);
+});
+
+test("every mistake is reported at once", async () => {
+  const { value } = await apply("a: file.manged\nb: {cmd.run: [bg: True, timeout: soon]}\n");
+  expect(value).toHaveLength(3);
+});
+
+test.each([
+  ["cmd.wait: [requre: [a]]", ['Did you mean "require"?']],
+  ["cmd.wait: [bg: False, cwd: ~]", undefined],
+  ["test.nop: [anything: 1]", undefined],
+  ["test.nop: [parallel: True]", ["runs in its turn"]],
+  ["test.nop: [onlyif: false]", ["never holds a state back"]],
+])("%s is applied, with the warnings %j", async (state, warnings) => {
+  const { results } = await apply(`it: {${state}}`);
+  expect([results[0].result, results[0].warnings]).toEqual([
+    true,
+    warnings?.map((text) => expect.stringContaining(text)),
+  ]);
+});
