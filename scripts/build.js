@@ -1,6 +1,7 @@
-import { chmod, readFile, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { chmod, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import * as esbuild from "esbuild";
+import { glob } from "tinyglobby";
 
 /** Google's clients read their own proto files, SQLite is native, and handlers must register with the framework's one copy. */
 const INSTALLED = ["@google-cloud/*", "google-auth-library", "libsql"];
@@ -16,17 +17,30 @@ const __dirname = require("node:path").dirname(require("node:url").fileURLToPath
 /** Writes the command to `dist/cli` and the deployable functions to `dist/functions`. */
 export async function build(root) {
   const manifest = JSON.parse(await readFile(join(root, "package.json"), "utf8"));
-  await rm(join(root, "dist"), { recursive: true, force: true });
-  await Promise.all([
+  const bundles = await Promise.all([
     bundle(root, "functions/cli/seaspray.ts", "dist/cli"),
     bundle(root, "functions/index.ts", "dist/functions"),
   ]);
+  const files = new Map(bundles.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
+  files.set(join(root, "dist/functions/package.json"), `${JSON.stringify(deployedManifest(manifest), null, 2)}\n`);
+  await replaceFolder(join(root, "dist"), files);
   await chmod(join(root, manifest.bin.seaspray), 0o755);
+}
 
+/** Touches only what differs, because a running `serve` or `emulate` may be about to load any of these files. */
+async function replaceFolder(folder, files) {
+  for (const [path, text] of files) {
+    await mkdir(dirname(path), { recursive: true });
+    if (text !== (await readFile(path, "utf8").catch(() => undefined))) await writeFile(path, text);
+  }
+  for (const path of await glob("**", { cwd: folder, absolute: true })) if (!files.has(path)) await rm(path);
+}
+
+function deployedManifest(manifest) {
   const dependencies = Object.entries(manifest.dependencies).filter(([name]) =>
     /^(@google-cloud\/|google-auth-library$)/.test(name),
   );
-  const deployed = {
+  return {
     name: "seaspray-functions",
     version: manifest.version,
     private: true,
@@ -36,7 +50,6 @@ export async function build(root) {
     scripts: { "gcp-build": "" },
     dependencies: Object.fromEntries(dependencies),
   };
-  await writeFile(join(root, "dist/functions/package.json"), `${JSON.stringify(deployed, null, 2)}\n`);
 }
 
 function bundle(root, entry, outdir) {
@@ -45,6 +58,7 @@ function bundle(root, entry, outdir) {
     entryPoints: [entry],
     outdir,
     bundle: true,
+    write: false,
     // So that each command loads only what it uses.
     splitting: true,
     format: "esm",

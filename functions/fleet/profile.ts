@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { z } from "zod";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { didYouMean } from "../errors/suggest.ts";
@@ -86,6 +88,10 @@ const profileSchema = z.strictObject({
     })
     .prefault({}),
 });
+
+export function hasProfiles(configFolder: string): boolean {
+  return ["cloud.profiles", "cloud.profiles.d"].some((name) => existsSync(join(configFolder, name)));
+}
 
 /** `defaultProject` serves profiles whose provider names none. */
 export function readProfiles(configFolder: string, defaultProject: string | undefined): Profile[] {

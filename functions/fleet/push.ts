@@ -7,6 +7,7 @@ import type { Config } from "./config.ts";
 import { AGENT, isSecretName, readSecret, secretName } from "./credentials.ts";
 import { CURRENT_REVISION, type Services } from "./fleet.ts";
 import { carryKeys, endpointName } from "./host-keys.ts";
+import { hasProfiles, type Profile } from "./profile.ts";
 import { readRoster, type RosterEntry } from "./roster.ts";
 import { snapshot } from "./snapshot.ts";
 import { syncRoster } from "./sync-roster.ts";
@@ -15,6 +16,7 @@ export interface PushReport {
   revision: RevisionRecord;
   /** Absent when the project has no roster file, which leaves the hosts as they are. */
   roster?: { hosts: number; removed: string[]; unpinned: string[] };
+  profiles: string[];
   warnings: Diagnostic[];
 }
 
@@ -29,8 +31,9 @@ export async function push(
   const { source, warnings } = snapshot(config);
   await refuseUnusable(roster ?? [], cloud.secrets);
 
-  const revision = await (await cloud.fleet.revisionStore()).save(source, cloud.clock.now());
-  const report: PushReport = { revision, warnings };
+  const profiles = hasProfiles(config.folder) ? source.profiles : await pushedProfiles(cloud);
+  const revision = await (await cloud.fleet.revisionStore()).save({ ...source, profiles }, cloud.clock.now());
+  const report: PushReport = { revision, profiles: profiles.map(({ name }) => name), warnings };
   if (roster) {
     if (localStore)
       await carryKeys(
@@ -45,6 +48,11 @@ export async function push(
   }
   await cloud.store.commit([overwrite(CURRENT_REVISION, revision)]);
   return report;
+}
+
+/** Like the roster, profiles stay as they are when the folder has no file for them. An empty file removes them. */
+async function pushedProfiles({ store, fleet }: Services): Promise<readonly Profile[]> {
+  return (await store.get(CURRENT_REVISION)) ? (await fleet.currentRevision()).profiles : [];
 }
 
 /** A function has no key files and no agent, and the store must hold no password. */

@@ -2,26 +2,17 @@ import type { ExecutionFunction } from "../engine/define-function.ts";
 import type { StateFunction } from "../engine/define-state.ts";
 import { validateStates, type Validation } from "../engine/validate.ts";
 import type { LowState } from "../sls/inputs.ts";
-import { cmdFunctions } from "./cmd/functions.ts";
-import { cmdStates } from "./cmd/states.ts";
-import { absent } from "./file/absent.ts";
-import { directory } from "./file/directory.ts";
-import { managed } from "./file/managed.ts";
-import { grainsFunctions } from "./grains/functions.ts";
-import { pillarFunctions } from "./pillar/functions.ts";
-import { pkgStates } from "./pkg/states.ts";
+import { core } from "./catalog/core.ts";
+import { files } from "./catalog/files.ts";
+import { software } from "./catalog/software.ts";
+import { system } from "./catalog/system.ts";
 import { stateFunctions } from "./state/functions.ts";
-import { testFunctions } from "./test/functions.ts";
-import { testStates } from "./test/states.ts";
 
-const states: StateFunction[] = [...cmdStates, absent, directory, managed, ...pkgStates, ...testStates];
-
+const sections = [core, files, software, system];
+const states: StateFunction[] = sections.flatMap((section) => section.states);
 const functions: ExecutionFunction[] = [
-  ...cmdFunctions,
-  ...grainsFunctions,
-  ...pillarFunctions,
+  ...sections.flatMap((section) => section.functions),
   ...stateFunctions(() => catalog),
-  ...testFunctions,
 ];
 
 /** Everything that a tree or a caller can name. */

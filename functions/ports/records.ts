@@ -49,7 +49,15 @@ export interface HostRecord extends HostLogin {
   lastResult?: { jobId: string; jid: string; function: string; status: RunStatus; retcode: number; at: Date };
   /** The newest revision that a state run has applied, and when that run's job was made. */
   applied?: { revision: string; jobCreatedAt: Date };
-  vm?: { profile: string; project: string; zone: string; requestId: string; requestedAt: Date; instanceId?: string };
+  vm?: {
+    profile: string;
+    project: string;
+    zone: string;
+    requestId: string;
+    requestedAt: Date;
+    label: string;
+    instanceId?: string;
+  };
 }
 
 export interface HostKeyRecord {

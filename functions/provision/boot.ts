@@ -19,13 +19,13 @@ const REFUSED_LOGIN_MILLISECONDS = 6000;
 const CLOSED_PORT_MILLISECONDS = 2000;
 
 /** Reads the key as well, so that a profile which could never be logged in to makes no VM. */
-export async function instanceSpec({ name, request, services }: VmTask, profile: Profile): Promise<InstanceSpec> {
+export async function instanceSpec({ name, label, services }: VmTask, profile: Profile): Promise<InstanceSpec> {
   const { instance, login } = profile;
   const keys = [`${login.user}:${await loginPublicKey(login.priv, services.secrets)}`, instance.metadata["ssh-keys"]];
   return {
     ...instance,
     name,
-    labels: { ...instance.labels, [REQUEST_LABEL]: uuidOf(request.requestId) },
+    labels: { ...instance.labels, [REQUEST_LABEL]: label },
     metadata: {
       ...instance.metadata,
       "salt-cloud-profile": profile.name,
@@ -51,7 +51,7 @@ async function loginPublicKey(priv: string, secrets: Secrets): Promise<string> {
 
 /** Inserts without listing first. A taken name is ours only if the VM carries our request's label. */
 export async function insertVm(task: VmTask, spec: InstanceSpec): Promise<Instance> {
-  const requestId = uuidOf("insert", task.request.requestId, task.name);
+  const requestId = uuidOf("insert", task.label, task.name);
   await task
     .compute((compute) => compute.insert(spec, requestId))
     .catch((error: unknown) => {

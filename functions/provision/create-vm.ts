@@ -110,7 +110,7 @@ async function cleanUp(task: VmTask, profile: Profile): Promise<void> {
   let kept =
     profile.keepOnFailure && phases.inserted !== undefined && (await ownHost(task))?.data.status === "provisioning";
   if (phases.accepted && !kept) {
-    await task.deleteVm(profile.instance, task.request.requestId).catch(async (error: unknown) => {
+    await task.deleteVm(profile.instance, task.label).catch(async (error: unknown) => {
       if (!isAnswer(error)) throw error;
       // With no sign that a VM was ever made, the same error that stopped the insert is no reason to hold the name.
       kept = phases.inserted !== undefined;

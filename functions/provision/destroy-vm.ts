@@ -52,7 +52,7 @@ async function tombstone({ name, request, services }: VmTask): Promise<Write[]> 
 
 /** The record goes last, and with it the pinned key, the grains and the pillar. */
 async function deleteWithRecord(task: VmTask, vm: NonNullable<HostRecord["vm"]>): Promise<void> {
-  await task.deleteVm(vm, vm.requestId);
+  await task.deleteVm(vm, vm.label);
   await task.write(async () => {
     const host = await task.readHost();
     return host?.data.vm?.requestId === vm.requestId ? [remove(host)] : [];

@@ -58,7 +58,7 @@ function requireAllowedKeys(kind: string, given: Dict, allowed: readonly string[
   );
 }
 
-function reservedHost({ name, request }: VmTask, profile: Profile): HostRecord {
+function reservedHost({ name, request, label }: VmTask, profile: Profile): HostRecord {
   const { project, zone } = profile.instance;
   return {
     id: name,
@@ -68,6 +68,6 @@ function reservedHost({ name, request }: VmTask, profile: Profile): HostRecord {
     ...profile.login,
     assignedGrains: toStoredJson(new Dict([...dictFromStored(profile.grains), ...dictFromStored(request.grains)])),
     sealedPillar: request.sealedPillar,
-    vm: { profile: profile.name, project, zone, requestId: request.requestId, requestedAt: request.publishedAt },
+    vm: { profile: profile.name, project, zone, requestId: request.requestId, requestedAt: request.publishedAt, label },
   };
 }

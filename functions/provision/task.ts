@@ -45,6 +45,11 @@ export class VmTask {
     return this.record.name;
   }
 
+  /** Not from the `requestId` alone: another deployment in the same project may be given the same one. */
+  get label(): string {
+    return uuidOf(this.request.digest, this.request.publishedAt.toISOString());
+  }
+
   readHost(): Promise<Stored<"hosts"> | undefined> {
     return this.services.store.get(key("hosts", this.name));
   }
@@ -84,12 +89,12 @@ export class VmTask {
     }
   }
 
-  /** Deletes the VM of this name only if `maker` is the request that made it. */
-  async deleteVm(where: Omit<InstanceName, "name">, maker: string): Promise<void> {
+  /** Deletes the VM of this name only if it carries `label`. */
+  async deleteVm(where: Omit<InstanceName, "name">, label: string): Promise<void> {
     const name = { project: where.project, zone: where.zone, name: this.name };
     const instance = await this.compute((compute) => compute.get(name));
-    if (instance?.labels[REQUEST_LABEL] !== uuidOf(maker)) return;
-    await this.compute((compute) => compute.delete(name, uuidOf("delete", this.request.requestId, instance.id)));
+    if (instance?.labels[REQUEST_LABEL] !== label) return;
+    await this.compute((compute) => compute.delete(name, uuidOf("delete", this.label, instance.id)));
   }
 }
 

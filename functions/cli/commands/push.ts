@@ -39,8 +39,9 @@ export async function run(words: string[]): Promise<number> {
   return EXIT.ok;
 }
 
-function describe({ revision, roster }: PushReport, project: string): string[] {
+function describe({ revision, roster, profiles }: PushReport, project: string): string[] {
   const lines = [`Pushed revision ${revision.revision} to ${project}: ${revision.files} file(s).`];
+  if (profiles.length > 0) lines.push(`Profiles: ${profiles.join(", ")}`);
   if (!roster) return [...lines, "There is no roster file here, so the hosts are as they were."];
   lines.push(`The roster has ${roster.hosts} host(s).`);
   if (roster.removed.length > 0) lines.push(`Removed, as they are no longer in it: ${roster.removed.join(", ")}`);

@@ -1,0 +1,6 @@
+import type { Section } from "./section.ts";
+
+export const system: Section = {
+  states: [],
+  functions: [],
+};

@@ -1,0 +1,100 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { subscribeHandlers, tickUntilStopped } from "../functions/cli/local-service.ts";
+import { stderrLog } from "../functions/cli/log.ts";
+import { localServices, type LocalServices } from "../functions/cli/workspace.ts";
+import { readConfig } from "../functions/fleet/config.ts";
+import type { SeasprayEvent } from "../functions/jobs/events.ts";
+import { TOPICS } from "../functions/ports/bus.ts";
+import { Dict } from "../functions/values/value.ts";
+import { DemoProject } from "./demo-project.ts";
+import { BUILT_COMMAND, ROOT } from "./paths.ts";
+import { runScript } from "./run-script.ts";
+
+const NAMES = ["web-1", "web-2", "web-3"];
+const PATIENCE_MILLISECONDS = 60_000;
+
+await runScript(async (onExit) => {
+  const project = new DemoProject("demo");
+  const simulator = await project.startSimulator("web", { bootMilliseconds: 0, latencyMilliseconds: 100 });
+  onExit(() => simulator.stop());
+  Object.assign(process.env, { COMPUTE_EMULATOR_HOST: simulator.endpoint, METADATA_SERVER_DETECTION: "none" });
+
+  // What `seaspray serve` does, here in this process so that the demo can publish on its bus.
+  const services = localServices(() => readConfig({ configDir: project.folder }), new Dict(), stderrLog({}));
+  const stop = new AbortController();
+  subscribeHandlers(stop.signal, services);
+  const serving = tickUntilStopped(stop.signal, services);
+  onExit(() => {
+    stop.abort("the demo has ended.");
+    return serving;
+  });
+
+  const show = async (...words: string[]): Promise<void> => {
+    console.log(`$ seaspray ${words.map((word) => (word.includes("*") ? `'${word}'` : word)).join(" ")}`);
+    console.log(await project.seaspray(...words, ...(process.stdout.isTTY ? ["--force-color"] : [])));
+  };
+
+  heading("1. A provision event creates three VMs (simulated) and applies states/ to each over SSH");
+  await provision({ requestId: "demo-create", action: "create", pillar: { customer: "example" } }, "created", services);
+
+  heading("2. Applying the states again finds nothing to change");
+  await show("*", "state.apply", "--state-output=terse");
+
+  heading("3. A file drifts, and a schedule repairs it");
+  const motd = join(project.hostsFolder, "web-2/etc/motd");
+  writeFileSync(motd, "Somebody changed this by hand.\n");
+  console.log(`${relative(ROOT, motd)} now says:\n${readFileSync(motd, "utf8")}`);
+  const repair = events(services, 1, ({ tag, data }) => tag.endsWith("/ret/web-2") && data.schedule === "apply");
+  await show("*", "schedule.add", "apply", "function=state.apply", "seconds=2", "--out=txt");
+  const [{ data: repaired }] = (await repair) as [SeasprayEvent];
+  await project.seaspray("*", "schedule.purge");
+  await show("run", "jobs.lookup_jid", String(repaired.jid), "--state-output=terse");
+  if (!repaired.success) throw new Error("The scheduled run failed.");
+  console.log(`With nobody running a command, it now says:\n${readFileSync(motd, "utf8")}`);
+
+  heading("4. Another event destroys the VMs");
+  await provision({ requestId: "demo-destroy", action: "destroy" }, "destroyed", services);
+
+  heading("What to try next");
+  console.log(`  ./${relative(ROOT, BUILT_COMMAND)} -c ${relative(ROOT, project.folder)} run jobs.list_jobs    the demo's history
+  npm run emulate    the same on Google's Firestore and Pub/Sub emulators (needs Java)
+  npm link           then, in a folder with a roster and states/:  seaspray -i '*' state.apply test=True`);
+});
+
+function heading(title: string): void {
+  console.log(`\n== ${title}\n`);
+}
+
+async function provision(order: object, expected: string, services: LocalServices): Promise<void> {
+  const message = JSON.stringify({ ...order, profile: "web", names: NAMES });
+  console.log(`${TOPICS.provision} <- ${message}`);
+  const answered = events(
+    services,
+    NAMES.length,
+    ({ tag }) => tag.startsWith("salt/cloud/") || tag === "seaspray/refused",
+  );
+  await services.bus.publish(TOPICS.provision, message);
+  for (const { tag, requestId, data } of await answered) {
+    console.log(
+      `${TOPICS.events}    -> ${tag} ${JSON.stringify({ requestId, address: data.address, cause: data.cause })}`,
+    );
+    if (!tag.endsWith(`/${expected}`)) throw new Error(`The VMs were not ${expected}.`);
+  }
+}
+
+/** The next `count` events that are `wanted`. */
+function events(
+  { bus }: LocalServices,
+  count: number,
+  wanted: (event: SeasprayEvent) => boolean,
+): Promise<SeasprayEvent[]> {
+  const seen: SeasprayEvent[] = [];
+  return new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error("The demo waited in vain for an event.")), PATIENCE_MILLISECONDS).unref();
+    bus.subscribe(TOPICS.events, ({ text }) => {
+      const event = JSON.parse(text) as SeasprayEvent;
+      if (seen.length < count && wanted(event) && seen.push(event) === count) resolve(seen);
+    });
+  });
+}

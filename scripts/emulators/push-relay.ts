@@ -1,0 +1,69 @@
+import { request } from "node:http";
+import { setTimeout } from "node:timers/promises";
+import { Duration, type Message, type PubSub } from "@google-cloud/pubsub";
+import pLimit from "p-limit";
+import { ACK_DEADLINE_SECONDS } from "../../functions/triggers/deployment.ts";
+
+const ACKNOWLEDGING = new Set([102, 200, 201, 202, 204]);
+
+/** Pub/Sub starts in single digits, grows with each acknowledgement, and on a failure shrinks and pauses everything. */
+const WINDOW = { first: 4, widest: 3000 };
+const BACKOFF_MILLISECONDS = { first: 100, longest: 60_000 };
+
+/**
+ * A push subscription for the emulator, which itself pushes only one message at a time. This one pulls, and posts to
+ * `url` in the push format. Gives the function that stops it.
+ */
+export async function startPushRelay(pubsub: PubSub, topic: string, url: string): Promise<() => Promise<void>> {
+  const [subscription] = await pubsub
+    .topic(topic)
+    .createSubscription(`${topic}-push`, { ackDeadlineSeconds: ACK_DEADLINE_SECONDS });
+  subscription.setOptions({
+    flowControl: { maxMessages: WINDOW.widest },
+    streamingOptions: { maxStreams: 1 },
+    closeOptions: { behavior: "NACK", timeout: Duration.from({ seconds: 1 }) },
+  });
+  const window = pLimit(WINDOW.first);
+  let backoff = 0;
+  let pausedUntil = 0;
+
+  const deliver = async (message: Message): Promise<void> => {
+    await setTimeout(Math.max(0, pausedUntil - Date.now()));
+    if (ACKNOWLEDGING.has(await post(url, pushBody(message, subscription.name)))) {
+      window.concurrency = Math.min(window.concurrency + 1, WINDOW.widest);
+      backoff = 0;
+      return message.ack();
+    }
+    window.concurrency = Math.ceil(window.concurrency / 2);
+    backoff = Math.min(backoff * 2 || BACKOFF_MILLISECONDS.first, BACKOFF_MILLISECONDS.longest);
+    pausedUntil = Date.now() + backoff;
+    message.nack();
+  };
+  subscription.on("message", (message) => void window(() => deliver(message)));
+  subscription.on("error", (error) => console.error(`The relay of ${topic} failed: ${error.message}`));
+  return async () => {
+    window.clearQueue();
+    await subscription.close();
+  };
+}
+
+function pushBody({ id, data, attributes, publishTime }: Message, subscription: string): string {
+  const message = {
+    messageId: id,
+    publishTime: publishTime.toISOString(),
+    attributes,
+    data: data.length > 0 ? data.toString("base64") : undefined,
+  };
+  return JSON.stringify({ message, subscription });
+}
+
+/** Gives the status, or 0 for no answer. Not `fetch`, which gives up after five minutes where Pub/Sub waits ten. */
+function post(url: string, body: string): Promise<number> {
+  const signal = AbortSignal.timeout(ACK_DEADLINE_SECONDS * 1000);
+  return new Promise((resolve) => {
+    request(url, { method: "POST", headers: { "content-type": "application/json" }, signal, agent: false })
+      .on("response", (response) => resolve(response.resume().statusCode ?? 0))
+      .on("error", () => resolve(0))
+      .end(body);
+  });
+}

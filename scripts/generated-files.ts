@@ -1,0 +1,6 @@
+import { messageSchemas } from "./schemas.ts";
+
+/** What `npm run generate` writes. A test fails when a committed copy is stale. */
+export function generatedFiles(): [path: string, text: string][] {
+  return messageSchemas();
+}

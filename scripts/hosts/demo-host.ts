@@ -1,0 +1,86 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir } from "node:fs/promises";
+import type { AddressInfo } from "node:net";
+import ssh2, { type AuthContext, type Connection, type ParsedKey, type ServerChannel } from "ssh2";
+import { generateKeyPair } from "../../functions/ssh/keys.ts";
+
+export interface DemoHostOptions {
+  home: string;
+  /** The only key that may log in. */
+  authorizedKey: string;
+  /** On loopback. */
+  address?: string;
+  port?: number;
+}
+
+export interface DemoHost {
+  address: string;
+  port: number;
+  hostKey: string;
+  stop(): Promise<void>;
+}
+
+/**
+ * An SSH server that needs no root and no sshd. It has a home of its own and no other isolation: its commands run as
+ * the user who started it, on this machine's disk.
+ */
+export async function startDemoHost({
+  home,
+  authorizedKey,
+  address = "127.0.0.1",
+  port = 0,
+}: DemoHostOptions): Promise<DemoHost> {
+  await mkdir(home, { recursive: true });
+  const allowed = ssh2.utils.parseKey(authorizedKey);
+  if (allowed instanceof Error) throw allowed;
+  const hostKey = generateKeyPair();
+  const clients = new Set<Connection>();
+
+  const server = new ssh2.Server({ hostKeys: [hostKey.privateKey] }, (client) => {
+    clients.add(client);
+    (client as unknown as { setNoDelay(on: boolean): void }).setNoDelay(true);
+    client.on("close", () => clients.delete(client));
+    // Clients hang up without a goodbye, which is no fault of the host.
+    client.on("error", () => undefined);
+    client.on("authentication", (context) =>
+      proves(context, allowed) ? context.accept() : context.reject(["publickey"]),
+    );
+    client.on("session", (acceptSession) =>
+      acceptSession().on("exec", (accept, _reject, { command }) => execute(command, accept(), home)),
+    );
+  });
+  await once(server.listen(port, address), "listening");
+
+  return {
+    address,
+    port: (server.address() as AddressInfo).port,
+    hostKey: hostKey.publicKey,
+    async stop() {
+      for (const client of clients) client.end();
+      await new Promise((resolve) => server.close(resolve));
+    },
+  };
+}
+
+/** With no signature, the client is only asking whether this key would do. */
+function proves(context: AuthContext, allowed: ParsedKey): boolean {
+  if (context.method !== "publickey" || !context.key.data.equals(allowed.getPublicSSH())) return false;
+  return !context.signature || allowed.verify(context.blob!, context.signature, context.hashAlgo) === true;
+}
+
+function execute(command: string, channel: ServerChannel, home: string): void {
+  const shell: ChildProcess = spawn("/bin/sh", ["-c", command], {
+    cwd: home,
+    env: { HOME: home, PATH: process.env.PATH },
+  });
+  channel.pipe(shell.stdin!).on("error", () => undefined);
+  shell.stdout!.pipe(channel, { end: false });
+  shell.stderr!.pipe(channel.stderr, { end: false });
+  channel.on("close", () => shell.stdin!.end());
+  shell.on("error", () => channel.close());
+  shell.on("close", (code) => {
+    channel.exit(code ?? 255);
+    channel.end();
+  });
+}

@@ -1,0 +1,101 @@
+import { statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { grpc, GrpcClient } from "google-gax";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { EmulatorSecrets } from "../../functions/adapters/emulator-secrets.ts";
+import { FolderSecrets } from "../../functions/adapters/folder-secrets.ts";
+import { SecretManagerSecrets } from "../../functions/adapters/secret-manager.ts";
+import { SqliteStore } from "../../functions/adapters/sqlite-store.ts";
+import { OWN_SECRETS } from "../../functions/ports/secrets.ts";
+import { projectFolder } from "../support/folder.ts";
+
+function secretsContract(open) {
+  test("has nothing under an unused name, and keeps the first value it is given", async () => {
+    const secrets = await open();
+    expect(await secrets.read("key")).toBeUndefined();
+    expect(await secrets.createIfAbsent("key", "first\n")).toBe("first\n");
+    expect(await secrets.createIfAbsent("key", "second")).toBe("first\n");
+    expect(await secrets.read("key")).toBe("first\n");
+  });
+
+  test("gives every one of several racing creators the same value", async () => {
+    const secrets = await open();
+    const values = await Promise.all(["a", "b", "c", "d"].map((value) => secrets.createIfAbsent("key", value)));
+    expect(new Set([...values, await secrets.read("key")]).size).toBe(1);
+  });
+}
+
+describe("a folder", () => {
+  secretsContract(() => new FolderSecrets(join(projectFolder().path, "secrets")));
+
+  test("keeps a secret private", async () => {
+    const secrets = new FolderSecrets(join(projectFolder().path, "secrets"));
+    await secrets.createIfAbsent("key", "x");
+    expect(statSync(secrets.placeOf("key")).mode & 0o777).toBe(0o600);
+  });
+});
+
+describe("the folders shared with the emulators", () => {
+  const sharing = async (...folders) => {
+    const secrets = new EmulatorSecrets(new SqliteStore(":memory:"));
+    for (const [index, files] of folders.entries()) await secrets.share(projectFolder(files).path, new Date(index));
+    return secrets;
+  };
+  secretsContract(() => sharing({}));
+
+  test("the newest push names a login's secret, and the first keeps the pillar key", async () => {
+    const secrets = await sharing(
+      { deploy: "old", only: "old", [OWN_SECRETS.pillarKey]: "old" },
+      { deploy: "new", [OWN_SECRETS.pillarKey]: "new" },
+    );
+    expect(await Promise.all(["deploy", "only", OWN_SECRETS.pillarKey].map((name) => secrets.read(name)))).toEqual([
+      "new",
+      "old",
+      "old",
+    ]);
+  });
+});
+
+/** Secret Manager has no emulator. This serves its three calls from the client's own protos. */
+async function secretManagerStandIn() {
+  const protos = join(
+    dirname(createRequire(import.meta.url).resolve("@google-cloud/secret-manager")),
+    "../protos/protos.json",
+  );
+  const api = new GrpcClient().loadProtoJSON(createRequire(import.meta.url)(protos));
+  const versions = new Map();
+  const server = new grpc.Server();
+  server.addService(api.google.cloud.secretmanager.v1.SecretManagerService.service, {
+    createSecret({ request: { parent, secretId } }, reply) {
+      const name = `${parent}/secrets/${secretId}`;
+      if (versions.has(name)) return reply({ code: grpc.status.ALREADY_EXISTS });
+      versions.set(name, []);
+      reply(null, { name });
+    },
+    addSecretVersion: ({ request: { parent, payload } }, reply) =>
+      reply(null, { name: `${parent}/versions/${versions.get(parent).push(payload)}` }),
+    accessSecretVersion({ request: { name } }, reply) {
+      const [secret, version] = name.split("/versions/");
+      const payload = versions.get(secret)?.at(version === "latest" ? -1 : version - 1);
+      reply(payload ? null : { code: grpc.status.NOT_FOUND }, { payload });
+    },
+  });
+  const port = await new Promise((resolve) =>
+    server.bindAsync("127.0.0.1:0", grpc.ServerCredentials.createInsecure(), (_, bound) => resolve(bound)),
+  );
+  onTestFinished(() => server.forceShutdown());
+  return port;
+}
+
+describe("Secret Manager, through the real client", () => {
+  secretsContract(async () => {
+    const { PassThroughClient } = await import("google-auth-library");
+    const endpoint = { apiEndpoint: "127.0.0.1", port: await secretManagerStandIn() };
+    return new SecretManagerSecrets("demo", {
+      ...endpoint,
+      sslCreds: grpc.credentials.createInsecure(),
+      authClient: new PassThroughClient(),
+    });
+  });
+});

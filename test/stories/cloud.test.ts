@@ -1,0 +1,187 @@
+import { existsSync, readFileSync } from "node:fs";
+import { Firestore } from "@google-cloud/firestore";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
+import { deployOnEmulators } from "../../scripts/emulators/deployment.ts";
+import { startSandboxHost } from "../../scripts/hosts/sandbox.ts";
+import { describeOnEmulators, newProjectId } from "../support/emulators.ts";
+import { useSandboxFleet } from "../support/fleet.ts";
+import { PATIENTLY, projectFolder } from "../support/folder.ts";
+import { describeOnHosts } from "../support/sandbox.ts";
+
+const TREE = {
+  master: "seaspray:\n  slice_size: 1\n",
+  "states/top.sls": "base:\n  '*':\n    - motd\n",
+  "states/motd.sls": "/etc/motd:\n  file.managed:\n    - contents: {{ grains.id }} for {{ pillar.team }}\n",
+  "pillar/top.sls": "base:\n  '*':\n    - team\n",
+  "pillar/team.sls": "team: ops\n",
+};
+
+const profile = (port) => `worker:
+  provider: gce
+  image: debian-12
+  size: e2-small
+  location: us-central1-a
+  ssh_port: ${port}
+  seaspray: {names: worker-*, allow_pillar: [team]}
+`;
+
+// The bundled functions, Google's emulators, the real Compute client and OpenSSH. The tests follow one project, in order.
+describeOnHosts("with nothing left running", () => {
+  describeOnEmulators("through Pub/Sub, the functions and Firestore", () => {
+    const fleet = useSandboxFleet(["web-1", "db-1"]);
+    const projectId = newProjectId();
+    const inCloud = ["--project", projectId];
+    const [events, logs, guests] = [[], [], {}];
+    let project, simulator, deployment, firestore, subscription;
+
+    const publish = (topic, json) => deployment.pubsub.topic(topic).publishMessage({ json });
+    const documents = async (path) => (await firestore.collection(path).get()).docs.map((document) => document.data());
+    const motd = (host) => readFileSync(`${host.root}/etc/motd`, "utf8");
+    const answers = (requestId) =>
+      events.filter((event) => event.requestId === requestId && !event.tag.startsWith("salt/job"));
+
+    beforeAll(async () => {
+      const startGuest = async (vm) => (guests[vm.name] = await startSandboxHost(vm));
+      simulator = await ComputeSimulator.start({ startGuest, bootMilliseconds: 500, latencyMilliseconds: 200 });
+      deployment = await deployOnEmulators({
+        project: projectId,
+        env: { COMPUTE_EMULATOR_HOST: simulator.endpoint },
+        onLog: (line) => logs.push(line),
+      });
+      [subscription] = await deployment.pubsub.topic("seaspray-events").createSubscription("test");
+      subscription.on("message", (message) => {
+        events.push(JSON.parse(message.data));
+        message.ack();
+      });
+      firestore = new Firestore({ projectId });
+      project = projectFolder({
+        ...TREE,
+        roster: fleet.roster("key"),
+        key: fleet.privateKey,
+        "cloud.profiles": profile(simulator.sshPort),
+      });
+    });
+    afterAll(async () => {
+      await subscription?.close();
+      await Promise.all([deployment?.stop(), simulator?.stop(), firestore?.terminate()]);
+    });
+
+    test("push refuses a key file and names the fix, then carries the roster and its pinned keys", async () => {
+      await project.json("-i", "web-1", "test.ping");
+      const refused = await project.seaspray("push", ...inCloud);
+      expect([refused.code, refused.stderr]).toEqual([
+        1,
+        expect.stringMatching(/roster:1.*key file[^]*priv: secret:\/\/NAME/),
+      ]);
+      expect(await documents("hosts")).toEqual([]);
+
+      project.write({ roster: fleet.roster("secret://deploy"), ".seaspray/secrets/deploy": fleet.privateKey });
+      expect(await project.json("push", ...inCloud)).toMatchObject({ hosts: 2, unpinned: ["db-1"] });
+      expect(await project.json(...inCloud, "web-1", "cmd.run", "hostname")).toEqual({ "web-1": "web-1" });
+      expect((await project.seaspray(...inCloud, "db-1", "test.ping")).code).toBe(20);
+      expect(await project.json(...inCloud, "-i", "db-1", "test.ping")).toEqual({ "db-1": true });
+    });
+
+    test("state.apply prints its diff, and Firestore holds the result without it", async () => {
+      const { code, stdout } = await project.seaspray("web-1", "state.apply", ...inCloud);
+      expect([code, stdout, motd(fleet.hosts["web-1"])]).toEqual([
+        0,
+        expect.stringContaining("+web-1 for ops"),
+        "web-1 for ops\n",
+      ]);
+      const host = (await firestore.doc("hosts/web-1").get()).data();
+      expect(host).toMatchObject({
+        address: "127.0.0.1",
+        hostKey: fleet.hosts["web-1"].hostKey,
+        lastResult: { status: "succeeded" },
+        format: 1,
+      });
+      const run = (await firestore.doc(`jobs/${host.lastResult.jobId}/runs/web-1`).get()).data();
+      expect(run).toMatchObject({ status: "succeeded", retcode: 0, states: { total: 1, changed: 1, failed: 0 } });
+      expect(Object.values(JSON.parse(run.return))[0].changes).toEqual({ diff: "<diff not stored>" });
+    });
+
+    test("a tick starts the 15-minute apply, once, when it is due", async () => {
+      await project.json(...inCloud, "*", "schedule.add", "tapply", "function=state.apply", "minutes=15", "--static");
+      const [schedule] = (await firestore.collection("schedules").get()).docs;
+      expect(schedule.data()).toMatchObject({
+        name: "tapply",
+        function: "state.apply",
+        target: "*",
+        intervalSeconds: 900,
+      });
+
+      // The functions run on the real clock, so the schedule is aged instead.
+      const earlier = (field) => new Date(schedule.get(field).toMillis() - 900_000);
+      await schedule.ref.update({ createdAt: earlier("createdAt"), dueAt: earlier("dueAt") });
+      await Promise.all([deployment.tick(1), deployment.tick(1)]);
+      const scheduled = async () => (await documents("jobs")).filter((job) => job.schedule === "tapply");
+      await expect
+        .poll(scheduled, PATIENTLY)
+        .toMatchObject([{ status: "finished", hosts: ["db-1", "web-1"], sliceSize: 1 }]);
+      expect(motd(fleet.hosts["db-1"])).toBe("db-1 for ops\n");
+      expect(Object.keys(Object.values(await project.json("run", "jobs.last_run", ...inCloud))[0].Result)).toEqual([
+        "db-1",
+        "web-1",
+      ]);
+    });
+
+    test("a message published three times makes one job, whose lock can be seen while it runs", async () => {
+      const command = "echo once >> /tmp/log; until test -e /tmp/release; do sleep 0.1; done";
+      const message = { requestId: "on-demand", target: "db*", function: "state.single", args: ["cmd.run", command] };
+      await Promise.all([1, 2, 3].map(() => publish("seaspray-jobs", message)));
+      await expect
+        .poll(() => documents("locks"), PATIENTLY)
+        .toMatchObject([{ host: "db-1", jobId: "request:on-demand" }]);
+      await fleet.hosts["db-1"].exec("touch /tmp/release");
+      const made = async () => (await documents("jobs")).filter((job) => job.requestId === "on-demand");
+      await expect.poll(made, PATIENTLY).toMatchObject([{ status: "finished", function: "state.single" }]);
+      expect([await fleet.hosts["db-1"].exec("cat /tmp/log"), await documents("locks")]).toEqual(["once\n", []]);
+    });
+
+    test("a malformed message is recorded and answered", async () => {
+      await publish("seaspray-provision", { requestId: "bad", action: "create", profile: "worker" });
+      await expect
+        .poll(() => answers("bad"), PATIENTLY)
+        .toMatchObject([{ tag: "seaspray/refused", data: { cause: expect.stringContaining('"names" is required') } }]);
+      expect(await documents("refusals")).toMatchObject([{ requestId: "bad", source: "seaspray-provision" }]);
+    });
+
+    test("one message makes three VMs, with no listing, and another destroys them", async () => {
+      const names = ["worker-1", "worker-2", "worker-3"];
+      const tags = (requestId) =>
+        answers(requestId)
+          .map(({ tag }) => tag)
+          .toSorted();
+      await publish("seaspray-provision", {
+        requestId: "order-7",
+        action: "create",
+        profile: "worker",
+        names,
+        pillar: { team: "acme" },
+      });
+      await expect.poll(() => tags("order-7").length, PATIENTLY).toBe(3);
+      expect(tags("order-7")).toEqual(names.map((name) => `salt/cloud/${name}/created`));
+      expect(names.map((name) => motd(guests[name]))).toEqual(names.map((name) => `${name} for acme\n`));
+      expect([simulator.calls[0].kind, simulator.calls.filter(({ kind }) => kind === "unknown")]).toEqual([
+        "insert",
+        [],
+      ]);
+      const kinds = simulator.calls.map(({ kind }) => kind);
+      expect(kinds.lastIndexOf("insert")).toBeLessThan(kinds.indexOf("getGuestAttributes"));
+
+      await project.json("push", ...inCloud);
+      expect(await project.json(...inCloud, "worker-2", "pillar.get", "team")).toEqual({ "worker-2": "acme" });
+
+      await publish("seaspray-provision", { requestId: "order-8", action: "destroy", profile: "worker", names });
+      await expect.poll(() => tags("order-8"), PATIENTLY).toEqual(names.map((name) => `salt/cloud/${name}/destroyed`));
+      expect([simulator.vms.size, existsSync(guests["worker-1"].root)]).toEqual([0, false]);
+      expect((await documents("hosts")).map(({ id }) => id)).toEqual(["db-1", "web-1"]);
+    });
+
+    test("no function reported an error along the way", () => {
+      expect(logs.filter((line) => !line.includes('"severity":"WARNING"'))).toEqual([]);
+    });
+  });
+});
