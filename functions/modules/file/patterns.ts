@@ -1,0 +1,27 @@
+import { anyValue } from "../../engine/arguments.ts";
+import type { PatternFlags } from "../../values/regex-syntax.ts";
+import { str } from "../../values/repr.ts";
+
+const FLAGS: [bit: number, names: string[], flag?: keyof PatternFlags][] = [
+  [2, ["I", "IGNORECASE"], "ignoreCase"],
+  [8, ["M", "MULTILINE"], "multiline"],
+  [16, ["S", "DOTALL"], "dotAll"],
+  [32, ["U", "UNICODE"]],
+  [64, ["X", "VERBOSE"], "verbose"],
+  [256, ["A", "ASCII"], "ascii"],
+];
+
+/** The flags of Python's `re`, as a number or by name. */
+export const patternFlags = anyValue.transform((given, check): PatternFlags => {
+  let bits = 0;
+  for (const item of [given ?? []].flat()) {
+    const bit =
+      typeof item === "bigint" ? item : FLAGS.find(([, names]) => names.includes(str(item).toUpperCase()))?.[0];
+    if (bit === undefined) check.addIssue({ code: "custom", message: `has ${str(item)}, which is not a regex flag` });
+    bits |= Number(bit ?? 0);
+  }
+  return Object.fromEntries(FLAGS.flatMap(([bit, , flag]) => (flag && bits & bit ? [[flag, true]] : [])));
+});
+
+/** One character a byte, which is how a pattern meets a file that may be in any encoding. */
+export const bytewise = (content: string | Uint8Array): string => Buffer.from(content).toString("latin1");
