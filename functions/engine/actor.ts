@@ -1,6 +1,6 @@
 import { sh } from "../ssh/command.ts";
 import type { CommandResult } from "../ssh/shell.ts";
-import type { CallContext } from "./context.ts";
+import type { CallContext, FunctionCall } from "./context.ts";
 import type { Action } from "./plan.ts";
 
 /** The one door through which a state run changes its host. */
@@ -19,6 +19,14 @@ export class Actor {
 
   hasDone(mark: string): boolean {
     return this.#marks.has(mark);
+  }
+
+  /** An execution function as an action. */
+  call(call: FunctionCall, from: NonNullable<CallContext["from"]>): ReturnType<CallContext["call"]> {
+    this.context.session.signal.throwIfAborted();
+    this.beforeEach();
+    this.#hasActed = true;
+    return this.context.call(call, from);
   }
 
   /** Runs the actions in order, up to the first that fails, and gives the replies of those that ran. */

@@ -124,6 +124,7 @@ export class Applier {
       umask,
       triggers: reaction?.triggers ?? [],
       hasDone: (mark) => this.#actor.hasDone(mark),
+      act: (call) => this.#actor.call(call, state.low),
     };
     const host = { ...this.#lookAhead.readerFor(state), grains: () => this.context.grains(), turn: async () => turn };
     const plan = definition.plan(args, await definition.probe(args, host));

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { LowState } from "../sls/inputs.ts";
 import type { Dict } from "../values/value.ts";
-import type { CallContext } from "./context.ts";
+import type { CallContext, CallOutcome, FunctionCall } from "./context.ts";
 import type { FactReader } from "./facts.ts";
 import type { Plan } from "./plan.ts";
 
@@ -24,6 +24,8 @@ export interface Turn {
   readonly triggers: readonly LowState[];
   /** Whether an action with this mark has succeeded in this run. */
   hasDone(mark: string): boolean;
+  /** Calls an execution function that may change the host. Only for a plan's `conclude`, which no dry run reaches. */
+  act(call: FunctionCall): Promise<Pick<CallOutcome, "value" | "retcode">>;
 }
 
 interface StateSpec<Schema extends z.ZodObject, Found> {

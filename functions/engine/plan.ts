@@ -10,7 +10,7 @@ export interface Report {
   comment: Value;
   changes?: Dict;
   /** Where it differs from the name as written, as it does once `~` is expanded. */
-  name?: string;
+  name?: Value;
   warnings?: readonly Value[];
   /** Keeps a `watch` from firing. */
   skipWatch?: true;

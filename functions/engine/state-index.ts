@@ -3,28 +3,31 @@ import { str } from "../values/repr.ts";
 import { type Reference, REQUISITE_KINDS, type RequisiteKind } from "./global-arguments.ts";
 import type { State } from "./validate.ts";
 
-export interface Requisite {
+/** All that the index reads of a state, so that one with bad arguments can still be named. */
+type Declared = Pick<State, "low">;
+
+export interface Requisite<Target = State> {
   kind: RequisiteKind;
   /** In the order of the references, then of the run. */
-  targets: readonly State[];
+  targets: readonly Target[];
   /** The references that match no state. */
   missing: readonly Reference[];
 }
 
 /** Finds the states that a reference names. Only a wildcard costs a pass over all of them, once. */
-export class StateIndex {
-  readonly #byName = new Map<string, State[]>();
-  readonly #bySls = new Map<string, State[]>();
-  readonly #found = new Map<string, readonly State[]>();
+export class StateIndex<Target extends Declared = State> {
+  readonly #byName = new Map<string, Target[]>();
+  readonly #bySls = new Map<string, Target[]>();
+  readonly #found = new Map<string, readonly Target[]>();
 
-  constructor(private readonly states: readonly State[]) {
+  constructor(private readonly states: readonly Target[]) {
     for (const state of states) {
       for (const name of namesOf(state)) append(this.#byName, name, state);
       for (const sls of new Set([state.low.sls, ...includersOf(state)])) append(this.#bySls, sls, state);
     }
   }
 
-  requisitesOf({ globals, onWatch }: State): Requisite[] {
+  requisitesOf({ globals, onWatch }: State): Requisite<Target>[] {
     const written: Partial<Record<RequisiteKind, Reference[]>> = { ...globals };
     if (!onWatch) {
       // With nothing to fire, a watch only orders.
@@ -43,18 +46,18 @@ export class StateIndex {
   }
 
   /** By ID or name, with no wildcards, which is how `listen` names states. */
-  named({ scope, target }: Reference): readonly State[] {
+  named({ scope, target }: Reference): readonly Target[] {
     return (this.#byName.get(target) ?? []).filter((state) => isWithin(scope, state));
   }
 
-  #matching(reference: Reference): readonly State[] {
+  #matching(reference: Reference): readonly Target[] {
     const key = `${reference.scope}:${reference.target}`;
     const found = this.#found.get(key) ?? this.#search(reference);
     this.#found.set(key, found);
     return found;
   }
 
-  #search({ scope, target }: Reference): readonly State[] {
+  #search({ scope, target }: Reference): readonly Target[] {
     if (!isGlob(target)) return scope === "sls" ? (this.#bySls.get(target) ?? []) : this.named({ scope, target });
     const matches = compileGlob(target);
     if (scope === "sls") return this.states.filter(({ low }) => matches(low.sls));
@@ -62,21 +65,21 @@ export class StateIndex {
   }
 }
 
-function isWithin(scope: string, { low }: State): boolean {
+function isWithin(scope: string, { low }: Declared): boolean {
   return scope === "id" || scope === low.module;
 }
 
-function namesOf({ low }: State): string[] {
+function namesOf({ low }: Declared): string[] {
   const name = str(low.name);
   return name === low.id ? [name] : [low.id, name];
 }
 
-function includersOf({ low }: State): string[] {
+function includersOf({ low }: Declared): string[] {
   const includers = low.data.get("__sls_included_from__");
   return Array.isArray(includers) ? includers.map(str) : [];
 }
 
-function append(index: Map<string, State[]>, key: string, state: State): void {
+function append<Target>(index: Map<string, Target[]>, key: string, state: Target): void {
   const states = index.get(key);
   if (states) states.push(state);
   else index.set(key, [state]);

@@ -1,9 +1,9 @@
 import type { Position } from "../errors/diagnostic.ts";
 import { repr, str } from "../values/repr.ts";
+import { deepCopy } from "../values/copy.ts";
 import { Dict, type Value } from "../values/value.ts";
 import type { RenderInputs } from "./inputs.ts";
 import { flagOption, textOption } from "./options.ts";
-import { copyData } from "./ordered-dict.ts";
 import { Problems } from "./problems.ts";
 import { renderDocument } from "./render.ts";
 import { callsOf, declarationsOf, firstEntry, listAt, Places, slsOf } from "./states/declarations.ts";
@@ -27,21 +27,38 @@ export interface HighState {
   readonly places: Places;
 }
 
+export interface PartialHighState extends HighState {
+  /** Every SLS that was read, as `environment:name`. */
+  readonly read: ReadonlySet<string>;
+}
+
 /** Renders the chosen SLS files and all that they include. Throws every mistake in any of them at once. */
 export async function compileHigh(inputs: RenderInputs, selection: Selection): Promise<HighState> {
+  const problems = new Problems();
+  const high = await gatherHigh(inputs, selection, problems);
+  problems.throwIfAny();
+  return high;
+}
+
+/** Gives what does render, and adds the mistakes to `problems`. Only a broken top file throws. */
+export async function gatherHigh(
+  inputs: RenderInputs,
+  selection: Selection,
+  problems: Problems,
+): Promise<PartialHighState> {
   const environment = selection.environment ?? textOption(inputs.options, "saltenv") ?? "base";
   const requests: Map<string, SlsRequest[]> =
     selection.kind === "highstate"
       ? await requestsOfTop(inputs, selection)
       : new Map([[environment, selection.names.map((name) => ({ name }))]]);
-  const compiler = new HighCompiler(inputs);
+  const compiler = new HighCompiler(inputs, problems);
   for (const [source, list] of requests) for (const request of list) await compiler.add(source, request, []);
   return { ...compiler.finish(), matched: requests.size > 0 };
 }
 
 /** For `state.high` and `state.single`: declarations that come from no file, and get no automatic order. */
 export function highFromData(declarations: Dict): HighState {
-  const [data, places, problems] = [copyData(declarations), new Places(), new Problems()];
+  const [data, places, problems] = [deepCopy(declarations), new Places(), new Problems()];
   normalizeDeclarations(data, { sls: "", environment: "base", positionOf: () => undefined }, places, problems);
   problems.throwIfAny();
   return { data, places, matched: true };
@@ -50,31 +67,32 @@ export function highFromData(declarations: Dict): HighState {
 class HighCompiler {
   readonly #data = new Dict();
   readonly #places = new Places();
-  readonly #problems = new Problems();
   readonly #seen = new Set<string>();
   #nextOrder = FIRST_ORDER;
 
-  constructor(private readonly inputs: RenderInputs) {}
+  constructor(
+    private readonly inputs: RenderInputs,
+    private readonly problems: Problems,
+  ) {}
 
   /** `includers` is the chain of SLS names that led here, nearest first. */
   async add(environment: string, { name, at }: SlsRequest, includers: readonly string[]): Promise<void> {
     const found = matchingSls(this.inputs.files, environment, name);
     for (const sls of found.length > 0 ? found : [name]) {
       const path = slsPath(this.inputs.files, environment, sls);
-      if (!path) this.#problems.add(missingSls(this.inputs.files, environment, sls, at));
+      if (!path) this.problems.add(missingSls(this.inputs.files, environment, sls, at));
       else if (!this.#seen.has(`${environment}:${sls}`)) await this.#addFile(environment, sls, path, includers);
     }
   }
 
-  finish(): Omit<HighState, "matched"> {
-    for (const diagnostic of verifyHigh(this.#data, this.#places)) this.#problems.add(diagnostic);
-    this.#problems.throwIfAny();
-    return { data: this.#data, places: this.#places };
+  finish(): Omit<PartialHighState, "matched"> {
+    for (const diagnostic of verifyHigh(this.#data, this.#places)) this.problems.add(diagnostic);
+    return { data: this.#data, places: this.#places, read: this.#seen };
   }
 
   async #addFile(environment: string, sls: string, path: string, includers: readonly string[]): Promise<void> {
     this.#seen.add(`${environment}:${sls}`);
-    const document = await this.#problems.attempt(() => renderDocument(this.inputs, { environment, path, sls }));
+    const document = await this.problems.attempt(() => renderDocument(this.inputs, { environment, path, sls }));
     if (!document) return;
     const { value: declarations, positionOf } = document;
     if (!(declarations instanceof Dict)) {
@@ -89,7 +107,7 @@ class HighCompiler {
     const includes = this.#takeList(declarations, "include", file);
     this.#takeExtensions(declarations, file);
     if (declarations.has("exclude")) this.#append("__exclude__", this.#takeList(declarations, "exclude", file));
-    normalizeDeclarations(declarations, file, this.#places, this.#problems);
+    normalizeDeclarations(declarations, file, this.#places, this.problems);
     for (const [id, body] of declarationsOf(declarations)) this.#declare(id, body, includers);
     for (const [index, include] of includes.entries()) {
       await this.#include(include, file, path, positionOf(includes, index), [sls, ...includers]);
@@ -135,7 +153,7 @@ class HighCompiler {
         file.positionOf(declarations, "extend"),
       );
     }
-    normalizeDeclarations(extensions, file, this.#places, this.#problems);
+    normalizeDeclarations(extensions, file, this.#places, this.problems);
     this.#append(
       "__extend__",
       Array.from(extensions, (extension) => new Dict([extension])),
@@ -153,7 +171,7 @@ class HighCompiler {
     const earlier = this.#data.get(id);
     if (earlier instanceof Dict) {
       const [first, second] = [earlier, body].map((it) => `SLS '${str(it.get("__env__") ?? null)}:${slsOf(it)}'`);
-      this.#problems.add({
+      this.problems.add({
         code: "duplicate-id",
         cause: `Detected conflicting IDs: '${str(id)}' is found in ${first} and ${second}.`,
         at: this.#places.of(body),
@@ -171,6 +189,6 @@ class HighCompiler {
   }
 
   #report(cause: string, at?: Position, fix?: string): void {
-    this.#problems.add({ code: "bad-sls", cause, at, fix });
+    this.problems.add({ code: "bad-sls", cause, at, fix });
   }
 }

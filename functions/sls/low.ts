@@ -1,10 +1,10 @@
-import { DiagnosticError } from "../errors/diagnostic.ts";
 import { compileGlob } from "../match/glob.ts";
 import { repr, str } from "../values/repr.ts";
+import { deepCopy } from "../values/copy.ts";
 import { Dict, type Value } from "../values/value.ts";
 import type { HighState } from "./high.ts";
 import type { LowState } from "./inputs.ts";
-import { copyData } from "./ordered-dict.ts";
+import { Problems } from "./problems.ts";
 import { callsOf, declarationsOf, firstEntry, listAt, type Places, slsOf } from "./states/declarations.ts";
 import { applyExtensions } from "./states/extend.ts";
 import { orderStates } from "./states/order.ts";
@@ -14,7 +14,15 @@ import { verifyHigh } from "./states/verify.ts";
 const PROVENANCE = ["__sls__", "__env__", "__sls_included_from__"];
 
 /** The calls that a high state amounts to, in Salt's order. `exclude` is `a,b`, or a list like that of an SLS file. */
-export function compileLow({ data, places }: HighState, { exclude = null }: { exclude?: Value } = {}): LowState[] {
+export function compileLow(high: HighState, { exclude = null }: { exclude?: Value } = {}): LowState[] {
+  const problems = new Problems();
+  const states = gatherLow(high, problems, exclude);
+  problems.throwIfAny();
+  return states;
+}
+
+/** Gives the calls that can be made out, and adds the mistakes to `problems`. */
+export function gatherLow({ data, places }: HighState, problems: Problems, exclude: Value = null): LowState[] {
   const high = workingCopy(data, places);
   const excluded = typeof exclude === "string" ? exclude.split(",") : exclude;
   high.set("__exclude__", [...listAt(data, "__exclude__"), ...[excluded ?? []].flat()]);
@@ -24,8 +32,7 @@ export function compileLow({ data, places }: HighState, { exclude = null }: { ex
   const malformed = [...applyExtensions(high, extensions, { places, mayAddModule: true }), ...verifyHigh(high, places)];
   const reversed = reverseRequisites(high, places);
   const unresolved = applyExtensions(high, reversed.extensions, { places, mayAddModule: false });
-  const problems = [...malformed, ...reversed.problems, ...unresolved];
-  if (problems.length > 0) throw new DiagnosticError(problems);
+  for (const problem of [...malformed, ...reversed.problems, ...unresolved]) problems.add(problem);
 
   const isExcluded = exclusionTest(listAt(high, "__exclude__"));
   const kept = declarationsOf(high).filter(([id, body]) => !isExcluded(id, slsOf(body)));
@@ -89,7 +96,7 @@ function lowStates(id: string, body: Dict, [module, args]: [string, Value[]], pl
 /** An entry of `names` is a name, or a name with arguments of its own. */
 function withName(shared: Dict, entry: Value, index: number): Dict {
   const [name = entry, overrides = []] = firstEntry(entry);
-  const data = copyData(shared).set("name", name);
+  const data = deepCopy(shared).set("name", name);
   for (const override of [overrides].flat()) {
     if (override instanceof Dict) for (const [key, value] of override) data.set(key, value);
   }

@@ -1,8 +1,8 @@
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { checkDepth } from "../values/budget.ts";
 import { equals } from "../values/compare.ts";
+import { deepCopy } from "../values/copy.ts";
 import { Dict, type Value } from "../values/value.ts";
-import { copyData } from "./ordered-dict.ts";
 
 export interface MergeOptions {
   /** `smart` (the default), `recurse`, `overwrite`, `list` or `none`. */
@@ -24,7 +24,7 @@ export function update(target: Dict, changes: Dict, { mergeLists = false } = {},
 
 /** Salt's `dictupdate.merge`: a new mapping, leaving `base` as it was. */
 export function merge(base: Dict, changes: Dict, options: MergeOptions = {}): Dict {
-  return mergeInto(copyData(base), changes, options);
+  return mergeInto(deepCopy(base), changes, options);
 }
 
 /** `merge` in place, for folding many mappings into one without copying the result each time. */
@@ -54,5 +54,5 @@ function joined(present: Value[], added: Value[]): Value[] {
   const texts = new Set(present.filter((item) => typeof item === "string"));
   const isPresent = (item: Value): boolean =>
     typeof item === "string" ? texts.has(item) : present.some((other) => equals(other, item));
-  return [...copyData(present), ...added.filter((item) => !isPresent(item))];
+  return [...deepCopy(present), ...added.filter((item) => !isPresent(item))];
 }

@@ -1,11 +1,11 @@
 import type { Position } from "../errors/diagnostic.ts";
 import { isTruthy } from "../values/compare.ts";
 import { str } from "../values/repr.ts";
-import { Dict, type Value } from "../values/value.ts";
+import { deepCopy } from "../values/copy.ts";
+import { Dict, OrderedDict, type Value } from "../values/value.ts";
 import type { RenderInputs } from "./inputs.ts";
 import { mergeInto } from "./merge.ts";
 import { flagOption, mappingOption, textOption } from "./options.ts";
-import { copyData, OrderedDict } from "./ordered-dict.ts";
 import { Problems } from "./problems.ts";
 import { renderDocument } from "./render.ts";
 import { readTopFiles, ruleMatches, RuleTable, settingOf, type SlsRequest, type TopRule } from "./top-file.ts";
@@ -93,7 +93,7 @@ class PillarReader {
   }
 
   mergeInto(target: Dict, layer: Dict): Dict {
-    return mergeInto(target, copyData(layer), {
+    return mergeInto(target, deepCopy(layer), {
       strategy: textOption(this.inputs.options, "pillar_source_merging_strategy"),
       mergeLists: flagOption(this.inputs.options, "pillar_merge_lists"),
     });

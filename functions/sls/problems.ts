@@ -27,7 +27,11 @@ export class Problems {
     }
   }
 
+  get found(): Diagnostic[] {
+    return [...this.#found.values()];
+  }
+
   throwIfAny(): void {
-    if (this.#found.size > 0) throw new DiagnosticError([...this.#found.values()]);
+    if (this.#found.size > 0) throw new DiagnosticError(this.found);
   }
 }

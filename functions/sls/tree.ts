@@ -16,6 +16,13 @@ export function treePath(written: string): string {
   return posix.normalize(written.replace(/^(?:salt:\/\/)?\/*/, ""));
 }
 
+/** Where `salt://a/b` or `salt://a/b?saltenv=dev` points. Undefined for any other kind of source. */
+export function parseSaltUrl(url: string, usual: string): { environment: string; path: string } | undefined {
+  if (!url.startsWith("salt://")) return undefined;
+  const [location = "", environment = usual] = url.split("?saltenv=");
+  return { environment, path: treePath(location) };
+}
+
 /** `a.b` is `a/b.sls`, or failing that `a/b/init.sls`. */
 export function slsPath(files: FileTree, environment: string, sls: string): string | undefined {
   const stem = sls.replaceAll(".", "/");
@@ -61,4 +68,12 @@ export async function readText(file: TreeFile): Promise<string> {
 
 export function withoutBom(text: string): string {
   return text.replace(/^\ufeff/, "");
+}
+
+/** Every folder that holds a file, at any depth. */
+export function foldersOf(files: FileTree, environment: string): string[] {
+  const parents = files
+    .paths(environment)
+    .flatMap((path) => Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index)));
+  return [...new Set(parents)].toSorted();
 }

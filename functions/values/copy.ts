@@ -1,27 +1,43 @@
 import { checkDepth, spend } from "./budget.ts";
-import { Dict, Tuple, type Value } from "./value.ts";
+import { Dict, OrderedDict, Tuple, type Value } from "./value.ts";
 
-/** As in Python, what was shared inside the original is shared inside the copy, cycles included. */
-export function deepCopy<T extends Value>(value: T): T {
-  return copyOf(value, new Map(), 0) as T;
+interface CopyOptions {
+  /** Makes every mapping an OrderedDict. Otherwise each stays what it is. */
+  ordered?: boolean;
+  /** Receives the original of each mapping and list in the copy. */
+  originals?: Map<Dict | Value[], Dict | Value[]>;
 }
 
-function copyOf(value: Value, copies: Map<Value, Value>, depth: number): Value {
-  spend(0.25);
-  if (!Array.isArray(value) && !(value instanceof Dict) && !(value instanceof Tuple)) return value;
-  const known = copies.get(value);
-  if (known !== undefined) return known;
-  checkDepth(depth);
-  spend(2);
-  if (value instanceof Dict) {
-    const dict = new Dict();
-    copies.set(value, dict);
-    for (const [key, item] of value) dict.set(key, copyOf(item, copies, depth + 1));
-    return dict;
+/** As in Python, what was shared inside the original is shared inside the copy, cycles included. */
+export function deepCopy<T extends Value>(data: T, { ordered = false, originals }: CopyOptions = {}): T {
+  const copies = new Map<Value, Value>();
+
+  function copyOf(value: Value, depth: number): Value {
+    spend(0.25);
+    if (!Array.isArray(value) && !(value instanceof Dict) && !(value instanceof Tuple)) return value;
+    const known = copies.get(value);
+    if (known !== undefined) return known;
+    checkDepth(depth);
+    spend(2);
+    return value instanceof Dict ? copyMapping(value, depth + 1) : copySequence(value, depth + 1);
   }
-  const items: Value[] = [];
-  const copy = value instanceof Tuple ? new Tuple(items) : items;
-  copies.set(value, copy);
-  for (const item of value instanceof Tuple ? value.items : value) items.push(copyOf(item, copies, depth + 1));
-  return copy;
+
+  function copyMapping(mapping: Dict, depth: number): Dict {
+    const copy = ordered || mapping instanceof OrderedDict ? new OrderedDict() : new Dict();
+    copies.set(mapping, copy);
+    originals?.set(copy, mapping);
+    for (const [key, item] of mapping) copy.set(key, copyOf(item, depth));
+    return copy;
+  }
+
+  function copySequence(sequence: Value[] | Tuple, depth: number): Value {
+    const items = [...(sequence instanceof Tuple ? sequence.items : sequence)];
+    const copy = sequence instanceof Tuple ? new Tuple(items) : items;
+    copies.set(sequence, copy);
+    if (Array.isArray(sequence)) originals?.set(items, sequence);
+    items.forEach((item, index) => (items[index] = copyOf(item, depth)));
+    return copy;
+  }
+
+  return copyOf(data, 0) as T;
 }

@@ -90,6 +90,9 @@ export class Dict implements Iterable<[Value, Value]> {
   }
 }
 
+/** A mapping read from an SLS or pillar file. Salt's `yaml` filter keeps the order of these, and sorts any other. */
+export class OrderedDict extends Dict {}
+
 export class UnhashableError extends PyError {}
 
 /** In Python `1`, `1.0` and `True` are one key, and tuples and bytes are keys by their content. */

@@ -4,8 +4,10 @@ import { defineFunction, type ExecutionFunction, WithRetcode } from "../../engin
 import { isTruthy } from "../../values/compare.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
+import { chosenEnvironment, saltenv } from "../cp/tree-functions.ts";
 import { type Completion, completionOf, launch, type Launch } from "./launch.ts";
 import { commandOptions } from "./options.ts";
+import { launchScript, loadScript, notCached, scriptOptions, scriptSource } from "./script.ts";
 import { splitWords } from "./words.ts";
 
 const args = z.object({
@@ -46,7 +48,43 @@ export function completionToDict({ pid, retcode, stdout, stderr }: Completion): 
   return Dict.of({ pid, retcode, stdout, stderr });
 }
 
+function defineScript(name: string, summary: string, pick: (completion: Dict) => Value): ExecutionFunction {
+  const { args: scriptArguments, ...templating } = scriptOptions.shape;
+  return defineFunction(name, {
+    summary,
+    args: z.object({
+      source: scriptSource,
+      args: scriptArguments,
+      ...commandOptions.shape,
+      ...templating,
+      python_shell: args.shape.python_shell,
+      saltenv,
+    }),
+    async run(given, context) {
+      const environment = await chosenEnvironment(given.saltenv, context);
+      const script = await loadScript(given.source, given, { context, environment, extras: new Dict() });
+      if (!script) return new WithRetcode(pick(notCached()), 1);
+      const line = given.args ?? "";
+      const { request, action } = launchScript(
+        script,
+        isTruthy(given.python_shell ?? !context.from) ? line : splitWords(line),
+        given,
+      );
+      const shell = await context.shell();
+      context.session.signal.throwIfAborted();
+      const completion = completionOf(request, await shell.run(action.run, action));
+      return new WithRetcode(pick(completionToDict(completion)), given.ignore_retcode ? 0 : Number(completion.retcode));
+    },
+  });
+}
+
 export const cmdFunctions = [
+  defineScript("cmd.script", "Runs a salt:// script, and gives what cmd.run_all does.", (completion) => completion),
+  defineScript(
+    "cmd.script_retcode",
+    "Runs a salt:// script, and gives its exit code.",
+    (completion) => completion.get("retcode") ?? null,
+  ),
   defineCommand("cmd.run", {
     summary: "Runs a command, and gives its output and error output together.",
     mergesStderr: true,

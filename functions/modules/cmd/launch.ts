@@ -33,7 +33,7 @@ const TIMED_OUT = "seaspray: the command ran out of time\n";
  * The request that runs a user's command. Its set-up holds the environment, which may be secret, so that travels at
  * the head of stdin. The first line of the output is ours: the command's pid, or why it could not start.
  */
-export function launch(request: Launch): Action {
+export function launch(request: Launch): Action & { stdin: Buffer } {
   const { runas, shell, stdin = null, stdin_raw_newlines: isRaw } = request;
   const setUp = Buffer.from(sh`{ ${setUpScript(request)}; }`.text);
   const input = stdin === null ? "" : isRaw ? str(stdin) : str(stdin).replaceAll("\\n", "\n");

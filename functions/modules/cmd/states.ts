@@ -1,48 +1,95 @@
 import { z } from "zod";
 import { text, truthy } from "../../engine/arguments.ts";
-import { defineState, nothing } from "../../engine/define-state.ts";
-import { type Report, unchanged } from "../../engine/plan.ts";
+import { defineState, nothing, type StateFunction } from "../../engine/define-state.ts";
+import { type Action, type Plan, type Report, reporting, unchanged } from "../../engine/plan.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { CommandResult } from "../../ssh/shell.ts";
 import { Dict } from "../../values/value.ts";
 import { completionToDict } from "./functions.ts";
 import { completionOf, launch, type Launch, missingFolder } from "./launch.ts";
 import { commandOptions } from "./options.ts";
+import { launchScript, loadScript, notCached, scriptOptions, scriptSource } from "./script.ts";
+import { statefulReport } from "./stateful.ts";
 
 const args = z.object({
   name: text.describe("The command, which a shell reads."),
   ...commandOptions.shape,
   ignore_timeout: truthy.default(false).describe("Count a command that ran out of time as a success."),
+  stateful: z
+    .boolean("must be True or False, since test_name is not supported")
+    .default(false)
+    .describe("The command's output says whether it changed anything."),
 });
 
-const unsupported = "root group password stateful bg use_vt clean_env template encoded_cmd output_encoding".split(" ");
+const unsupported = "root group password bg use_vt clean_env encoded_cmd output_encoding".split(" ");
+
+/** `label` is the command as the comment quotes it. */
+type Outcome = Pick<z.output<typeof args>, "stateful" | "ignore_timeout"> & { label: string };
+
+function planCommand(given: Outcome, request: Launch, action: Action, preview: Omit<Report, "result">): Plan {
+  const told = (report: Report): Report => (given.stateful ? statefulReport(report) : report);
+  return {
+    actions: [action],
+    preview: () => told({ result: null, ...preview }),
+    conclude: ([reply]) => told(reportOf(given, request, reply as CommandResult)),
+  };
+}
 
 export const run = defineState("cmd.run", {
   summary: "Runs a command, every time. Hold it back with onlyif, unless, creates or onchanges.",
   args,
-  unsupported,
+  unsupported: [...unsupported, "template"],
   onWatch: "itself",
   probe: nothing,
-  plan({ name, ignore_timeout: ignoresTimeout, ...options }) {
-    const request = { ...options, command: name };
-    return {
-      actions: [launch(request)],
-      preview: () => ({
-        result: null,
-        comment: `Command "${name}" would have been executed`,
-        changes: Dict.of({ cmd: name }),
-      }),
-      conclude: ([reply]) => reportOf(request, reply as CommandResult, ignoresTimeout),
-    };
+  plan(given) {
+    const { name } = given;
+    const request = { ...given, command: name };
+    const preview = { comment: `Command "${name}" would have been executed`, changes: Dict.of({ cmd: name }) };
+    return planCommand({ ...given, label: `"${name}"` }, request, launch(request), preview);
   },
 });
 
-function reportOf(request: Launch & { command: string }, reply: CommandResult, ignoresTimeout: boolean): Report {
+const scriptArgs = args
+  .extend({
+    name: text.describe("The script's salt:// path, unless source gives it. What follows a space is its arguments."),
+    source: scriptSource.optional().describe("The script's salt:// path."),
+    ...scriptOptions.shape,
+  })
+  .refine(({ name, source }) => scriptSource.safeParse(source ?? name).success, {
+    path: ["name"],
+    error: "must start with salt://, since other sources are not supported",
+  });
+
+/** Where a `cmd.script` state's script is. */
+export const scriptUrlOf = (name: string): string => name.replace(/ .*/s, "");
+
+const script = defineState("cmd.script", {
+  summary: "Runs a script from the state tree, every time.",
+  args: scriptArgs,
+  unsupported,
+  onWatch: "itself",
+  async probe(given, host) {
+    const turn = await host.turn();
+    const source = given.source ?? scriptUrlOf(given.name);
+    return { source, environment: turn.environment, found: await loadScript(source, given, turn) };
+  },
+  plan(given, { source, environment, found }) {
+    const comment = `Command '${given.name}' would have been executed`;
+    if (!found) {
+      const problem = `Unable to cache script ${source} from saltenv '${environment}'`;
+      return reporting({ result: false, comment: problem, changes: notCached() }, { result: null, comment });
+    }
+    const { request, action } = launchScript(found, given.args || given.name.replace(/^[^ ]* ?/, ""), given);
+    return planCommand({ ...given, label: `'${given.name}'` }, request, action, { comment });
+  },
+});
+
+function reportOf({ label, ignore_timeout: ignoresTimeout }: Outcome, request: Launch, reply: CommandResult): Report {
   try {
     const completion = completionOf(request, reply);
     if (completion.timedOut && ignoresTimeout) completion.retcode = 0n;
     const changes = completionToDict(completion);
-    return { result: completion.retcode === 0n, comment: `Command "${request.command}" run`, changes };
+    return { result: completion.retcode === 0n, comment: `Command ${label} run`, changes };
   } catch (error) {
     if (!(error instanceof DiagnosticError)) throw error;
     const { cwd } = request;
@@ -52,13 +99,21 @@ function reportOf(request: Launch & { command: string }, reply: CommandResult, i
   }
 }
 
-export const wait = defineState("cmd.wait", {
-  summary: "Runs a command only when a watched state changes.",
-  args,
-  unsupported,
-  onWatch: run,
-  probe: nothing,
-  plan: () => unchanged(""),
-});
+function waiting(name: string, onWatch: StateFunction): StateFunction {
+  return defineState(name, {
+    summary: `As ${onWatch.name}, but only when a watched state changes.`,
+    args: onWatch.args,
+    unsupported: onWatch.unsupported,
+    onWatch,
+    probe: nothing,
+    plan: () => unchanged(""),
+  });
+}
 
-export const cmdStates = [run, wait, { ...wait, name: "cmd.watch" }];
+export const cmdStates = [
+  run,
+  script,
+  waiting("cmd.wait", run),
+  waiting("cmd.watch", run),
+  waiting("cmd.wait_script", script),
+];

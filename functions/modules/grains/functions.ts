@@ -1,22 +1,44 @@
 import { z } from "zod";
-import { anyValue, text, truthy } from "../../engine/arguments.ts";
+import { anyValue, dict, text, truthy } from "../../engine/arguments.ts";
 import { bindArguments, defineFunction } from "../../engine/define-function.ts";
 import { traverse } from "../../match/traverse.ts";
 import { compare } from "../../values/compare.ts";
+import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
+import { filterBy, filterOptions } from "./filter-by.ts";
 
-const lookup = z.object({
+export const lookup = z.object({
   default: anyValue.default("").describe("What to give for a key that is not there."),
   delimiter: text.default(":").describe("What separates the parts of a nested key."),
 });
 
 /** Not `??`, because a key that is set to None is there. */
-export function lookUp(data: Dict, key: Value, options: z.output<typeof lookup>): Value {
+export function lookUp(data: Value, key: Value, options: z.output<typeof lookup>): Value {
   const found = traverse(data, key, options.delimiter);
   return found === undefined ? options.default : found;
 }
 
 export const grainsFunctions = [
+  defineFunction("grains.filter_by", {
+    summary: "The entry of a table that a grain selects, as map.jinja files use it.",
+    args: z.object({
+      lookup_dict: dict,
+      grain: text.default("os_family").describe("The grain to select by."),
+      ...filterOptions.shape,
+    }),
+    run: async ({ lookup_dict: table, grain, ...options }, context) =>
+      filterBy(table, traverse(await context.grains(), grain), options),
+  }),
+  defineFunction("grains.has_value", {
+    summary: "Whether a grain is set.",
+    args: z.object({ key: anyValue }),
+    run: async ({ key }, context) => traverse(await context.grains(), key) !== undefined,
+  }),
+  defineFunction("grains.equals", {
+    summary: "Whether a grain, as text, is the given value.",
+    args: z.object({ key: anyValue, value: anyValue }),
+    run: async ({ key, value }, context) => str(lookUp(await context.grains(), key, lookup.parse({}))) === str(value),
+  }),
   defineFunction("grains.items", {
     summary: "All of the host's grains.",
     args: z.object({}),

@@ -1,15 +1,17 @@
 import { z } from "zod";
 import { anyValue, dict, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext, Overrides } from "../../engine/context.ts";
-import { bindArguments, defineFunction } from "../../engine/define-function.ts";
+import { bindArguments, defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { traverse } from "../../match/traverse.ts";
 import { update } from "../../sls/merge.ts";
+import { treePath } from "../../sls/tree.ts";
 import { equals, isTruthy } from "../../values/compare.ts";
 import { deepCopy } from "../../values/copy.ts";
-import { str } from "../../values/repr.ts";
+import { str, typeName } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
-import { lookUp } from "../grains/functions.ts";
+import { filterBy, filterOptions } from "../grains/filter-by.ts";
+import { lookUp, lookup } from "../grains/functions.ts";
 
 const environmentName = text.nullish().transform((name) => name ?? undefined);
 
@@ -32,39 +34,98 @@ function mergedOver(fallback: Value, found: Value, mergeLists: boolean): Value {
   return [...deepCopy(fallback), ...found.filter((item) => !fallback.some((other) => equals(item, other)))];
 }
 
-export const pillarFunctions = [
-  defineFunction("pillar.items", {
-    summary: "All of the host's pillar, or the named keys of it.",
+function obfuscated(value: Value): Value {
+  if (value instanceof Dict) return new Dict(Array.from(value, ([key, item]) => [key, obfuscated(item)]));
+  return Array.isArray(value) ? value.map(obfuscated) : `<${typeName(value)}>`;
+}
+
+/** A function of the whole pillar, or of the keys that it is given. */
+function defineOnItems(name: string, summary: string, present: (items: Dict) => Value): ExecutionFunction {
+  return defineFunction(name, {
+    summary,
     args: z.object({}),
     takesExtra: { args: true, kwargs: true },
     async run(_args, context, { args: keys, kwargs }) {
-      const pillar = await pillarWith(context, bindArguments("pillar.items", { args: overrides }, [], kwargs).bound);
-      if (keys.length === 0) return pillar;
-      return new Dict(keys.map((key) => [key, lookUp(pillar, key, { default: "", delimiter: ":" })]));
+      const options = overrides.extend(lookup.shape);
+      const { default: fallback, delimiter, ...given } = bindArguments(name, { args: options }, [], kwargs).bound;
+      const pillar = await pillarWith(context, given);
+      if (keys.length === 0) return present(name === "pillar.item" ? new Dict() : pillar);
+      return present(new Dict(keys.map((key) => [key, lookUp(pillar, key, { default: fallback ?? "", delimiter })])));
+    },
+  });
+}
+
+const missingKey = (key: Value): DiagnosticError =>
+  new DiagnosticError({ code: "missing-pillar-key", cause: `Pillar key not found: ${str(key)}` });
+
+const get = defineFunction("pillar.get", {
+  summary: "One value of pillar, which may be nested, as in apache:port.",
+  args: z.object({
+    key: anyValue,
+    default: anyValue.optional().describe("What to give for a key that is not there."),
+    merge: truthy.default(false).describe("Merge the value over the default."),
+    merge_nested_lists: anyValue.default(null).describe("When merging, join lists instead of replacing them."),
+    delimiter: text.default(":").describe("What separates the parts of a nested key."),
+    pillarenv: overrides.shape.pillarenv,
+    saltenv: overrides.shape.saltenv,
+  }),
+  async run({ key, default: fallback, merge, merge_nested_lists: mergeLists, delimiter, ...given }, context) {
+    const option = (name: string): Value => context.session.revision.options.get(name) ?? false;
+    const found = traverse(await pillarWith(context, given), key, delimiter);
+    if (found !== undefined) {
+      return merge ? mergedOver(fallback ?? null, found, isTruthy(mergeLists ?? option("pillar_merge_lists"))) : found;
+    }
+    if (fallback !== undefined) return merge ? deepCopy(fallback) : fallback;
+    if (!isTruthy(option("pillar_raise_on_missing"))) return "";
+    throw missingKey(key);
+  },
+});
+
+export const pillarFunctions = [
+  get,
+  { ...get, name: "pillar.fetch" },
+  defineOnItems("pillar.items", "All of the host's pillar, or the named keys of it.", (items) => items),
+  defineOnItems("pillar.data", "As pillar.items.", (items) => items),
+  defineOnItems("pillar.item", "The named keys of pillar, as a mapping.", (items) => items),
+  defineOnItems("pillar.ls", "The keys at the top of pillar.", (items) => items.keys()),
+  defineOnItems("pillar.obfuscate", "As pillar.items, with each value replaced by its type.", obfuscated),
+  defineFunction("pillar.raw", {
+    summary: "All of pillar, or one key at its top.",
+    args: z.object({ key: anyValue.default(null) }),
+    async run({ key }, context) {
+      const pillar = await context.pillar();
+      if (!isTruthy(key)) return new Dict(pillar);
+      return lookUp(pillar, [key], { default: new Dict(), delimiter: ":" });
     },
   }),
-  defineFunction("pillar.get", {
-    summary: "One value of pillar, which may be nested, as in apache:port.",
+  defineFunction("pillar.keys", {
+    summary: "The keys of one mapping in pillar.",
+    args: z.object({ key: anyValue, delimiter: lookup.shape.delimiter }),
+    async run({ key, delimiter }, context) {
+      const found = traverse(await context.pillar(), key, delimiter);
+      if (found === undefined) throw missingKey(key);
+      if (found instanceof Dict) return found.keys();
+      throw new DiagnosticError({ code: "bad-arguments", cause: `Pillar value in key ${str(key)} is not a dict` });
+    },
+  }),
+  defineFunction("pillar.filter_by", {
+    summary: "The entry of a table that a pillar value selects.",
     args: z.object({
-      key: anyValue,
-      default: anyValue.optional().describe("What to give for a key that is not there."),
-      merge: truthy.default(false).describe("Merge the value over the default."),
-      merge_nested_lists: anyValue.default(null).describe("When merging, join lists instead of replacing them."),
-      delimiter: text.default(":").describe("What separates the parts of a nested key."),
-      pillarenv: overrides.shape.pillarenv,
-      saltenv: overrides.shape.saltenv,
+      lookup_dict: dict,
+      pillar: text.describe("The pillar key to select by."),
+      ...filterOptions.shape,
     }),
-    async run({ key, default: fallback, merge, merge_nested_lists: mergeLists, delimiter, ...given }, context) {
-      const option = (name: string): Value => context.session.revision.options.get(name) ?? false;
-      const found = traverse(await pillarWith(context, given), key, delimiter);
-      if (found !== undefined) {
-        return merge
-          ? mergedOver(fallback ?? null, found, isTruthy(mergeLists ?? option("pillar_merge_lists")))
-          : found;
-      }
-      if (fallback !== undefined) return merge ? deepCopy(fallback) : fallback;
-      if (!isTruthy(option("pillar_raise_on_missing"))) return "";
-      throw new DiagnosticError({ code: "missing-pillar-key", cause: `Pillar key not found: ${str(key)}` });
+    run: async ({ lookup_dict: table, pillar, ...options }, context) =>
+      filterBy(table, traverse(await context.pillar(), pillar), options),
+  }),
+  defineFunction("pillar.file_exists", {
+    summary: "Whether the pillar tree has a file.",
+    args: z.object({ path: text, saltenv: environmentName.describe("The one environment to look in.") }),
+    run({ path, saltenv }, { session }) {
+      const { pillar } = session.revision;
+      return (saltenv ? [saltenv] : pillar.environments).some((environment) =>
+        pillar.file(environment, treePath(path)),
+      );
     },
   }),
 ];

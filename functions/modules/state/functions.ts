@@ -56,7 +56,7 @@ export function stateFunctions(catalog: () => Catalog): ExecutionFunction[] {
     define("state.highstate", "Applies the SLS files that the top file gives.", {}, apply),
     define("state.sls", "Applies the named SLS files.", { mods }, apply),
     define("state.test", "As state.apply with test=True.", anyMods, (args, context) =>
-      apply({ ...args, test: true }, context),
+      apply({ ...args, test: true }, context.withOverrides({ test: true })),
     ),
     define("state.sls_id", "Applies one ID, and what it requires.", { id_: text, mods }, async (args, context) => {
       const states = compileLow(await compile(args.mods, context), args);
@@ -111,7 +111,7 @@ function define<Shape extends z.ZodRawShape>(
     async run(bound, context, extras) {
       const args = bound as z.output<z.ZodObject<Shape>> & Settings;
       try {
-        return await run(args, context.withOverrides(args), extras);
+        return await run(args, context.withOverrides({ ...args, test: args.test ?? undefined }), extras);
       } catch (error) {
         if (!(error instanceof DiagnosticError) || error instanceof PillarError || context.from) throw error;
         return new WithRetcode(

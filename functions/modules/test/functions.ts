@@ -1,11 +1,29 @@
 import { z } from "zod";
-import { anyValue, numeric } from "../../engine/arguments.ts";
-import { defineFunction } from "../../engine/define-function.ts";
+import { anyValue, integer, numeric } from "../../engine/arguments.ts";
+import { defineFunction, type ExecutionFunction, WithRetcode } from "../../engine/define-function.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { sh } from "../../ssh/command.ts";
-import { Dict, Tuple } from "../../values/value.ts";
+import { repr, str, typeName } from "../../values/repr.ts";
+import { Dict, Tuple, type Value } from "../../values/value.ts";
 import { SALT_VERSION } from "../grains/salt-version.ts";
 
 const none = z.object({});
+
+function defineEcho(name: string, summary: string, show: (given: Tuple | Dict) => Value): ExecutionFunction {
+  return defineFunction(name, {
+    summary,
+    args: none,
+    takesExtra: { args: true, kwargs: true },
+    run: (_args, _context, { args, kwargs }) => Dict.of({ args: show(new Tuple(args)), kwargs: show(kwargs) }),
+  });
+}
+
+const classOf = (value: Value): string => `<class '${typeName(value)}'>`;
+
+function typesIn(given: Tuple | Dict): Value {
+  if (given instanceof Tuple) return given.items.map(classOf);
+  return new Dict(Array.from(given, ([key, value]) => [key, classOf(value)]));
+}
 
 export const testFunctions = [
   defineFunction("test.ping", {
@@ -18,12 +36,7 @@ export const testFunctions = [
     args: z.object({ text: anyValue }),
     run: ({ text }) => text,
   }),
-  defineFunction("test.arg", {
-    summary: "Shows how its arguments were read.",
-    args: none,
-    takesExtra: { args: true, kwargs: true },
-    run: (_args, _context, { args, kwargs }) => Dict.of({ args: new Tuple(args), kwargs }),
-  }),
+  defineEcho("test.arg", "Shows how its arguments were read.", (value) => value),
   defineFunction("test.sleep", {
     summary: "Waits on the host for a number of seconds.",
     args: z.object({ length: numeric }),
@@ -33,6 +46,27 @@ export const testFunctions = [
     summary: "The version of Salt whose language Seaspray speaks.",
     args: none,
     run: () => SALT_VERSION.join("."),
+  }),
+  defineFunction("test.kwarg", {
+    summary: "Shows how its keyword arguments were read.",
+    args: none,
+    takesExtra: { kwargs: true },
+    run: (_args, _context, { kwargs }) => kwargs,
+  }),
+  defineEcho("test.arg_clean", "As test.arg.", (value) => value),
+  defineEcho("test.arg_repr", "Shows its arguments as Python writes them.", repr),
+  defineEcho("test.arg_type", "Shows the types of its arguments.", typesIn),
+  defineFunction("test.retcode", {
+    summary: "Gives True, with the given retcode.",
+    args: z.object({ code: integer.default(42) }),
+    run: ({ code }) => new WithRetcode(true, code),
+  }),
+  defineFunction("test.exception", {
+    summary: "Fails with the given message.",
+    args: z.object({ message: anyValue.default("Test Exception") }),
+    run({ message }) {
+      throw new DiagnosticError({ code: "raised", cause: str(message) });
+    },
   }),
   defineFunction("test.true", { summary: "Always True.", args: none, run: () => true }),
   defineFunction("test.false", { summary: "Always False.", args: none, run: () => false }),

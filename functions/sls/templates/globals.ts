@@ -3,10 +3,9 @@ import { compileTarget } from "../../match/target.ts";
 import { PyError } from "../../values/error.ts";
 import { str } from "../../values/repr.ts";
 import { toDict } from "../../values/sequence.ts";
-import { Dict, PyObject, type Value } from "../../values/value.ts";
+import { Dict, OrderedDict, PyObject, type Value } from "../../values/value.ts";
 import type { RenderInputs } from "../inputs.ts";
 import { mappingOption } from "../options.ts";
-import { OrderedDict } from "../ordered-dict.ts";
 
 /** The functions that Salt adds to every template. */
 export function saltGlobals(inputs: RenderInputs): Dict {

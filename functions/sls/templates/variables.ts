@@ -1,16 +1,36 @@
 import { posix } from "node:path";
 import type { TemplateSource } from "../../jinja/environment.ts";
+import { deepCopy } from "../../values/copy.ts";
 import { Dict } from "../../values/value.ts";
 import type { RenderInputs } from "../inputs.ts";
-import { copyData } from "../ordered-dict.ts";
 
 /** Salt's defaults for the settings that templates read from `opts`. */
-const DEFAULT_OPTIONS = { test: false, saltenv: null, pillarenv: null, renderer: "jinja|yaml" };
+const DEFAULT_OPTIONS = Dict.of({
+  // Formulas read these to learn what they may call, and we offer what a masterless salt-call does.
+  __cli: "salt-call",
+  __role: "minion",
+  file_client: "local",
+  test: false,
+  saltenv: null,
+  pillarenv: null,
+  renderer: "jinja|yaml",
+  state_top: "top.sls",
+  hash_type: "sha256",
+  master: "salt",
+  user: "root",
+  config_dir: "/etc/salt",
+  conf_file: "/etc/salt/minion",
+  cachedir: "/var/cache/salt/minion",
+  pki_dir: "/etc/salt/pki/minion",
+});
 
 /** `opts` is a copy: a template that changes it must not change how the next host is run. */
-export function hostVariables({ id, grains, pillar, options }: RenderInputs, environment: string): Dict {
-  const opts = new Dict([...Dict.of(DEFAULT_OPTIONS), ...copyData(options), ...Dict.of({ id, grains, pillar })]);
-  return Dict.of({ grains, pillar, opts, saltenv: environment });
+export function optsOf({ id, grains, pillar, options }: RenderInputs): Dict {
+  return new Dict([...DEFAULT_OPTIONS, ...deepCopy(options), ...Dict.of({ id, grains, pillar })]);
+}
+
+export function hostVariables(inputs: RenderInputs, environment: string): Dict {
+  return Dict.of({ grains: inputs.grains, pillar: inputs.pillar, opts: optsOf(inputs), saltenv: environment });
 }
 
 /** With no SLS name, as for a top file, Salt gives only the last part of the path. */

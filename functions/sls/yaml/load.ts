@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { LineCounter } from "yaml";
 import { DiagnosticError, type Position } from "../../errors/diagnostic.ts";
+import { deepCopy } from "../../values/copy.ts";
 import type { Dict, Value } from "../../values/value.ts";
-import { copyData } from "../ordered-dict.ts";
 import { construct, type Constructed } from "./construct.ts";
 import { parseSyntax } from "./syntax.ts";
 
@@ -40,7 +40,7 @@ export function loadYaml(written: string, source?: YamlSource, { ordered = false
   }
   const originals = new Map<Dict | Value[], Dict | Value[]>();
   return {
-    value: copyData(value, { ordered, originals }),
+    value: deepCopy(value, { ordered, originals }),
     positionOf(container, key) {
       const index = Array.isArray(container) ? Number(key) : key;
       const offset = offsets.get(originals.get(container) ?? container)?.get(index);

@@ -11,17 +11,30 @@ export interface YamlProblem {
   fix?: string;
 }
 
+const BLOCK_HEADER = /^[|>]/;
+
 type Lexing = Generator<string, string | null>;
 
 /** The part of the package's lexer that it declares private. The recorded structure cases fail if it changes. */
 interface LexerInternals extends Pick<Lexer, "lex"> {
   indentNext: number;
+  indentValue: number;
+  charAt(offset: number): string;
+  parseLineStart(): Lexing;
   parseQuotedScalar(): Lexing;
   parseFlowCollection(): Lexing;
 }
 
 /** YAML 1.2 wants the later lines of `[...]`, `{...}` and quoted text indented. Salt's libyaml does not. */
 class LenientLexer extends (Lexer as unknown as new () => LexerInternals) {
+  /** A `|` or `>` that stands right under its key does not close the key's mapping. */
+  override *parseLineStart(): Lexing {
+    const required = this.indentNext;
+    const next = yield* super.parseLineStart();
+    if (this.indentValue === required - 1 && BLOCK_HEADER.test(this.charAt(0))) this.indentNext = required;
+    return next;
+  }
+
   override parseQuotedScalar(): Lexing {
     return this.#atAnyIndent(super.parseQuotedScalar());
   }
@@ -87,12 +100,22 @@ function tokenize(text: string): CST.Token[] | YamlProblem {
   const tokens: CST.Token[] = [];
   let count = 0;
   for (const lexeme of new LenientLexer().lex(text)) {
+    if (BLOCK_HEADER.test(lexeme)) nestUnderKey(parser);
     for (const token of parser.next(lexeme)) tokens.push(token);
     if (tokens.at(-1)?.type === "error") break;
     if (parser.stack.length > MAX_DEPTH) return overLimit(parser.offset, `is nested more than ${MAX_DEPTH} deep`);
     if (++count > MAX_TOKENS) return overLimit(parser.offset, `has more than ${MAX_TOKENS} tokens`);
   }
   return [...tokens, ...parser.end()];
+}
+
+/** libyaml takes a `|` or `>` at the indent of a key, or of a `-`, for its value. */
+function nestUnderKey(parser: Parser): void {
+  const internals = parser as unknown as { indent: number; atScalar: boolean };
+  const open = parser.stack.at(-1);
+  const isCollection = open?.type === "block-map" || open?.type === "block-seq";
+  if (isCollection && !internals.atScalar && open.indent === internals.indent && !open.items.at(-1)?.value)
+    internals.indent++;
 }
 
 export function overLimit(offset: number, excess: string): YamlProblem {

@@ -30,11 +30,11 @@ function digest(algorithm: string): Definition {
   return [["instr"], (value) => createHash(algorithm).update(bytesOf(value)).digest("hex")];
 }
 
-function hmac(text: Value, secret: Value): Buffer {
+export function hmac(text: Value, secret: Value): Buffer {
   return createHmac("sha256", bytesOf(secret)).update(bytesOf(text)).digest();
 }
 
-function decodeBase64(value: Value): Value {
+export function decodeBase64(value: Value): Value {
   const encoded = bytesOf(value)
     .toString()
     .replace(/[^\w+/=]|_/g, "");
@@ -45,7 +45,7 @@ function decodeBase64(value: Value): Value {
   return isUtf8(bytes) ? bytes.toString() : bytes;
 }
 
-function bytesOf(value: Value): Buffer {
+export function bytesOf(value: Value): Buffer {
   const bytes = Buffer.from(value instanceof Uint8Array ? value : expectText(defined(value), "The value to encode"));
   reserveText(bytes.length);
   return bytes;

@@ -7,8 +7,7 @@ import { PyError } from "../../../values/error.ts";
 import { str, typeName } from "../../../values/repr.ts";
 import { toDict, toList } from "../../../values/sequence.ts";
 import { expectText, split } from "../../../values/text.ts";
-import { Dict, type Value } from "../../../values/value.ts";
-import { OrderedDict } from "../../ordered-dict.ts";
+import { Dict, OrderedDict, type Value } from "../../../values/value.ts";
 
 export const MAPPING_FILTERS: Record<string, Definition> = {
   traverse: [

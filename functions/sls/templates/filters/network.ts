@@ -17,7 +17,7 @@ const PRIVATE = `0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 1
   192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4
   ::/127 ::ffff:0:0/96 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10`;
 const RESERVED = "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
-const isPrivate = within(PRIVATE);
+export const isPrivate = within(PRIVATE);
 const KINDS: [names: string[], test: (entry: Subnet) => boolean][] = [
   [["private"], isPrivate],
   [["global", "public"], (entry) => !isPrivate(entry)],

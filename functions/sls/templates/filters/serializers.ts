@@ -1,4 +1,5 @@
 import { type CallSite, type Definition } from "../../../jinja/callable.ts";
+import { Markup } from "../../../jinja/markup.ts";
 import { defined } from "../../../jinja/undefined.ts";
 import { replaceEach, spendOnText } from "../../../values/budget.ts";
 import { isTruthy } from "../../../values/compare.ts";
@@ -17,7 +18,8 @@ import { escapeText } from "../../yaml/quoting.ts";
 const YAML_COST = 16;
 
 export const SERIALIZER_FILTERS: Record<string, Definition> = {
-  yaml: [["value", ["flow_style", true]], toYaml],
+  // As in Salt, `yaml` and `json` give safe text, so text joined to them with `+` is escaped for HTML.
+  yaml: [["value", ["flow_style", true]], (value, flowStyle) => new Markup(toYaml(value, flowStyle))],
   dict_to_sls_yaml_params: [
     ["value", ["flow_style", false]],
     (value, flowStyle) =>
@@ -29,7 +31,9 @@ export const SERIALIZER_FILTERS: Record<string, Definition> = {
   json: [
     ["value", ["sort_keys", true], ["indent", null]],
     (value, sortKeys, indent) =>
-      dumpJson(defined(value), { sortKeys: isTruthy(sortKeys), indent: indentOf(indent), ensureAscii: false }),
+      new Markup(
+        dumpJson(defined(value), { sortKeys: isTruthy(sortKeys), indent: indentOf(indent), ensureAscii: false }),
+      ),
   ],
   tojson: [["val", ["indent", null], ["sort_keys", false], ["ensure_ascii", true], ["separators", null]], toJson],
   python: (args, kwargs, site) => site.findFilter("pprint")(args, kwargs, site),

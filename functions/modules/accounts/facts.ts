@@ -1,0 +1,64 @@
+import { defineFact, linesOf } from "../../engine/facts.ts";
+import { type Command, sh } from "../../ssh/command.ts";
+
+export interface User {
+  name: string;
+  passwd: string;
+  uid: bigint;
+  gid: bigint;
+  gecos: string;
+  home: string;
+  shell: string;
+}
+
+export interface Group {
+  name: string;
+  passwd: string;
+  gid: bigint;
+  members: string[];
+}
+
+/** BusyBox has no getent, and no accounts beyond the file's. */
+const listing = (database: "passwd" | "group"): Command =>
+  sh`if command -v getent >/dev/null; then getent ${database}; else cat ${`/etc/${database}`}; fi`;
+
+const entriesOf = (output: Buffer, form: RegExp): string[][] =>
+  linesOf(output)
+    .filter((line) => form.test(line))
+    .map((line) => line.split(":"));
+
+export function userOf([
+  name = "",
+  passwd = "",
+  uid = "",
+  gid = "",
+  gecos = "",
+  home = "",
+  shell = "",
+]: string[]): User {
+  return { name, passwd, uid: BigInt(uid), gid: BigInt(gid), gecos, home, shell };
+}
+
+export function groupOf([name = "", passwd = "", gid = "", members = ""]: string[]): Group {
+  return { name, passwd, gid: BigInt(gid), members: members.split(",").filter(Boolean) };
+}
+
+/** A directory service may know users that it does not list. To ask for one by name, use `userFact`. */
+export const allUsersFact = defineFact<User[]>({
+  describe: () => "list the users",
+  ask: () => listing("passwd"),
+  parse: (output) => [entriesOf(output, /^[^:#]+:[^:]*:\d+:\d+:/).map(userOf)],
+});
+
+export const allGroupsFact = defineFact<Group[]>({
+  describe: () => "list the groups",
+  ask: () => listing("group"),
+  parse: (output) => [entriesOf(output, /^[^:#]+:[^:]*:\d+:/).map(groupOf)],
+});
+
+/** The names of a user's groups, the primary one included, sorted. None for a user that does not exist. */
+export const membershipFact = defineFact<string[]>({
+  describe: (name) => `list the groups of ${name}`,
+  ask: (names) => sh`for name in ${names}; do printf '%s\n' "$(id -Gn -- "$name" 2>/dev/null)"; done`,
+  parse: (output) => linesOf(output).map((line) => [...new Set(line.split(" ").filter(Boolean))].toSorted()),
+});

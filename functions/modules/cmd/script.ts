@@ -1,0 +1,77 @@
+import { randomUUID } from "node:crypto";
+import { basename } from "node:path/posix";
+import { z } from "zod";
+import { dict, text } from "../../engine/arguments.ts";
+import type { CallContext } from "../../engine/context.ts";
+import type { Action } from "../../engine/plan.ts";
+import { renderTemplate } from "../../sls/render.ts";
+import { type Command, sh } from "../../ssh/command.ts";
+import { Dict } from "../../values/value.ts";
+import { requireSaltUrl } from "../cp/tree-functions.ts";
+import { launch, type Launch } from "./launch.ts";
+import type { CommandOptions } from "./options.ts";
+
+export const scriptSource = text.pipe(
+  z.string().regex(/^salt:\/\//, "must start with salt://, since other sources are not supported"),
+);
+
+export const scriptOptions = z.object({
+  args: text.nullish().describe("The script's arguments, as a shell reads them."),
+  template: z.literal("jinja", 'must be "jinja"').nullish().describe("Render the script with jinja."),
+  context: dict.nullish().describe("Variables for the template."),
+  defaults: dict.nullish().describe("Variables for the template, which context overrides."),
+});
+
+export interface Script {
+  bytes: Buffer;
+  /** A folder that does not exist yet, for the script's time on the host. */
+  folder: string;
+  name: string;
+}
+
+/** What Salt reports for a script that is not in the tree. */
+export const notCached = (): Dict => Dict.of({ pid: 0n, retcode: 1n, stdout: "", stderr: "", cache_error: true });
+
+/** Undefined if the tree has no such file. `extras` are further variables for a template. */
+export async function loadScript(
+  source: string,
+  options: z.output<typeof scriptOptions>,
+  { context, environment, extras }: { context: CallContext; environment: string; extras: Dict },
+): Promise<Script | undefined> {
+  const place = requireSaltUrl(source, environment);
+  const file = context.session.revision.states.file(place.environment, place.path);
+  if (!file) return undefined;
+  const variables = new Dict([...extras, ...(options.defaults ?? []), ...(options.context ?? [])]);
+  const content = options.template
+    ? await renderTemplate(await context.renderInputs(), place, variables)
+    : await file.read();
+  return { bytes: Buffer.from(content), folder: `/tmp/seaspray-${randomUUID()}`, name: basename(place.path) };
+}
+
+/** One request writes the script, runs it and removes it. `args` is a line for a shell, or the words themselves. */
+export function launchScript(
+  script: Script,
+  args: string | string[],
+  options: CommandOptions,
+): { request: Launch; action: Action } {
+  const { bytes, folder } = script;
+  const path = `${folder}/${script.name}`;
+  const command = `${sh`${interpreterOf(bytes)} ${path}`.text} ${typeof args === "string" ? args : sh`${args}`.text}`;
+  const request = { ...options, command };
+  const { run, stdin } = launch(request);
+  const staged = sh`mkdir -m 711 ${folder} || exit
+    (umask 077; dd bs=1 count=${String(bytes.length)} 2>/dev/null >${path}) && chmod 500 ${path} && {
+      ${options.runas ? sh`chown -- ${options.runas} ${path} 2>/dev/null` : []}
+      (${run})
+    }
+    code=$?; rm -rf ${folder}; exit $code`;
+  return { request, action: { run: staged, stdin: Buffer.concat([bytes, stdin]) } };
+}
+
+/** Naming the interpreter lets a script run where /tmp is mounted noexec. A program has none, and bare text has the shell. */
+function interpreterOf(bytes: Buffer): Command {
+  const head = bytes.subarray(0, 256).toString();
+  const [, program, argument] = /^#![ \t]*([^ \t\n]+)[ \t]*([^\n]*?)[ \t]*(?:\n|$)/.exec(head) ?? [];
+  if (program) return sh`${program} ${argument || []}`;
+  return head.includes("\0") ? sh`` : sh`"$0"`;
+}

@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { anyValue, text, truthy } from "../../engine/arguments.ts";
+import { defineFunction } from "../../engine/define-function.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { compileGlob } from "../../match/glob.ts";
+import { traverse } from "../../match/traverse.ts";
+import type { RenderInputs } from "../../sls/inputs.ts";
+import { merge } from "../../sls/merge.ts";
+import { flagOption, mappingOption } from "../../sls/options.ts";
+import { optsOf } from "../../sls/templates/variables.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { lookup } from "../grains/functions.ts";
+
+const omit = (what: string): z.ZodType<boolean> => truthy.default(false).describe(`Do not look in ${what}.`);
+
+const omissions = {
+  omit_opts: omit("the settings"),
+  omit_grains: omit("grains"),
+  omit_pillar: omit("pillar"),
+  omit_master: omit("pillar's master key"),
+};
+
+/** The strongest first. */
+function layersOf(inputs: RenderInputs, omitted: Partial<Record<keyof typeof omissions, boolean>> = {}): Dict[] {
+  return [
+    !omitted.omit_opts && optsOf(inputs),
+    !omitted.omit_grains && inputs.grains,
+    !omitted.omit_pillar && inputs.pillar,
+    !omitted.omit_master && mappingOption(inputs.pillar, "master"),
+  ].filter((layer) => layer !== false);
+}
+
+/** Merges no more than the one key at the top that is being asked for. */
+function mergedAt(top: Value, inputs: RenderInputs, strategy: Value): Dict {
+  const options = {
+    strategy: strategy === "overwrite" ? strategy : "recurse",
+    mergeLists: flagOption(inputs.options, "pillar_merge_lists"),
+  };
+  return layersOf(inputs)
+    .map((layer) => new Dict([...layer].filter(([key]) => str(key) === str(top))))
+    .reduceRight((merged, layer) => merge(merged, layer, options));
+}
+
+function refuseSdb(key: Value, found: Value): Value {
+  if (typeof found !== "string" || !found.startsWith("sdb://")) return found;
+  const cause = `"${str(key)}" is an sdb:// address, which is not supported.`;
+  throw new DiagnosticError({ code: "unsupported", cause, fix: "Put the value in pillar, encrypted with gpg." });
+}
+
+export const configFunctions = [
+  defineFunction("config.get", {
+    summary: "A nested value from the settings, or else grains, or else pillar.",
+    args: z.object({
+      key: anyValue,
+      ...lookup.shape,
+      merge: anyValue.default(null).describe("recurse or overwrite, to merge what they all hold."),
+      omit_opts: omissions.omit_opts,
+      omit_pillar: omissions.omit_pillar,
+      omit_master: omissions.omit_master,
+      omit_grains: omissions.omit_grains,
+    }),
+    async run({ key, default: fallback, delimiter, merge: strategy, ...omitted }, context) {
+      const inputs = await context.renderInputs();
+      const [top = null] = typeof key === "string" ? key.split(delimiter) : [key].flat();
+      const layers = strategy === null ? layersOf(inputs, omitted) : [mergedAt(top, inputs, strategy)];
+      const found = layers.map((layer) => traverse(layer, key, delimiter)).find((value) => value !== undefined);
+      return found === undefined ? fallback : refuseSdb(key, found);
+    },
+  }),
+  defineFunction("config.option", {
+    summary: "As config.get, for a key that is not nested.",
+    args: z.object({
+      value: text.describe("The key."),
+      default: anyValue.default(null).describe("What to give for a key that is not there."),
+      ...omissions,
+      omit_all: omit("any of them"),
+      wildcard: truthy.default(false).describe("Take the key for a glob, and give a mapping of all that match."),
+    }),
+    async run({ value: key, default: fallback, omit_all: omitsAll, wildcard, ...omitted }, context) {
+      const layers = omitsAll ? [] : layersOf(await context.renderInputs(), omitted);
+      if (!wildcard) {
+        const holder = layers.find((layer) => layer.has(key));
+        return holder ? (holder.get(key) ?? null) : (fallback ?? "");
+      }
+      const matches = compileGlob(key);
+      const found = new Dict(layers.toReversed().flatMap((layer) => [...layer].filter(([name]) => matches(str(name)))));
+      return found.size > 0 ? found : (fallback ?? found);
+    },
+  }),
+];

@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { text } from "../../engine/arguments.ts";
+import type { CallContext } from "../../engine/context.ts";
+import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import type { FileTree } from "../../ports/file-tree.ts";
+import { textOption } from "../../sls/options.ts";
+import { foldersOf, parseSaltUrl, readText, slsNames } from "../../sls/tree.ts";
+
+export const saltenv = text
+  .nullish()
+  .describe("The environment to look in. The saltenv setting, or base, when omitted.");
+
+export async function chosenEnvironment(given: string | null | undefined, context: CallContext): Promise<string> {
+  return given || (textOption((await context.renderInputs()).options, "saltenv") ?? "base");
+}
+
+export function requireSaltUrl(url: string, environment: string): { environment: string; path: string } {
+  const place = parseSaltUrl(url, environment);
+  if (place) return place;
+  throw new DiagnosticError({
+    code: "unsupported",
+    cause: `Only a salt:// path is supported here, and "${url}" is not one.`,
+  });
+}
+
+function defineListing(
+  name: string,
+  summary: string,
+  list: (files: FileTree, environment: string) => readonly string[],
+): ExecutionFunction {
+  return defineFunction(name, {
+    summary,
+    args: z.object({ saltenv, prefix: text.default("").describe("Give only those that start with this.") }),
+    async run(args, context) {
+      const all = list(context.session.revision.states, await chosenEnvironment(args.saltenv, context));
+      return all.filter((entry) => entry.startsWith(args.prefix.replace(/^\/+|\/+$/g, "")));
+    },
+  });
+}
+
+/** The part of `cp` that reads the state tree, and needs no host. */
+export const treeFunctions = [
+  defineListing("cp.list_states", "The SLS names of the state tree.", slsNames),
+  defineListing("cp.list_master", "The files of the state tree.", (files, environment) => files.paths(environment)),
+  defineListing("cp.list_master_dirs", "The folders of the state tree.", foldersOf),
+  defineFunction("cp.get_file_str", {
+    summary: "The text of a salt:// file, or False if there is none.",
+    args: z.object({ path: text, saltenv }),
+    async run(args, context) {
+      const { environment, path } = requireSaltUrl(args.path, await chosenEnvironment(args.saltenv, context));
+      const file = context.session.revision.states.file(environment, path);
+      return file ? (await readText(file)).replace(/\r\n?/g, "\n") : false;
+    },
+  }),
+];

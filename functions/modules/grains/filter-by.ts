@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { anyValue } from "../../engine/arguments.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { matchesGlob } from "../../match/glob.ts";
+import { update } from "../../sls/merge.ts";
+import { isTruthy } from "../../values/compare.ts";
+import { deepCopy } from "../../values/copy.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+
+export const filterOptions = z.object({
+  merge: anyValue.default(null).describe("A mapping to merge over the chosen entry."),
+  default: anyValue.default("default").describe("The key of the entry to use when none matches."),
+  base: anyValue.default(null).describe("The key of an entry to merge the chosen one over."),
+});
+
+/** The table's keys are globs. As in Salt, `merge` changes the table's own entry unless there is a `base`. */
+export function filterBy(table: Dict, selector: Value | undefined, options: z.output<typeof filterOptions>): Value {
+  const candidates = selector === undefined ? [] : [selector].flat();
+  const matches = candidates.map((candidate) => [...table].find(([key]) => matchesGlob(str(key), str(candidate)))?.[1]);
+  const chosen = matches.find((entry) => entry !== undefined && entry !== null) ?? table.get(options.default) ?? null;
+
+  const base = isTruthy(options.base) ? table.get(options.base) : undefined;
+  const based =
+    chosen !== null && base instanceof Dict
+      ? update(deepCopy(base), mapping(chosen, "entry"))
+      : (chosen ?? base ?? null);
+  if (!isTruthy(options.merge)) return based;
+  const changes = mapping(options.merge, "merge argument");
+  return based === null ? changes : update(mapping(based, "entry"), deepCopy(changes));
+}
+
+function mapping(value: Value, what: string): Dict {
+  if (value instanceof Dict) return value;
+  throw new DiagnosticError({
+    code: "bad-arguments",
+    cause: `To be merged, filter_by's ${what} must be a dictionary.`,
+  });
+}

@@ -1,0 +1,25 @@
+import { z } from "zod";
+import { anyValue } from "../../engine/arguments.ts";
+import { defineFunction } from "../../engine/define-function.ts";
+import type { LogLevel } from "../../ports/log.ts";
+import { str } from "../../values/repr.ts";
+
+const LEVELS: Record<string, LogLevel> = {
+  debug: "debug",
+  info: "info",
+  warning: "warning",
+  error: "error",
+  critical: "error",
+  exception: "error",
+};
+
+export const logFunctions = Object.entries(LEVELS).map(([name, level]) =>
+  defineFunction(`log.${name}`, {
+    summary: `Logs a message at the ${level} level.`,
+    args: z.object({ message: anyValue }),
+    run({ message }, { session }) {
+      session.log(level, str(message));
+      return true;
+    },
+  }),
+);

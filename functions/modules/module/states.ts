@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { text } from "../../engine/arguments.ts";
+import type { FunctionCall } from "../../engine/context.ts";
+import { defineState, nothing, type Turn } from "../../engine/define-state.ts";
+import { type Plan, refusal, type Report, reporting, unchanged } from "../../engine/plan.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+
+const args = z.object({
+  name: text.describe("In the older spelling, the function to call."),
+  runas: text.optional().describe("The user that a cmd function runs as."),
+});
+
+/** `key` is the function's name as written, which may end in `:anything` so that one state can call it twice. */
+type KeyedCall = FunctionCall & { key: string };
+
+/** In the newer spelling every argument is a function's name. */
+const isNewerSpelling = (extras: Dict): boolean =>
+  extras.size > 0 && extras.keys().every((key) => str(key).includes("."));
+
+/** The calls of a `module.run` or `module.wait`, from its name and its other arguments. */
+export function callsOfModuleState(name: string, extras: Dict): KeyedCall[] {
+  if (!isNewerSpelling(extras)) return [olderCall(name, extras)];
+  return Array.from(extras, ([key, written]) => {
+    const given = [written ?? []].flat();
+    const kwargs = new Dict(given.flatMap((item) => (item instanceof Dict ? [...item] : [])));
+    return {
+      key: str(key),
+      function: str(key).replace(/:.*/s, ""),
+      args: given.filter((item) => !(item instanceof Dict)),
+      kwargs,
+    };
+  });
+}
+
+/** An argument whose name the state itself takes is written with `m_` before it. */
+function olderCall(name: string, extras: Dict): KeyedCall {
+  const call = { key: name, function: name, args: [] as Value[], kwargs: new Dict() };
+  for (const [key, value] of extras) {
+    if (key === "kwargs" && value instanceof Dict) for (const entry of value) call.kwargs.set(...entry);
+    else if ((key === "args" || key === "m_names") && Array.isArray(value)) call.args.push(...value);
+    else call.kwargs.set(str(key).replace(/^m_(?=(name|fun|state|saltenv)$)/, ""), value);
+  }
+  return call;
+}
+
+const holdsFailure = (value: Value): boolean =>
+  value instanceof Dict && (value.get("result") === false || value.values().some(holdsFailure));
+
+const hasFailed = (value: Value): boolean =>
+  value === false || (value instanceof Dict && (value.get("retcode") ?? 0n) !== 0n);
+
+async function attempt(call: FunctionCall, turn: Turn): Promise<{ value: Value } | { reason: string }> {
+  try {
+    return { value: (await turn.act(call)).value };
+  } catch (error) {
+    if (error instanceof DiagnosticError) return { reason: error.diagnostics.map(({ cause }) => cause).join(" ") };
+    throw error;
+  }
+}
+
+async function runOlder(call: FunctionCall, turn: Turn): Promise<Report> {
+  const outcome = await attempt(call, turn);
+  const subject = `Module function ${call.function}`;
+  if ("reason" in outcome)
+    return { result: false, comment: `${subject} threw an exception. Exception: ${outcome.reason}` };
+  const { value } = outcome;
+  const vouches = value instanceof Dict && value.get("result") === true;
+  const result = !hasFailed(value) && (vouches || !holdsFailure(value));
+  return { result, comment: `${subject} executed`, changes: Dict.of({ ret: value }) };
+}
+
+async function runNewer(calls: readonly KeyedCall[], turn: Turn): Promise<Report> {
+  const [failures, successes, changes] = [[] as string[], [] as string[], new Dict()];
+  for (const { key, ...call } of calls) {
+    const outcome = await attempt(call, turn);
+    if ("reason" in outcome) {
+      failures.push(`'${key}' failed: ${outcome.reason}`);
+      continue;
+    }
+    const { value } = outcome;
+    const said = (usual: string): string => str(value instanceof Dict ? (value.get("comment") ?? usual) : value);
+    if (!hasFailed(value)) {
+      successes.push(`${key}: ${said("Success")}`);
+      changes.set(key, value);
+    } else failures.push(value === false ? `'${key}': False` : `'${key}' failed: ${said("(error message N/A)")}`);
+  }
+  return { result: failures.length === 0, comment: [...failures, ...successes].join(", "), changes };
+}
+
+function planOlder(call: FunctionCall, isKnown: boolean, turn: Turn): Plan {
+  if (!isKnown) return refusal(`Module function ${call.function} is not available`);
+  const preview = { result: null, comment: `Module function ${call.function} is set to execute` };
+  return { actions: [], preview: () => preview, conclude: () => runOlder(call, turn) };
+}
+
+function planNewer(calls: readonly KeyedCall[], missing: readonly string[], turn: Turn): Plan {
+  const name = calls.map(({ key }) => key);
+  if (missing.length > 0)
+    return reporting({ name, result: false, comment: `Unavailable function: ${missing.join(", ")}.` });
+  const comment = `Function ${calls.map((call) => call.function).join(", ")} to be executed.`;
+  return {
+    actions: [],
+    preview: () => ({ name, result: null, comment }),
+    conclude: async () => ({ name, ...(await runNewer(calls, turn)) }),
+  };
+}
+
+const run = defineState("module.run", {
+  summary: "Calls execution functions, every time.",
+  args,
+  takesAnything: true,
+  unsupported: ["returner"],
+  onWatch: "itself",
+  async probe(_args, host) {
+    const turn = await host.turn();
+    return { turn, salt: (await turn.context.renderInputs()).salt };
+  },
+  plan({ name, runas }, { turn, salt }) {
+    const calls = callsOfModuleState(name, turn.extras);
+    for (const { function: called, kwargs } of calls) {
+      if (runas && called.startsWith("cmd.") && !kwargs.has("runas")) kwargs.set("runas", runas);
+    }
+    const missing = calls.map((call) => call.function).filter((called) => !salt.has(called));
+    return isNewerSpelling(turn.extras)
+      ? planNewer(calls, missing, turn)
+      : planOlder(calls[0]!, missing.length === 0, turn);
+  },
+});
+
+const wait = defineState("module.wait", {
+  summary: "Calls execution functions only when a watched state changes.",
+  args,
+  takesAnything: true,
+  unsupported: ["returner"],
+  onWatch: run,
+  probe: nothing,
+  plan: () => unchanged(""),
+});
+
+export const moduleStates = [run, wait, { ...wait, name: "module.watch" }];

@@ -1,0 +1,69 @@
+import { posix } from "node:path";
+import { z } from "zod";
+import { oneOrMany, text } from "../../engine/arguments.ts";
+import { defineFunction } from "../../engine/define-function.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import type { FileTree } from "../../ports/file-tree.ts";
+import { renderFile, renderText } from "../../sls/render.ts";
+import { folderOf } from "../../sls/templates/variables.ts";
+import { requireSaltUrl } from "../cp/tree-functions.ts";
+
+const saltenv = text.default("base").describe("The environment to look in.");
+const place = z.object({ path: text, saltenv });
+
+const hasFile = (files: FileTree, environment: string, path: string): boolean =>
+  files.file(environment, path) !== undefined;
+
+const hasFolder = (files: FileTree, environment: string, path: string): boolean =>
+  files.paths(environment).some((file) => file.startsWith(`${path}/`));
+
+const hasPath: typeof hasFile = (...at) => hasFile(...at) || hasFolder(...at);
+
+function findUp(files: FileTree, environment: string, start: string, names: readonly string[]): string {
+  if (start && !hasPath(files, environment, start)) {
+    throw new DiagnosticError({ code: "missing-file", cause: `Starting path not found in the state tree: ${start}` });
+  }
+  for (let folder = start; ; folder = folderOf(folder)) {
+    const found = names.map((name) => posix.join(folder, name)).find((path) => hasPath(files, environment, path));
+    if (found !== undefined) return found;
+    if (!folder)
+      throw new DiagnosticError({ code: "missing-file", cause: "File pattern(s) not found in path ancestry" });
+  }
+}
+
+export const slsutilTreeFunctions = [
+  defineFunction("slsutil.renderer", {
+    summary: "Renders a salt:// file or a text. Other keyword arguments become its variables.",
+    args: z.object({
+      path: text.nullish().describe("A salt:// path."),
+      string: text.nullish().describe("A text to render instead."),
+      default_renderer: text.default("jinja|yaml").describe("The renderers for a text with no #! line."),
+      saltenv,
+      sls: text.default("").describe("The SLS name that the template sees."),
+    }),
+    takesExtra: { kwargs: true },
+    async run({ path, string, default_renderer: defaultRenderer, saltenv: environment, sls }, context, { kwargs }) {
+      const inputs = await context.renderInputs();
+      const options = { environment, sls, defaultRenderer, variables: kwargs };
+      if (string && !path)
+        return renderText(inputs, string, { ...options, origin: "the text given to slsutil.renderer" });
+      if (path && !string) return renderFile(inputs, { ...options, ...requireSaltUrl(path, environment) });
+      throw new DiagnosticError({ code: "bad-arguments", cause: "slsutil.renderer takes either path or string." });
+    },
+  }),
+  ...Object.entries({ file: hasFile, dir: hasFolder, path: hasPath }).map(([kind, has]) =>
+    defineFunction(`slsutil.${kind}_exists`, {
+      summary: `Whether the state tree has a ${kind}.`,
+      args: place,
+      run: (args, { session }) => has(session.revision.states, args.saltenv, args.path),
+    }),
+  ),
+  defineFunction("slsutil.findup", {
+    summary: "The first of some files in a folder of the state tree, or in the nearest folder above it.",
+    args: z.object({ startpath: text.nullable(), filenames: oneOrMany(text), saltenv }),
+    run({ startpath, filenames, saltenv: environment }, { session }) {
+      const start = startpath ? posix.normalize(startpath).replace(/\/$|^\.$/, "") : "";
+      return findUp(session.revision.states, environment, start, filenames);
+    },
+  }),
+];
