@@ -30,6 +30,11 @@ export interface Plan {
   preview(host: FactReader): Report | Promise<Report>;
   /** Given the replies of the actions that ran, and the host as they left it. */
   conclude(replies: readonly CommandResult[], host: FactReader): Report | Promise<Report>;
+  /**
+   * For a decision that must wait for the actions, as choosing a version waits for a fresh index.
+   * If they all succeed, its plan is carried out, and concludes in this one's place.
+   */
+  next?(replies: readonly CommandResult[], host: FactReader): Plan | Promise<Plan>;
 }
 
 /** A plan with nothing to do. */
