@@ -1,7 +1,8 @@
 import { sh } from "../ssh/command.ts";
 import type { CommandResult } from "../ssh/shell.ts";
 import type { CallContext, FunctionCall } from "./context.ts";
-import type { Action } from "./plan.ts";
+import type { FactReader } from "./facts.ts";
+import { type Action, failureAmong, type Plan, type Report } from "./plan.ts";
 
 /** The one door through which a state run changes its host. */
 export class Actor {
@@ -27,6 +28,12 @@ export class Actor {
     this.beforeEach();
     this.#hasActed = true;
     return this.context.call(call, from);
+  }
+
+  async carryOut(plan: Plan, host: FactReader, umask?: string): Promise<Report> {
+    const replies = await this.perform(plan.actions, umask);
+    if (!plan.next || failureAmong(replies)) return plan.conclude(replies, host);
+    return this.carryOut(await plan.next(replies, host), host, umask);
   }
 
   /** Runs the actions in order, up to the first that fails, and gives the replies of those that ran. */

@@ -9,7 +9,7 @@ import type { CallContext } from "./context.ts";
 import type { Turn } from "./define-state.ts";
 import { checkGuards, checkOutcome } from "./guards.ts";
 import { LookAhead } from "./look-ahead.ts";
-import { failureAmong, type Plan, type Report } from "./plan.ts";
+import type { Report } from "./plan.ts";
 import type { StateResult, Timing } from "./results.ts";
 import type { BoundFunction, State } from "./validate.ts";
 
@@ -128,14 +128,7 @@ export class Applier {
     };
     const host = { ...this.#lookAhead.readerFor(state), grains: () => this.context.grains(), turn: async () => turn };
     const plan = definition.plan(args, await definition.probe(args, host));
-    return isDryRun ? plan.preview(this.#lookAhead.facts) : this.#carryOut(plan, umask);
-  }
-
-  async #carryOut(plan: Plan, umask: string | undefined): Promise<Report> {
-    const { facts } = this.#lookAhead;
-    const replies = await this.#actor.perform(plan.actions, umask);
-    if (!plan.next || failureAmong(replies)) return plan.conclude(replies, facts);
-    return this.#carryOut(await plan.next(replies, facts), umask);
+    return isDryRun ? plan.preview(this.#lookAhead.facts) : this.#actor.carryOut(plan, this.#lookAhead.facts, umask);
   }
 
   #explain(error: unknown): string {

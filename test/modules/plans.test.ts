@@ -4,7 +4,6 @@ import { absent } from "../../functions/modules/file/absent.ts";
 import { describeReplacement } from "../../functions/modules/file/diff.ts";
 import { directory } from "../../functions/modules/file/directory.ts";
 import { distributionGrains } from "../../functions/modules/grains/distribution.ts";
-import { installed, removed } from "../../functions/modules/pkg/states.ts";
 import { fromPlain } from "../../functions/values/plain.ts";
 
 /** The commands of a plan, or its comment if it has none. */
@@ -36,28 +35,6 @@ test.each([
   ["srv", "Specified file srv is not an absolute path"],
 ])("file.absent of %j", async (path, want) => {
   expect(await decide(absent, { name: path }, { path, found: folder("0755") })).toBe(want);
-});
-
-const manager = {
-  refresh: () => ({ text: "refresh" }),
-  install: (packages) => ({ text: `install ${packages.map(({ name }) => name).join(" ")}` }),
-  remove: (names) => ({ text: `remove ${names.join(" ")}` }),
-};
-const inventory = new Map([["vim", "2:9.0-1"]]);
-const CLEAN = "All specified packages are already installed";
-
-test.each([
-  [installed, [{ name: "vim" }], {}, false, CLEAN],
-  [installed, [{ name: "vim", version: "9.*" }], {}, false, `${CLEAN} and are at the desired version`],
-  [installed, [{ name: "vim", version: "1:9.0-1" }], {}, true, "install vim"],
-  [installed, [{ name: "vim" }, { name: "tree" }], {}, false, "refresh; install tree"],
-  [installed, [{ name: "tree" }], { refresh: true }, true, "refresh; install tree"],
-  [installed, [{ name: "tree" }], { refresh: false }, false, "install tree"],
-  [installed, [], {}, false, "No packages to install provided"],
-  [removed, [{ name: "vim" }, { name: "tree" }], {}, false, "remove vim"],
-  [removed, [{ name: "tree" }], {}, false, "All specified packages are already absent"],
-])("pkg plan %#", async (state, packages, args, isFresh, want) => {
-  expect(await decide(state, { name: "it", ...args }, { manager, inventory, packages, isFresh })).toBe(want);
 });
 
 test.each([

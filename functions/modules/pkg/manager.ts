@@ -1,33 +1,74 @@
 import type { Fact } from "../../engine/facts.ts";
 import type { Command } from "../../ssh/command.ts";
 
-/** Versions by package name. */
+/** Versions by package name. Where several are installed, as kernels are, they are joined by commas, oldest first. */
 export type Inventory = ReadonlyMap<string, string>;
 
-export interface Package {
-  name: string;
-  /** Any when omitted. It may hold wildcards. */
-  version?: string;
+/** What the index has of one package. */
+export interface Offer {
+  /** The version that installing would bring. */
+  candidate?: string;
+  versions: string[];
 }
 
-export interface InstallOptions {
+/** Which repositories count. */
+export interface Scope {
   fromrepo?: string;
-  install_recommends: boolean;
+  enablerepo?: string[];
+  disablerepo?: string[];
+  disableexcludes?: string;
+  update_holds?: boolean;
 }
 
-/**
- * What the pkg states need of a family's tools. The commands ask no questions, and wait a bounded time for locks.
- * Whatever they print on stdout is a note for the state's comment.
- */
+export interface InstallOptions extends Scope {
+  install_recommends?: boolean;
+  skip_verify?: boolean;
+  force_conf_new?: boolean;
+  only_upgrade?: boolean;
+  dist_upgrade?: boolean;
+}
+
+export interface Target {
+  name: string;
+  change: "install" | "downgrade" | "reinstall";
+  /** Exact. The manager chooses when it is omitted. */
+  version?: string;
+  /** The version is only today's newest, and must not be pinned. */
+  isLatest?: boolean;
+  /** A package file on the host, to install in place of the index's. */
+  file?: string;
+}
+
+export interface Holds {
+  readonly held: Fact<ReadonlySet<string>>;
+  /** What Salt's changes call a package that is not held. */
+  readonly released: string;
+  hold(names: readonly string[]): Command;
+  unhold(names: readonly string[]): Command;
+}
+
+/** What the pkg module needs of a family's tools. The commands ask no questions, and wait a bounded time for locks. */
 export interface PackageManager {
   readonly inventory: Fact<Inventory>;
-  /** The version that installing would bring, by the index as it stands. */
-  candidate(name: string): Fact<string | undefined>;
+  /** Packages that are partly there, as those removed but not purged are. */
+  readonly leftovers?: Fact<Inventory>;
+  readonly holds?: Holds;
+  readonly fileExtension: string;
+  /** Whether an installed package provides this name. */
+  isProvided(name: string): Fact<boolean>;
+  offer(name: string, scope: Scope): Fact<Offer>;
+  /** The versions that upgrading would bring. */
+  upgrades(options: InstallOptions): Fact<Inventory>;
+  /** Undefined if there is no such file. */
+  versionOfFile(path: string): Fact<string | undefined>;
+  /** Negative, zero or positive. */
+  compare(this: void, left: string, right: string): number;
   /** Whether the tools would take this for a package's name, and nothing more. */
   isName(name: string): boolean;
   /** The name as the inventory has it, on a host of this `osarch`. */
   normalize(name: string, architecture: string): string;
-  refresh(): Command;
-  install(packages: readonly Package[], options: InstallOptions): Command;
-  remove(names: readonly string[]): Command;
+  refresh(scope: Scope): Command;
+  install(targets: readonly Target[], options: InstallOptions): Command;
+  remove(packages: readonly { name: string; version?: string }[], how: "remove" | "purge"): Command;
+  upgrade(options: InstallOptions): Command;
 }

@@ -1,92 +1,133 @@
 import { z } from "zod";
-import { anyValue, text } from "../../engine/arguments.ts";
-import type { Prober } from "../../engine/define-state.ts";
-import { failureAmong, reasonOf, type Report } from "../../engine/plan.ts";
+import { anyValue, oneOrMany, text, truthy } from "../../engine/arguments.ts";
+import type { FactReader } from "../../engine/facts.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
-import { matchesGlob } from "../../match/glob.ts";
-import type { CommandResult } from "../../ssh/shell.ts";
 import { str } from "../../values/repr.ts";
-import { Dict, type Value } from "../../values/value.ts";
+import { Dict, Tuple, type Value } from "../../values/value.ts";
+import { commandOptions } from "../cmd/options.ts";
+import { apk } from "./apk.ts";
 import { apt } from "./apt.ts";
-import type { Inventory, Package, PackageManager } from "./manager.ts";
+import { dnfOrYum } from "./dnf.ts";
+import type { Inventory, PackageManager } from "./manager.ts";
+import { fits, isVersionSpec, type VersionRules } from "./versions.ts";
 
 /** By the `os_family` grain. */
-const MANAGERS = new Map([["Debian", apt]]);
+const MANAGERS = new Map([
+  ["Debian", apt],
+  ["RedHat", dnfOrYum],
+  ["Alpine", apk],
+]);
+
+export const LATEST = "latest";
+
+export interface Package {
+  name: string;
+  /** Any when omitted. */
+  version?: string;
+}
 
 const version = anyValue
-  .transform((given) => str(given ?? "").replace(/^==?\s*/, ""))
-  .refine((written) => written !== "latest" && /^[\w.+~:*?-]*$/.test(written), {
-    error: 'must be an exact version or a wildcard, since "latest" and comparisons are not supported',
-  })
-  .transform((written) => written || undefined);
+  .transform((given) => str(given ?? "").replace(/^==?\s*/, "") || undefined)
+  .refine((written) => written === undefined || isVersionSpec(written), {
+    error: 'must be a version, such as 1.2-3, 1.2*, ">=1.2,<2" or latest',
+  });
 
-const entriesOf = (given: Value): unknown[] =>
-  [given]
-    .flat()
-    .flatMap((item): unknown =>
-      item instanceof Dict ? Array.from(item, ([name, asked]) => ({ name, version: asked })) : { name: item },
-    );
+/** A list of names, or of mappings from a name to `field`. */
+export function entriesWith(field: string): z.ZodType<unknown[], Value> {
+  const entriesOf = (item: Value): unknown =>
+    item instanceof Dict ? Array.from(item, ([name, value]) => ({ name, [field]: value })) : { name: item };
+  return anyValue
+    .refine((given) => given !== null)
+    .transform((given) => (given instanceof Tuple ? given.items : [given].flat()).flatMap(entriesOf));
+}
 
 export const packageArguments = z.object({
   name: text.describe("The package, unless pkgs is given."),
-  version: version.optional().describe("Its exact version, which may hold wildcards."),
-  pkgs: anyValue
-    .refine((given) => given !== null)
-    .transform(entriesOf)
+  version: version.optional().describe("Exact, with wildcards, comparisons joined by commas, or latest."),
+  pkgs: entriesWith("version")
     .pipe(z.array(z.object({ name: text, version: version.optional() })))
     .optional()
     .describe('Several packages, each a name or "name: version".'),
+  ignore_epoch: z.boolean("must be True or False").optional().describe("By default, if the version has no epoch."),
+  env: commandOptions.shape.env,
 });
 
-export interface Survey {
-  manager: PackageManager;
-  inventory: Inventory;
-  /** Those that the state names. */
-  packages: Package[];
+const repositories = oneOrMany(text).transform((names) => names.flatMap((name) => name.split(",")).filter(Boolean));
+
+export const scopeArguments = z.object({
+  fromrepo: text.optional().describe("apt: the release to prefer. dnf: the only repository to use."),
+  enablerepo: repositories.optional().describe("dnf: disabled repositories to use."),
+  disablerepo: repositories.optional().describe("dnf: repositories to leave out."),
+  disableexcludes: text.optional().describe("dnf: whose excludes to set aside: all, main or a repository."),
+});
+
+export const installArguments = z.object({
+  ...scopeArguments.shape,
+  refresh: anyValue.default(null).describe("Whether to update the index first. By default, once a run."),
+  install_recommends: truthy.default(true).describe("apt: install recommended packages too."),
+  skip_verify: truthy.default(false).describe("Install packages whose signatures cannot be checked."),
+  force_conf_new: truthy.default(false).describe("apt: replace configuration files with the package's."),
+  update_holds: truthy.default(false).describe("Change held packages too, and hold them again."),
+});
+
+/** Salt honours these on some family. */
+export const UNSUPPORTED = [
+  ..."runas debconf repo force_yes cache_valid_time downloadonly download_only".split(" "),
+  ..."setopt branch diff_attr exclude securitylevel".split(" "),
+];
+
+export interface PackageHost extends FactReader {
+  grains(): Promise<Dict>;
 }
 
-export async function survey(args: z.output<typeof packageArguments>, host: Prober): Promise<Survey> {
-  const grains = await host.grains();
+export function managerOf(grains: Dict): PackageManager {
   const family = str(grains.get("os_family") ?? null);
   const manager = MANAGERS.get(family);
-  if (!manager) {
-    const cause = `Packages are not supported on the ${family} family, only on ${[...MANAGERS.keys()].join(", ")}.`;
-    throw new DiagnosticError({ code: "unsupported-family", cause });
-  }
-  const packages = (args.pkgs ?? [args]).map(({ name, version: asked }) => {
-    if (!manager.isName(name))
-      throw new DiagnosticError({ code: "bad-package", cause: `"${name}" is not a package name.` });
-    return { name: manager.normalize(name, str(grains.get("osarch") ?? "")), version: asked };
+  if (manager) return manager;
+  const cause = `Packages are not supported on the ${family} family, only on ${[...MANAGERS.keys()].join(", ")}.`;
+  throw new DiagnosticError({ code: "unsupported-family", cause });
+}
+
+export interface Survey<Item extends Package = Package> {
+  manager: PackageManager;
+  inventory: Inventory;
+  /** Those that the state names, as the inventory would name them. */
+  packages: Item[];
+}
+
+export async function survey<Item extends Package>(named: readonly Item[], host: PackageHost): Promise<Survey<Item>> {
+  const grains = await host.grains();
+  const manager = managerOf(grains);
+  const packages = named.map((item) => {
+    if (manager.isName(item.name))
+      return { ...item, name: manager.normalize(item.name, str(grains.get("osarch") ?? "")) };
+    const fix = /[=<>]/.test(item.name) ? 'Give a version as "name: version", or in "version".' : undefined;
+    throw new DiagnosticError({ code: "bad-package", cause: `"${item.name}" is not a package name.`, fix });
   });
   return { manager, packages, inventory: await host.read(manager.inventory) };
 }
 
-/** As in Salt, a version that names no epoch matches any. */
-export function fits(asked: string | undefined, actual: string): boolean {
-  return asked === undefined || [actual, actual.replace(/^\d+:/, "")].some((form) => matchesGlob(asked, form));
+export function packagesOf({ name, version: asked, pkgs }: Package & { pkgs?: Package[] }): Package[] {
+  return pkgs ?? [{ name, version: asked }];
 }
 
-export function isInstalled({ name, version: asked }: Package, inventory: Inventory): boolean {
-  const installed = inventory.get(name);
-  return installed !== undefined && fits(asked, installed);
+/** The versions of a package that are installed and are as asked. */
+export function installedVersions(
+  { name, version: asked }: Package,
+  inventory: Inventory,
+  rules: VersionRules,
+): string[] {
+  return (inventory.get(name)?.split(",") ?? []).filter((installed) => fits(asked, installed, rules));
 }
 
-/** Every package that differs, dependencies included. */
-export function changesBetween(before: Inventory, after: Inventory): Dict {
-  const names = [...new Set([...after.keys(), ...before.keys()])].filter(
-    (name) => before.get(name) !== after.get(name),
-  );
-  return new Dict(names.map((name) => [name, Dict.of({ old: before.get(name) ?? "", new: after.get(name) ?? "" })]));
+/** The newer version that is on offer, if there is one. */
+export function upgradeOf(
+  name: string,
+  candidate: string | undefined,
+  { manager, inventory }: Survey,
+): string | undefined {
+  const installed = inventory.get(name)?.split(",").at(-1);
+  return candidate && (!installed || manager.compare(candidate, installed) > 0) ? candidate : undefined;
 }
 
-/** Adds what the manager had to say. If it failed, that replaces `report`'s comment. */
-export function withReplies(report: Report, replies: readonly CommandResult[], doing: string): Report {
-  const failed = failureAmong(replies);
-  const notes = replies.map(({ stdout }) => stdout.toString().trim()).filter(Boolean);
-  const comment = failed ? `Problem encountered ${doing} package(s). ${detailsOf(failed)}` : str(report.comment);
-  return { ...report, result: !failed && report.result, comment: [comment, ...notes].join("\n") };
-}
-
-function detailsOf(failed: CommandResult): string {
-  return `Additional info follows:\n\nerrors:\n    - ${reasonOf(failed).replaceAll("\n", "\n      ")}`;
-}
+export const namesOf = (packages: readonly { name: string }[]): string[] => packages.map(({ name }) => name);

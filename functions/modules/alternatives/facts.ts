@@ -1,0 +1,33 @@
+import { defineFact } from "../../engine/facts.ts";
+import { sh } from "../../ssh/command.ts";
+
+/** One link group, such as `editor`. */
+export interface Alternatives {
+  current?: string;
+  isAuto: boolean;
+  /** By path. */
+  priorities: ReadonlyMap<string, number>;
+}
+
+export const alternativesFact = defineFact<Alternatives>({
+  describe: (name) => `look up the alternatives for ${name}`,
+  ask: (names) => sh`for name in ${names}; do
+      readlink "/etc/alternatives/$name" || echo
+      LC_ALL=C update-alternatives --display "$name" 2>/dev/null
+      printf '\0'
+    done`,
+  parse: (output) =>
+    output
+      .toString()
+      .split("\0")
+      .slice(0, -1)
+      .map((entry) => {
+        const [current, heading = ""] = entry.split("\n");
+        const choices = entry.matchAll(/^(\/.*) - (?:family \S+ )?priority (-?\d+)$/gm);
+        return {
+          current: current || undefined,
+          isAuto: / - (auto mode|status is auto\.)$/.test(heading),
+          priorities: new Map(Array.from(choices, ([, path = "", priority]) => [path, Number(priority)])),
+        };
+      }),
+});

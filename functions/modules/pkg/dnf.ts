@@ -1,0 +1,122 @@
+import { groupBy } from "es-toolkit";
+import { defineFact, linesOf } from "../../engine/facts.ts";
+import { allOf, type Command, sh } from "../../ssh/command.ts";
+import type { InstallOptions, Inventory, Offer, PackageManager, Scope, Target } from "./manager.ts";
+import { compareRpm } from "./ordering.ts";
+import { defineFileVersionFact, defineFlaggedFact, patiently, when } from "./tools.ts";
+
+const LOCKED = "already locked by|holding the yum lock|create transaction lock";
+const ARCHITECTURE = /\.(noarch|x86_64|i[3-6]86|aarch64|armv7hl|ppc64le|s390x)$/;
+const VERSION_FORMAT = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
+const VERSION_LOCKS = [
+  "/etc/dnf/plugins/versionlock.list",
+  "/etc/dnf/versionlock.toml",
+  "/etc/yum/pluginconf.d/versionlock.list",
+];
+/** yum takes the same words. Left alone, both would wait for a lock for ever. */
+const PROGRAM = sh`"$(command -v dnf || echo yum)" -y --setopt=exit_on_lock=True`;
+
+const dnf = (words: readonly string[]): Command => patiently(sh`${PROGRAM} ${words}`, LOCKED);
+
+function normalize(name: string, native: string): string {
+  return name.replace(ARCHITECTURE, (suffix, asked) => (asked === native || asked === "noarch" ? "" : suffix));
+}
+
+/** Reads the architecture, and then rows of `NAME.ARCH VERSION REPOSITORY`, which yum wraps when they are long. */
+function versionsIn(output: Buffer): Map<string, string[]> {
+  const [listing = ""] = output.toString().split(/^Obsoleting/m);
+  const native = linesOf(listing)[0] ?? "";
+  const versions = new Map<string, string[]>();
+  for (const [, written = "", version = ""] of listing.matchAll(/^(\S+\.\w+)\s+(?:0:)?(\S+-\S+)\s+\S+ *$/gm)) {
+    const name = normalize(written, native);
+    versions.set(name, [...new Set([...(versions.get(name) ?? []), version])].toSorted(compareRpm));
+  }
+  return versions;
+}
+
+const withArchitecture = (listing: Command): Command => sh`rpm --eval '%{_arch}' && ${listing}`;
+
+const inventoryFact = defineFact<Inventory>({
+  describe: () => "list the installed packages",
+  ask: () => withArchitecture(sh`rpm -qa --queryformat ${`%{NAME}.%{ARCH} ${VERSION_FORMAT} installed\\n`}`),
+  parse: (output) => [new Map(Array.from(versionsIn(output), ([name, versions]) => [name, versions.join(",")]))],
+});
+
+const providedFact = defineFact<boolean>({
+  describe: (name) => `learn what provides ${name}`,
+  ask: (names) => sh`for name in ${names}; do rpm -q --whatprovides "$name" >/dev/null 2>&1; echo $?; done`,
+  parse: (output) => linesOf(output).map((code) => code === "0"),
+});
+
+const offerFact = defineFlaggedFact<Offer>((flags) => ({
+  describe: (name) => `look up ${name}`,
+  ask: (names) =>
+    withArchitecture(sh`{ errors=$(${dnf(["-q", ...flags, "list", "--showduplicates", ...names])} 2>&1 >&3) ||
+      printf %s "$errors" | grep -qi 'No matching packages' || ! printf %s "$errors" >&2; } 3>&1`),
+  parse(output, names) {
+    const found = versionsIn(output);
+    return names.map((name) => ({ candidate: found.get(name)?.at(-1), versions: found.get(name) ?? [] }));
+  },
+}));
+
+const upgradesFact = defineFlaggedFact<Inventory>((flags) => ({
+  describe: () => "list the upgrades",
+  ask: () => withArchitecture(patiently(sh`${PROGRAM} -q ${flags} check-update || [ $? = 100 ]`, LOCKED)),
+  parse: (output) => [new Map(Array.from(versionsIn(output), ([name, versions]) => [name, versions.at(-1) ?? ""]))],
+}));
+
+const heldFact = defineFact<ReadonlySet<string>>({
+  describe: () => "list the held packages",
+  ask: () => sh`for list in ${VERSION_LOCKS}; do [ ! -f "$list" ] || cat "$list" || exit; done`,
+  parse(output) {
+    const locks = output.toString().matchAll(/^name = "(.+)"$|^(?:\d+:)?(\w\S*)-[^\s-]+-[^\s-]+$/gm);
+    return [new Set(Array.from(locks, ([, quoted, bare = ""]) => quoted ?? bare))];
+  },
+});
+
+function scopeOf({ fromrepo, enablerepo = [], disablerepo = [], disableexcludes, update_holds }: Scope): string[] {
+  const [disabled, enabled] = fromrepo ? [["*"], [fromrepo]] : [disablerepo, enablerepo];
+  return [
+    ...disabled.map((repository) => `--disablerepo=${repository}`),
+    ...enabled.map((repository) => `--enablerepo=${repository}`),
+    ...when(disableexcludes, `--disableexcludes=${disableexcludes}`),
+    ...when(update_holds, "--disableplugin=versionlock"),
+  ];
+}
+
+function flagsOf(options: InstallOptions): string[] {
+  return [...scopeOf(options), ...when(options.skip_verify, "--nogpgcheck")];
+}
+
+/** `NAME-VERSION.ARCH`. */
+function specOf({ name, version }: Pick<Target, "name" | "version">): string {
+  return version ? `${name.replace(ARCHITECTURE, "")}-${version}${ARCHITECTURE.exec(name)?.[0] ?? ""}` : name;
+}
+
+export const dnfOrYum: PackageManager = {
+  inventory: inventoryFact(),
+  holds: {
+    held: heldFact(),
+    released: "",
+    hold: (names) => dnf(["versionlock", "add", ...names]),
+    unhold: (names) => dnf(["versionlock", "delete", ...names]),
+  },
+  fileExtension: ".rpm",
+  isProvided: providedFact,
+  offer: (name, scope) => offerFact(scopeOf(scope), name),
+  upgrades: (options) => upgradesFact(scopeOf(options)),
+  versionOfFile: defineFileVersionFact(sh`rpm -qp --nosignature --queryformat ${`${VERSION_FORMAT}\\n`} "$file"`),
+  compare: compareRpm,
+  isName: (name) => /^\w[\w+.:()-]*$/.test(name),
+  normalize,
+  refresh: (scope) =>
+    allOf([dnf(["-q", ...scopeOf(scope), "clean", "expire-cache"]), dnf([...scopeOf(scope), "makecache"])]),
+  install: (targets, options) =>
+    allOf(
+      Object.entries(groupBy(targets, ({ change }) => change)).map(([verb, group]) =>
+        dnf([...flagsOf(options), verb, ...group.map((target) => target.file ?? specOf(target))]),
+      ),
+    ),
+  remove: (packages) => dnf(["remove", ...packages.map(specOf)]),
+  upgrade: (options) => dnf([...flagsOf(options), "upgrade"]),
+};

@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import { dirname, isAbsolute, normalize } from "node:path/posix";
+import type { Prober, Turn } from "../../engine/define-state.ts";
+import type { Action } from "../../engine/plan.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import type { TreeFile } from "../../ports/file-tree.ts";
+import { allOf, type Command, sh } from "../../ssh/command.ts";
+import { digestFact } from "../file/facts.ts";
+
+const CACHE = "/var/cache/seaspray";
+
+/** A source as a file on the host, once the actions have run. */
+export interface Fetched {
+  file: string;
+  actions: Action[];
+}
+
+/** A salt:// file is sent only when it has changed. A URL is fetched every time, as nothing says that it has not. */
+export async function fetchToHost(source: string, extension: string, host: Prober): Promise<Fetched> {
+  const path = source.replace(/^file:\/\//, "");
+  if (isAbsolute(path)) return { file: path, actions: [] };
+  const folder = `${CACHE}/${createHash("sha256").update(source).digest("hex").slice(0, 16)}`;
+  if (/^(https?|ftp):\/\/\S+$/.test(source)) {
+    const file = `${folder}/download${extension}`;
+    return { file, actions: [{ run: storing(download, file), stdin: Buffer.from(`${source}\n`) }] };
+  }
+  const original = treeFileOf(source, await host.turn());
+  const file = `${folder}/${original.sha256}${extension}`;
+  if ((await host.read(digestFact(file))) === original.sha256) return { file, actions: [] };
+  const stdin = { size: original.size, chunks: original.stream() };
+  return { file, actions: [{ run: storing(sh`cat >"$draft"`, file), stdin }] };
+}
+
+export function treeFileOf(source: string, turn: Turn): TreeFile {
+  const [, path, environment = turn.environment] = /^salt:\/\/+(.*?)(?:\?saltenv=(.*))?$/s.exec(source) ?? [];
+  const file = path && turn.context.session.revision.states.file(environment, normalize(path));
+  if (file) return file;
+  const cause = path
+    ? `Source file ${source} not found in saltenv '${environment}'`
+    : `"${source}" is not a salt:// path, an http, https or ftp URL, or an absolute path.`;
+  throw new DiagnosticError({ code: "bad-source", cause });
+}
+
+function storing(write: Command, file: string): Command {
+  const folder = dirname(file);
+  const draft = sh`draft=${`${folder}/draft`}`;
+  return allOf([sh`rm -rf ${folder}`, sh`(umask 077; mkdir -p ${folder})`, draft, write, sh`mv "$draft" ${file}`]);
+}
+
+/** The URL may hold a password, so it comes on stdin. A minimal Debian has only apt's helper, which cannot take it there. */
+const download = sh`
+  read -r url
+  if command -v curl >/dev/null; then
+    printf 'url = "%s"\n' "$(printf %s "$url" | sed 's/["\\]/\\&/g')" | curl -gfsSL -K - -o "$draft"
+  elif wget --version >/dev/null 2>&1; then printf '%s\n' "$url" | wget -nv -i - -O "$draft"
+  else
+    case $url in *[@?]*) echo 'A URL with credentials or a query needs curl or GNU wget on the host.' >&2; exit 1 ;; esac
+    if command -v wget >/dev/null; then wget -q -O "$draft" "$url"
+    else /usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$url" "$draft"; fi
+  fi`;

@@ -1,0 +1,77 @@
+import type { Turn } from "../../engine/define-state.ts";
+import type { FactReader } from "../../engine/facts.ts";
+import { type Action, failureAmong, type Plan, reasonOf, type Report } from "../../engine/plan.ts";
+import { type Command, sh } from "../../ssh/command.ts";
+import type { CommandResult } from "../../ssh/shell.ts";
+import { isTruthy } from "../../values/compare.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import type { Inventory, PackageManager, Scope } from "./manager.ts";
+import { waitsAmong } from "./tools.ts";
+
+/** What the pkg states' plans share. */
+
+export const REFRESHED = "pkg: index refreshed";
+
+export interface Environment {
+  env?: readonly [name: string, value: string][];
+}
+
+/** The variables may be secret, so they travel on stdin. */
+export function withEnvironment(run: Command, { env = [] }: Environment): Action {
+  if (env.length === 0) return { run };
+  const exports = sh`export ${env.map(([name, value]) => `${name}=${value}`)}`;
+  return { run: sh`eval "$(cat)"; ${run}`, stdin: Buffer.from(exports.text) };
+}
+
+/** Salt's rule: when asked, or by default if nothing in this run has refreshed yet. */
+export function refreshing(
+  args: Scope & Environment & { refresh: Value },
+  manager: PackageManager,
+  turn: Pick<Turn, "hasDone">,
+): Action[] {
+  const isWanted = isTruthy(args.refresh ?? !turn.hasDone(REFRESHED));
+  return isWanted ? [{ ...withEnvironment(manager.refresh(args), args), marks: REFRESHED }] : [];
+}
+
+/** Prepares, and then decides. A dry run decides by what the host has now. */
+export function afterPreparing(actions: readonly Action[], decide: (host: FactReader) => Promise<Plan>): Plan {
+  return {
+    actions,
+    preview: async (host) => (await decide(host)).preview(host),
+    conclude: (replies) => withReplies({ result: false, comment: "" }, replies, "looking up"),
+    next: async (replies, host) => amended(await decide(host), (report) => withReplies(report, replies, "looking up")),
+  };
+}
+
+/** The same plan, with a last word on how it went. */
+export function amended(plan: Plan, amend: (report: Report) => Report): Plan {
+  return {
+    actions: plan.actions,
+    preview: (host) => plan.preview(host),
+    conclude: async (replies, host) => amend(await plan.conclude(replies, host)),
+    next: plan.next && (async (replies, host) => amended((await plan.next?.(replies, host)) ?? plan, amend)),
+  };
+}
+
+/** Every package that differs, dependencies included. */
+export function changesBetween(before: Inventory, after: Inventory): Dict {
+  const names = [...new Set([...after.keys(), ...before.keys()])].filter(
+    (name) => before.get(name) !== after.get(name),
+  );
+  return new Dict(names.map((name) => [name, Dict.of({ old: before.get(name) ?? "", new: after.get(name) ?? "" })]));
+}
+
+/** Says how long locks were waited for. If the manager failed, that replaces `report`'s comment. */
+export function withReplies(report: Report, replies: readonly CommandResult[], doing: string): Report {
+  const failed = failureAmong(replies);
+  const comment = failed ? `Problem encountered ${doing} package(s). ${detailsOf(failed)}` : str(report.comment);
+  return { ...report, result: !failed && report.result, comment: [comment, ...waitsAmong(replies)].join("\n") };
+}
+
+function detailsOf(failed: CommandResult): string {
+  return `Additional info follows:\n\nerrors:\n    - ${reasonOf(failed).replaceAll("\n", "\n      ")}`;
+}
+
+export const sentences = (parts: readonly (string | false | undefined)[], separator = "\n"): string =>
+  parts.filter(Boolean).join(separator);

@@ -1,0 +1,96 @@
+import type { FactReader } from "../../engine/facts.ts";
+import type { Action } from "../../engine/plan.ts";
+import { despiteHolds } from "./holds.ts";
+import type { InstallOptions, Offer, PackageManager, Target } from "./manager.ts";
+import { installedVersions, LATEST, namesOf, type Package, type Survey, upgradeOf } from "./packages.ts";
+import { type Environment, withEnvironment } from "./reports.ts";
+import { fits, type VersionRules } from "./versions.ts";
+
+/** Decides what to install. */
+
+export interface Wanted extends Package {
+  /** A package file on the host. */
+  file?: string;
+}
+
+export interface Policy extends InstallOptions, Environment, Omit<VersionRules, "compare"> {
+  reinstall?: boolean;
+}
+
+export const rulesOf = (policy: Policy, { compare }: PackageManager): VersionRules => ({ ...policy, compare });
+
+/** Whether the inventory alone shows that there is nothing to do. */
+export function isSettled(wanted: Wanted, { manager, inventory }: Survey, policy: Policy): boolean {
+  if (policy.reinstall || wanted.file || wanted.version === LATEST) return false;
+  return installedVersions(wanted, inventory, rulesOf(policy, manager)).length > 0;
+}
+
+/** Nothing, if the package is as wanted. */
+export async function targetFor(
+  wanted: Wanted,
+  found: Survey,
+  policy: Policy,
+  host: FactReader,
+): Promise<Target | undefined> {
+  if (isSettled(wanted, found, policy)) return undefined;
+  const { manager, inventory } = found;
+  const { name, file } = wanted;
+  const installed = inventory.get(name)?.split(",").at(-1);
+  const version = file
+    ? await host.read(manager.versionOfFile(file))
+    : chooseVersion(wanted, await host.read(manager.offer(name, policy)), found, policy);
+  const target = { name, version, file, isLatest: wanted.version === LATEST };
+
+  if (installed === undefined) {
+    const isVirtual = !file && !wanted.version && !version;
+    return isVirtual && (await host.read(manager.isProvided(name))) ? undefined : { ...target, change: "install" };
+  }
+  const order = version === undefined ? 1 : manager.compare(version, installed);
+  if (order !== 0) return { ...target, change: order < 0 ? "downgrade" : "install" };
+  return policy.reinstall ? { ...target, change: "reinstall" } : undefined;
+}
+
+/** Undefined when the index has nothing that fits. */
+function chooseVersion(
+  wanted: Wanted,
+  { candidate, versions }: Offer,
+  found: Survey,
+  policy: Policy,
+): string | undefined {
+  const { name, version: asked } = wanted;
+  const { manager, inventory } = found;
+  if (asked === LATEST) return upgradeOf(name, candidate, found) ?? inventory.get(name)?.split(",").at(-1);
+  const rules = rulesOf(policy, manager);
+  const newestFirst = versions.toSorted(manager.compare).toReversed();
+  const preferred = [...installedVersions(wanted, inventory, rules).toReversed(), ...(candidate ? [candidate] : [])];
+  return (
+    [...preferred, ...newestFirst].find((version) => fits(asked, version, { ...rules, allow_updates: false })) ??
+    preferred.find((version) => fits(asked, version, rules))
+  );
+}
+
+/** Why a target cannot be installed, where the manager would take it for "any version". */
+export function obstacleTo(target: Target, { version: asked }: Wanted): string | undefined {
+  if (target.version || !asked || asked === LATEST) return undefined;
+  return `No version matching '${asked}' could be found for package '${target.name}'.`;
+}
+
+export async function installing(
+  targets: readonly Target[],
+  { manager }: Survey,
+  policy: Policy,
+  host: FactReader,
+): Promise<Action> {
+  const { holds } = manager;
+  const install = manager.install(targets, policy);
+  if (!holds || !policy.update_holds) return withEnvironment(install, policy);
+  const held = await host.read(holds.held);
+  return withEnvironment(
+    despiteHolds(
+      install,
+      namesOf(targets).filter((name) => held.has(name)),
+      holds,
+    ),
+    policy,
+  );
+}
