@@ -74,6 +74,16 @@ export function named(name: string, plan: Plan): Plan {
   };
 }
 
+/** The same plan, with a last word on how it went. */
+export function amended(plan: Plan, amend: (report: Report) => Report): Plan {
+  return {
+    actions: plan.actions,
+    preview: (host) => plan.preview(host),
+    conclude: async (replies, host) => amend(await plan.conclude(replies, host)),
+    next: plan.next && (async (replies, host) => amended((await plan.next?.(replies, host)) ?? plan, amend)),
+  };
+}
+
 export function failureAmong(replies: readonly CommandResult[]): CommandResult | undefined {
   return replies.find(({ code }) => code !== 0);
 }
