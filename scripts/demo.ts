@@ -6,7 +6,6 @@ import { localServices, type LocalServices } from "../functions/cli/workspace.ts
 import { readConfig } from "../functions/fleet/config.ts";
 import type { SeasprayEvent } from "../functions/jobs/events.ts";
 import { TOPICS } from "../functions/ports/bus.ts";
-import { Dict } from "../functions/values/value.ts";
 import { DemoProject } from "./demo-project.ts";
 import { BUILT_COMMAND, ROOT } from "./paths.ts";
 import { runScript } from "./run-script.ts";
@@ -21,7 +20,7 @@ await runScript(async (onExit) => {
   Object.assign(process.env, { COMPUTE_EMULATOR_HOST: simulator.endpoint, METADATA_SERVER_DETECTION: "none" });
 
   // What `seaspray serve` does, here in this process so that the demo can publish on its bus.
-  const services = localServices(() => readConfig({ configDir: project.folder }), new Dict(), stderrLog({}));
+  const services = localServices(() => readConfig({ configDir: project.folder }), {}, stderrLog({}));
   const stop = new AbortController();
   subscribeHandlers(stop.signal, services);
   const serving = tickUntilStopped(stop.signal, services);

@@ -1,6 +1,7 @@
+import { referencePages } from "./reference.ts";
 import { messageSchemas } from "./schemas.ts";
 
 /** What `npm run generate` writes. A test fails when a committed copy is stale. */
 export function generatedFiles(): [path: string, text: string][] {
-  return messageSchemas();
+  return [...messageSchemas(), ...referencePages()];
 }

@@ -2,8 +2,8 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import type { LogLevel } from "../ports/log.ts";
 
-export const OUTPUTTERS = ["nested", "highstate", "json", "yaml", "txt", "raw", "quiet"] as const;
-export const STATE_OUTPUTS = ["full", "terse", "mixed", "changes"].flatMap((mode) => [mode, `${mode}_id`]);
+export const OUTPUTTERS = ["nested", "highstate", "json", "yaml", "txt", "raw", "pprint", "table", "quiet"] as const;
+export const STATE_OUTPUTS = ["full", "terse", "mixed", "changes", "filter"].flatMap((mode) => [mode, `${mode}_id`]);
 
 export interface CommonFlags {
   configDir?: string;
@@ -18,10 +18,18 @@ export interface CommonFlags {
   forceColor?: boolean;
   stateOutput?: string;
   stateVerbose?: boolean;
+  outputDiff?: boolean;
 }
 
 export interface LoginFlags {
+  roster?: string;
   rosterFile?: string;
+  identitiesOnly?: boolean;
+  sshOption?: string[];
+  remotePortForwards?: string;
+  hostKeys?: boolean;
+  keyDeploy?: boolean;
+  preFlight?: boolean;
   user?: string;
   priv?: string;
   privPasswd?: string;
@@ -39,6 +47,10 @@ export function numberAbove(least: number): (text: string) => number {
       throw new InvalidArgumentError(`It must be a number above ${least}.`);
     return Number(text);
   };
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }
 
 function trueOrFalse(text: string): boolean {
@@ -88,18 +100,26 @@ export function newCommand(name: string): Command {
     .option("--force-color", "colour the output even off a terminal")
     .addOption(new Option("--state-output <mode>", "how much to show of each state").choices(STATE_OUTPUTS))
     .option("--state-verbose <bool>", "False hides states that changed nothing", trueOrFalse)
+    .option("--output-diff", "the same")
     .optionsGroup("Options:");
 }
 
 export function withLoginFlags(command: Command): Command {
   return command
     .optionsGroup("Logging in (the roster's own entries win):")
+    .option("--roster <format>", "flat (the default), sshconfig or ansible")
     .option("--roster-file <file>", "the roster (default: roster, in the configuration folder)")
     .option("--user <name>", "the user to log in as (default: root)")
     .option("--priv <file>", "a private key, or secret://NAME")
     .option("--priv-passwd <text>", "the key's passphrase, or secret://NAME")
     .option("--passwd <text>", "the password, or secret://NAME")
     .option("--sudo", "run everything through sudo")
+    .option("--identities-only", "do not offer the agent's keys")
+    .option("--ssh-option <Name=value>", "such as ProxyJump=bastion; may be repeated", repeated)
+    .option("--remote-port-forwards <list>", "PORT:HOST:PORT, as for ssh -R, with commas")
+    .option("--no-host-keys", "accept an unknown host key, and do not pin it")
+    .option("--key-deploy", "authorise our key on each host, so that no password is needed again")
+    .option("--pre-flight", "run each host's ssh_pre_flight script, even if it has run before")
     .optionsGroup("Options:");
 }
 

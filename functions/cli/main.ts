@@ -20,7 +20,7 @@ const COMMANDS = new Map<string, () => Promise<CommandModule>>([
   ["cloud", () => import("./commands/cloud.ts")],
   ["serve", () => import("./commands/serve.ts")],
   ["push", () => import("./commands/push.ts")],
-  ["check", () => notAvailable("check")],
+  ["check", () => import("./commands/check.ts")],
   ["init", () => notAvailable("init")],
   ["status", () => notAvailable("status")],
   ["dashboard", () => notAvailable("dashboard")],

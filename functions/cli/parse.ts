@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { Command } from "commander";
+import type { Command, Option } from "commander";
 import { camelCase } from "es-toolkit";
 import { DiagnosticError, formatDiagnostic, messageOf } from "../errors/diagnostic.ts";
 import { readMapping } from "../fleet/config-files.ts";
 import { str } from "../values/repr.ts";
-import { Dict } from "../values/value.ts";
+import { Dict, type Value } from "../values/value.ts";
 import { type CommonFlags, withoutAliases } from "./flags.ts";
 
 /** A Saltfile uses Salt's internal names. Those not listed here are the flag's own name, or that with `ssh_` before it. */
@@ -14,6 +14,9 @@ const SALTFILE_NAMES = new Map([
   ["output", "out"],
   ["output_indent", "outIndent"],
   ["output_file", "outFile"],
+  ["ssh_options", "sshOption"],
+  ["raw_shell", "raw"],
+  ["ssh_run_pre_flight", "preFlight"],
 ]);
 
 /** About Salt's uploaded bundle and its log files, neither of which we have. */
@@ -53,12 +56,17 @@ function applySaltfile(command: Command, path: string, program: string): void {
     }
     if (value === null || command.getOptionValueSource(option.attributeName()) === "cli") continue;
     try {
-      const parsed = option.required
-        ? (option.parseArg?.(str(value), undefined) ?? str(value))
-        : (value === true) !== option.negate;
+      const parsed = option.required ? parseValue(option, value) : (value === true) !== option.negate;
       command.setOptionValueWithSource(option.attributeName(), parsed, "config");
     } catch (error) {
       throw new DiagnosticError({ code: "saltfile", at, cause: `"${key}" is wrong. ${messageOf(error)}` });
     }
   }
+}
+
+/** A list stands for the flag given once for each item. */
+function parseValue(option: Option, value: Value): unknown {
+  return [value]
+    .flat()
+    .reduce<unknown>((earlier, item) => option.parseArg?.(str(item), earlier) ?? str(item), undefined);
 }

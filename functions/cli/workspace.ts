@@ -11,6 +11,7 @@ import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
 import { type Config, readConfig, secretsFolder } from "../fleet/config.ts";
 import { CURRENT_REVISION, Fleet, type Services } from "../fleet/fleet.ts";
 import { FolderFleet } from "../fleet/folder-fleet.ts";
+import type { RosterChoice } from "../fleet/roster/roster.ts";
 import type { Log } from "../ports/log.ts";
 import { Dict } from "../values/value.ts";
 import type { CommonFlags, LoginFlags } from "./flags.ts";
@@ -28,25 +29,38 @@ export type Workspace =
 
 const FIRST_CONTACT_MILLISECONDS = 20_000;
 
-export async function openWorkspace(flags: CommonFlags & LoginFlags): Promise<Workspace> {
+export async function openWorkspace(flags: CommonFlags & LoginFlags, target?: string): Promise<Workspace> {
   const read = (): Config => readConfig(flags);
   const [config, log] = [read(), stderrLog(flags)];
   const { project } = config;
   if (project === undefined)
-    return { kind: "local", config, services: localServices(read, rosterDefaults(flags), log) };
+    return { kind: "local", config, services: localServices(read, { ...rosterChoiceOf(flags), target }, log) };
   const ports = await reachCloud(project, log);
   return { kind: "cloud", config, project, services: { ...ports, fleet: new Fleet(ports) } };
 }
 
-export function rosterDefaults({ user, priv, privPasswd, passwd, sudo }: LoginFlags): Dict {
-  return Dict.of({ user, priv, priv_passwd: privPasswd, passwd, sudo });
+export function rosterChoiceOf(flags: LoginFlags): RosterChoice {
+  const { user, priv, passwd, sudo, sshOption = [] } = flags;
+  const unchecked = flags.hostKeys === false ? ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"] : [];
+  const sshOptions = [...sshOption, ...unchecked];
+  const defaults = Dict.of({
+    user,
+    priv,
+    passwd,
+    sudo,
+    priv_passwd: flags.privPasswd,
+    identities_only: flags.identitiesOnly,
+    remote_port_forwards: flags.remotePortForwards,
+    ssh_options: sshOptions.length > 0 ? sshOptions : undefined,
+  });
+  return { defaults, alwaysPreFlight: flags.preFlight, deploysKey: flags.keyDeploy };
 }
 
 export function localStorePath({ dataFolder }: Config): string {
   return join(dataFolder, "store.sqlite");
 }
 
-export function localServices(read: () => Config, loginFlags: Dict, log: Log): LocalServices {
+export function localServices(read: () => Config, rosterChoice: RosterChoice, log: Log): LocalServices {
   const config = read();
   makeDataFolder(config);
   const ports = {
@@ -57,7 +71,7 @@ export function localServices(read: () => Config, loginFlags: Dict, log: Log): L
     secrets: new FolderSecrets(secretsFolder(config)),
     log,
   };
-  return { ...ports, fleet: new FolderFleet(ports, read, loginFlags) };
+  return { ...ports, fleet: new FolderFleet(ports, read, rosterChoice) };
 }
 
 /** It holds keys, so it is private and keeps itself out of git. */

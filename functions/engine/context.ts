@@ -38,6 +38,10 @@ export interface HostSession {
   /** Connects at the first call, and gives the same shell after that. The caller closes it. */
   shell(): Promise<Shell>;
   gpgKey(): Promise<string | undefined>;
+  /** One mine function's results on the hosts that match, by ID. Absent where there are no other hosts to know of. */
+  readonly readMine?: (target: { target: string | string[]; targetType: string }, name: string) => Promise<Dict>;
+  /** When set, the host's mine functions, and these as well, are run after the call. */
+  readonly collectsMine?: readonly string[];
 }
 
 export interface CallOutcome {
@@ -46,6 +50,7 @@ export interface CallOutcome {
   readonly retcode: number;
   /** The detected grains that targeting may trust, if the call had to detect them. */
   readonly detectedGrains?: Dict;
+  readonly mine?: Dict;
   /** What states with `fire_event` asked to have published. */
   readonly events?: readonly CallEvent[];
 }
@@ -60,6 +65,8 @@ export interface Overrides {
   pillar?: Dict;
   saltenv?: string;
   pillarenv?: string;
+  /** What templates see as `opts['test']`. */
+  test?: Value;
 }
 
 /** What a function or a state may use. Everything costly is made on first use, once. */

@@ -5,6 +5,7 @@ import type { LowState } from "../sls/inputs.ts";
 import { isTruthy } from "../values/compare.ts";
 import { repr, str } from "../values/repr.ts";
 import { Dict, type Value } from "../values/value.ts";
+import type { ExecutionFunction } from "./define-function.ts";
 import type { StateFunction } from "./define-state.ts";
 import {
   type GlobalArguments,
@@ -17,7 +18,7 @@ import {
 /** The modules, as the engine is handed them. */
 export interface Catalog {
   readonly states: ReadonlyMap<string, StateFunction>;
-  readonly functions: ReadonlyMap<string, unknown>;
+  readonly functions: ReadonlyMap<string, ExecutionFunction>;
 }
 
 /** A state function with arguments that it has accepted. */

@@ -16,6 +16,7 @@ import { collectMistakes, validate } from "./validate.ts";
 export interface ConfigChoice {
   configDir?: string;
   project?: string;
+  roster?: string;
   rosterFile?: string;
   fileRoots?: string[];
   pillarRoots?: string[];
@@ -27,7 +28,9 @@ export interface Config {
   folder: string;
   /** `.seaspray/`: the embedded store and the secrets. */
   dataFolder: string;
+  rosterFormat: (typeof ROSTER_FORMATS)[number];
   rosterFile: string;
+  sshConfigFile: string;
   fileRoots: Roots;
   pillarRoots: Roots;
   master: Mapping;
@@ -37,9 +40,11 @@ export interface Config {
   settings: RunSettings;
 }
 
+export const ROSTER_FORMATS = ["flat", "sshconfig", "ansible"] as const;
+
 const SALT_CONFIG_FOLDER = "/etc/salt";
 const SIGNS_OF_A_PROJECT = ["master.d", "roster", "states", "pillar", "cloud.profiles", ".seaspray"];
-const CREDENTIALS = new Set<Value>(["ssh_passwd", "ssh_priv_passwd", "roster_defaults"]);
+const CREDENTIALS = new Set<Value>(["ssh_passwd", "ssh_priv_passwd", "roster_defaults", "ssh_minion_opts"]);
 
 /** Settings that change what Salt would apply. Passing over one would give a wrong result in silence. */
 const UNSUPPORTED: Record<string, string> = {
@@ -63,7 +68,9 @@ const roots = z.record(z.string(), z.array(z.string())).optional();
 const saltSettings = z.object({
   file_roots: roots,
   pillar_roots: roots,
+  roster: z.enum(ROSTER_FORMATS).default("flat"),
   roster_file: z.string().optional(),
+  ssh_config_file: z.string().default("~/.ssh/config"),
   fileserver_backend: z.array(z.literal("roots", "is not supported: only roots is")).optional(),
 });
 
@@ -79,7 +86,11 @@ export function readConfig(choice: ConfigChoice): Config {
   }
   const master = readWithDropIns(folder, ...files);
   refuseUnsupported(master);
-  const salt = validate(saltSettings, toPlain(master.entries), { code: "bad-config", name: "master", ...master });
+  const salt = validate(saltSettings, toPlain(new Dict([...master.entries, ...Dict.of({ roster: choice.roster })])), {
+    code: "bad-config",
+    name: "master",
+    ...master,
+  });
   const own = validate(ownSettings, toPlain(master.entries.get("seaspray") ?? new Dict()), {
     code: "bad-config",
     name: "seaspray",
@@ -95,10 +106,13 @@ export function readConfig(choice: ConfigChoice): Config {
     const written = Object.entries(chosen ? { base: chosen } : (configured ?? { base: [usual] }));
     return new Map(written.map(([environment, paths]) => [environment, paths.flatMap((path) => expand(path, folder))]));
   };
-  const rosterFile = choice.rosterFile ?? salt.roster_file;
+  const sshConfigFile = locate(salt.ssh_config_file, folder);
+  const rosterFile = choice.rosterFile ?? (salt.roster === "sshconfig" ? sshConfigFile : salt.roster_file);
   return {
     folder,
     dataFolder: join(folder === SALT_CONFIG_FOLDER ? homedir() : folder, ".seaspray"),
+    rosterFormat: salt.roster,
+    sshConfigFile,
     rosterFile: rosterFile === undefined ? join(folder, "roster") : locate(rosterFile, folder),
     fileRoots: rootsOf(choice.fileRoots, salt.file_roots, "states", "/srv/salt"),
     pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar", "/srv/pillar"),

@@ -1,9 +1,13 @@
 import type { HostRecord } from "../ports/records.ts";
+import { OWN_SECRETS, readOrCreate } from "../ports/secrets.ts";
+import { type Command, sh } from "../ssh/command.ts";
 import { connect, type Connection } from "../ssh/connect.ts";
-import { fingerprint } from "../ssh/keys.ts";
-import { HostError } from "../ssh/shell.ts";
+import { generateKeyPair, publicKeyOf } from "../ssh/keys.ts";
+import { deployKey, runPreFlight } from "./first-contact.ts";
 import type { Services } from "./fleet.ts";
-import { type Endpoint, endpointName, pinKey, pinnedKey } from "./host-keys.ts";
+import { openRoute } from "./open-route.ts";
+import type { LocalLogin } from "./roster/entry.ts";
+import { type KeyRules, underKnownKey, withFix } from "./verify-host.ts";
 
 export interface ConnectOptions {
   acceptUnknownKeys: boolean;
@@ -14,47 +18,72 @@ const DEFAULT_TIMEOUT_SECONDS = 10;
 
 /** Logs in to a host under its pinned key. A VM's key is pinned to the instance; any other host's to its address. */
 export async function connectHost(host: HostRecord, options: ConnectOptions, services: Services): Promise<Connection> {
-  const { fleet, store, clock } = services;
-  const login = fleet.login(host);
-  const [credentials, hostKey] = await Promise.all([
-    fleet.credentials(login),
-    host.vm ? host.hostKey : pinnedKey(store, login),
-  ]);
-  const connection = await connect({
-    address: login.address,
-    port: login.port,
-    user: login.user,
-    sudo: login.sudo,
-    sudoUser: login.sudoUser,
-    tty: login.tty,
-    timeoutSeconds: login.timeoutSeconds ?? options.connectTimeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
-    ...credentials,
-    hostKey,
-    acceptUnknownKey: options.acceptUnknownKeys && !host.vm,
-  }).catch((error: unknown) => {
-    throw error instanceof HostError ? withFix(error, host, login) : error;
-  });
-  if (hostKey !== undefined) return connection;
+  const login = services.fleet.login(host);
+  if (host.vm) {
+    return logIn(
+      login,
+      { hostKeys: host.hostKey ? [host.hostKey] : [], acceptUnknownKey: false },
+      options,
+      services,
+    ).catch((error: unknown) => {
+      throw withFix(error, "A VM keeps the key of its first boot. Destroy it and create it again.");
+    });
+  }
+  const open = (as: LocalLogin): Promise<Connection> =>
+    underKnownKey(
+      as,
+      options.acceptUnknownKeys,
+      { open: (rules) => logIn(as, rules, options, services), close: ({ shell }) => shell.close() },
+      services,
+    );
+
+  // Both of these are the login user's business, and may be what makes sudo work at all.
+  if (login.deploysKey || login.preFlight)
+    await prepare(login, await open({ ...login, sudo: false, preHook: undefined }), services);
+  return open(login);
+}
+
+async function logIn(
+  login: LocalLogin,
+  rules: KeyRules,
+  options: ConnectOptions,
+  services: Services,
+): Promise<Connection> {
+  const { address, port, user, sudo, sudoUser, tty, remoteForwards } = login;
+  const timeoutSeconds = login.timeoutSeconds ?? options.connectTimeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
+  const credentials = await services.fleet.credentials(login);
+  const tunnel = await openRoute(login, login.jumps ?? [], { login, timeoutSeconds, ...options }, services);
+  const session = {
+    sudo,
+    sudoUser,
+    tty,
+    remoteForwards,
+    forwardsAgent: login.local?.forwardsAgent,
+    setUp: setUpOf(login),
+  };
+  return connect({ address, port, user, timeoutSeconds, tunnel, ...credentials, ...rules, ...session });
+}
+
+/** `set_path` and `ssh_pre_hook` are shell text that the roster's author wrote, so they are evaluated. */
+function setUpOf({ umask, path, preHook }: LocalLogin): Command {
+  return sh`:
+    ${umask === undefined ? [] : sh`umask ${umask.padStart(4, "0")}`}
+    ${path === undefined ? [] : sh`eval ${`export PATH="${path}"`}`}
+    ${preHook === undefined ? [] : sh`eval ${preHook}`}
+    :`;
+}
+
+async function prepare(login: LocalLogin, { shell }: Connection, services: Services): Promise<void> {
   try {
-    const pinned = await pinKey(store, login, connection.hostKey, clock.now());
-    if (pinned === connection.hostKey) return connection;
-    const message = `The host key of ${endpointName(login)} is not the pinned ${fingerprint(pinned)}.`;
-    throw withFix(new HostError("changed-host-key", message), host, login);
-  } catch (error) {
-    await connection.shell.close();
-    throw error;
+    if (login.deploysKey) await deployKey(shell, await keyToDeploy(login, services));
+    if (login.preFlight) await runPreFlight(shell, login.preFlight);
+  } finally {
+    await shell.close();
   }
 }
 
-function withFix(error: HostError, host: HostRecord, endpoint: Endpoint): HostError {
-  const fix = fixFor(error, host, endpoint);
-  return fix ? new HostError(error.kind, `${error.message}\nfix: ${fix}`) : error;
-}
-
-function fixFor({ kind }: HostError, host: HostRecord, endpoint: Endpoint): string | undefined {
-  if (kind === "unknown-host-key") return "If that is this host's key, run the command again with -i to pin it.";
-  if (kind !== "changed-host-key") return undefined;
-  if (host.vm) return "A VM keeps the key of its first boot. Destroy it and create it again.";
-  const forget = `seaspray run hostkeys.forget ${endpointName(endpoint)}`;
-  return `If the host was rebuilt, run "${forget}", then connect again with -i.`;
+async function keyToDeploy(login: LocalLogin, { fleet, secrets }: Services): Promise<string> {
+  const [chosen] = login.priv === undefined ? [] : (await fleet.credentials(login)).privateKeys;
+  if (chosen) return publicKeyOf(chosen.text, chosen.passphrase);
+  return publicKeyOf(await readOrCreate(secrets, OWN_SECRETS.sshKey, () => generateKeyPair().privateKey));
 }

@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
+import { accessSync, constants } from "node:fs";
+import { attempt } from "es-toolkit";
 import { DiagnosticError } from "../errors/diagnostic.ts";
-import type { HostLogin } from "../ports/records.ts";
 import { OWN_SECRETS, SECRET_NAME, type Secrets } from "../ports/secrets.ts";
 import type { Login } from "../ssh/login.ts";
 import { readText, shownPath } from "./config-files.ts";
+import type { LocalLogin } from "./roster/entry.ts";
 
 export type Credentials = Pick<Login, "privateKeys" | "password" | "agentSocket">;
 
@@ -13,9 +12,6 @@ const SECRET_PREFIX = "secret://";
 
 /** Salt's way to say "use the agent". */
 export const AGENT = "agent-forwarding";
-
-/** The keys that OpenSSH tries by itself, and so salt-ssh does too. */
-const USUAL_IDENTITIES = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
 export function isSecretName(written: string): boolean {
   return written.startsWith(SECRET_PREFIX);
@@ -37,25 +33,32 @@ export async function readSecret(written: string, secrets: Secrets): Promise<str
   throw new DiagnosticError({ code: "missing-secret", cause: `The secret "${name}" does not exist.`, fix });
 }
 
-/** `onLaptop` allows what a function lacks: key files, the agent and the user's own keys. */
-export async function readCredentials(login: HostLogin, secrets: Secrets, onLaptop: boolean): Promise<Credentials> {
-  const password = await readPassword(login.passwd, secrets);
+/** With no `priv`, our own key is tried, and then on a laptop the keys that OpenSSH would try. */
+export async function readCredentials(login: LocalLogin, secrets: Secrets): Promise<Credentials> {
+  const { priv, local } = login;
   const passphrase = await readPassword(login.privPasswd, secrets);
-  const agentSocket = onLaptop ? process.env.SSH_AUTH_SOCK : undefined;
-  if (login.priv === AGENT) return { privateKeys: [], password, agentSocket };
-  if (login.priv !== undefined) {
-    const key = isSecretName(login.priv)
-      ? { label: login.priv, text: await readSecret(login.priv, secrets) }
-      : keyFile(login.priv);
-    return { privateKeys: [{ ...key, passphrase }], password, agentSocket };
-  }
+  const keys =
+    priv === undefined ? await usualKeys(local?.identityFiles ?? [], secrets) : await chosenKeys(priv, secrets);
+  return {
+    privateKeys: keys.map((key) => ({ ...key, passphrase })),
+    password: await readPassword(login.passwd, secrets),
+    agentSocket: local?.agentSocket,
+  };
+}
+
+async function chosenKeys(priv: string, secrets: Secrets): Promise<Login["privateKeys"]> {
+  if (priv === AGENT) return [];
+  return [isSecretName(priv) ? { label: priv, text: await readSecret(priv, secrets) } : keyFile(priv)];
+}
+
+async function usualKeys(identityFiles: readonly string[], secrets: Secrets): Promise<Login["privateKeys"]> {
   const ownKey = await secrets.read(OWN_SECRETS.sshKey);
-  const usualFiles = onLaptop ? USUAL_IDENTITIES.map((name) => join(homedir(), ".ssh", name)) : [];
-  const keys = [
-    ...(ownKey === undefined ? [] : [{ label: secretName(OWN_SECRETS.sshKey), text: ownKey }]),
-    ...usualFiles.filter((path) => existsSync(path)).map(keyFile),
-  ];
-  return { privateKeys: keys.map((key) => ({ ...key, passphrase })), password, agentSocket };
+  const own = ownKey === undefined ? [] : [{ label: secretName(OWN_SECRETS.sshKey), text: ownKey }];
+  return [...own, ...identityFiles.filter(isReadable).map(keyFile)];
+}
+
+function isReadable(path: string): boolean {
+  return attempt(() => accessSync(path, constants.R_OK))[0] === null;
 }
 
 function keyFile(path: string): { label: string; text: string } {

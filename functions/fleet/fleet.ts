@@ -1,11 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import type { Ports } from "../ports/ports.ts";
-import type { HostLogin, HostRecord } from "../ports/records.ts";
+import type { HostRecord } from "../ports/records.ts";
 import type { Secrets } from "../ports/secrets.ts";
 import { key } from "../ports/store.ts";
 import { type Credentials, readCredentials } from "./credentials.ts";
 import { type ProjectRevision, RevisionStore } from "./revision-store.ts";
+import type { LocalLogin } from "./roster/entry.ts";
 import { Vault } from "./vault.ts";
 
 /** What every handler is given. */
@@ -21,7 +22,7 @@ const SECRET_CACHE_MILLISECONDS = 5000;
 
 /** The hosts and the tree, as `seaspray push` last left them in the store. */
 export class Fleet {
-  protected readonly secrets: Secrets;
+  readonly #secrets: Secrets;
   #vault: Promise<Vault> | undefined;
   readonly #revisions = new LRUCache<string, ProjectRevision>({
     max: CACHED_REVISIONS,
@@ -30,7 +31,7 @@ export class Fleet {
   });
 
   constructor(protected readonly ports: Ports) {
-    this.secrets = brieflyCached(ports.secrets);
+    this.#secrets = brieflyCached(ports.secrets);
   }
 
   vault(): Promise<Vault> {
@@ -63,16 +64,16 @@ export class Fleet {
     return (await this.ports.store.query("hosts")).map(({ data }) => data);
   }
 
-  login(host: HostRecord): HostLogin {
+  login(host: HostRecord): LocalLogin {
     return host;
   }
 
-  credentials(login: HostLogin): Promise<Credentials> {
-    return readCredentials(login, this.secrets, false);
+  credentials(login: LocalLogin): Promise<Credentials> {
+    return readCredentials(login, this.#secrets);
   }
 
   secret(name: string): Promise<string | undefined> {
-    return this.secrets.read(name);
+    return this.#secrets.read(name);
   }
 }
 

@@ -1,31 +1,31 @@
 import { formatDiagnostic } from "../errors/diagnostic.ts";
 import type { Ports } from "../ports/ports.ts";
-import type { HostLogin, HostRecord } from "../ports/records.ts";
-import type { Dict } from "../values/value.ts";
+import type { HostRecord } from "../ports/records.ts";
 import type { Config } from "./config.ts";
-import { type Credentials, readCredentials } from "./credentials.ts";
 import { Fleet } from "./fleet.ts";
 import type { ProjectRevision } from "./revision-store.ts";
-import { readRoster } from "./roster.ts";
+import type { LocalLogin, Roster } from "./roster/entry.ts";
+import { readRoster, type RosterChoice } from "./roster/roster.ts";
 import { snapshot } from "./snapshot.ts";
 import { syncRoster } from "./sync-roster.ts";
 
 /** The hosts and the tree as they are in the project's folder now. Each new job reads them afresh. */
 export class FolderFleet extends Fleet {
   /** Key paths and passwords stay in this process. */
-  #logins = new Map<string, HostLogin>();
+  #logins = new Map<string, LocalLogin>();
+  #roster: Roster | undefined;
   readonly #warned = new Set<string>();
 
   constructor(
     ports: Ports,
     private readonly readConfig: () => Config,
-    private readonly loginFlags: Dict,
+    private readonly rosterChoice: RosterChoice,
   ) {
     super(ports);
   }
 
   override async currentRevision(): Promise<ProjectRevision> {
-    const { source, warnings } = snapshot(this.readConfig());
+    const { source, warnings } = snapshot(this.readConfig(), this.#roster);
     for (const warning of warnings.map((found) => formatDiagnostic(found, "warning"))) {
       if (!this.#warned.has(warning)) this.ports.log("warning", warning);
       this.#warned.add(warning);
@@ -41,16 +41,14 @@ export class FolderFleet extends Fleet {
 
   /** Also for a process that takes over a job made by another, and so has not read the roster for it. */
   async readRoster(): Promise<void> {
-    const roster = (await readRoster(this.readConfig(), this.loginFlags)) ?? [];
-    await syncRoster(this.ports.store, roster);
-    this.#logins = new Map(roster.map(({ id, login }) => [id, login]));
+    const roster = await readRoster(this.readConfig(), this.rosterChoice);
+    const entries = roster?.entries ?? [];
+    await syncRoster(this.ports.store, entries);
+    this.#roster = roster;
+    this.#logins = new Map(entries.map(({ id, login }) => [id, login]));
   }
 
-  override login(host: HostRecord): HostLogin {
+  override login(host: HostRecord): LocalLogin {
     return this.#logins.get(host.id) ?? host;
-  }
-
-  override credentials(login: HostLogin): Promise<Credentials> {
-    return readCredentials(login, this.secrets, true);
   }
 }

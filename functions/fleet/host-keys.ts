@@ -1,11 +1,24 @@
-import type { HostKeyRecord, HostLogin } from "../ports/records.ts";
-import { commitPlanned, create, key, type Key, remove, replace, type Store, update } from "../ports/store.ts";
+import { existsSync, readFileSync } from "node:fs";
+import type { Hop } from "../ports/records.ts";
+import {
+  commitPlanned,
+  create,
+  key,
+  type Key,
+  remove,
+  replace,
+  type Store,
+  update,
+  type Write,
+} from "../ports/store.ts";
+import { knownKeys, type KnownKeys } from "../ssh/known-hosts.ts";
+import type { LocalHop } from "./roster/entry.ts";
 
 /** The keys of roster hosts are pinned to an address and port, so renaming a host changes nothing. */
-export type Endpoint = Pick<HostLogin, "address" | "port">;
+export type Endpoint = Pick<Hop, "address" | "port" | "pinName">;
 
-export function endpointName({ address, port }: Endpoint): string {
-  return `${address.includes(":") ? `[${address}]` : address}:${port}`.toLowerCase();
+export function endpointName({ address, port, pinName }: Endpoint): string {
+  return (pinName ?? `${address.includes(":") ? `[${address}]` : address}:${port}`).toLowerCase();
 }
 
 function pinOf(endpoint: Endpoint): Key<"hostKeys"> {
@@ -16,39 +29,56 @@ export async function pinnedKey(store: Store, endpoint: Endpoint): Promise<strin
   return (await store.get(pinOf(endpoint)))?.data.key;
 }
 
+/** What the user's own `known_hosts` files say. We never write to them. */
+export function keysKnownToSsh({ local }: LocalHop): KnownKeys {
+  const texts = (local?.knownHostsFiles ?? [])
+    .filter((path) => existsSync(path))
+    .map((path) => readFileSync(path, "utf8"));
+  return knownKeys(texts.join("\n"), local?.knownAs ?? "");
+}
+
 /** Gives the key that ends up pinned, which is another if somebody else was first. */
-export function pinKey(store: Store, { address, port }: Endpoint, hostKey: string, now: Date): Promise<string> {
-  const at = pinOf({ address, port });
+export function pinKey(store: Store, endpoint: Endpoint, hostKey: string, now: Date): Promise<string> {
   return commitPlanned(store, async () => {
-    const pinned = await store.get(at);
+    const pinned = await store.get(pinOf(endpoint));
     if (pinned) return { writes: [], result: pinned.data.key };
-    return { writes: [create(at, { address, port, key: hostKey, pinnedAt: now })], result: hostKey };
+    return { writes: [create(pinOf(endpoint), { key: hostKey, pinnedAt: now })], result: hostKey };
   });
 }
 
-/** Gives the key that was pinned, if any was. */
-export function forgetKey(store: Store, endpoint: Endpoint): Promise<HostKeyRecord | undefined> {
+/** Gives the key that was pinned under `name`, if any was. */
+export function forgetKey(store: Store, name: string): Promise<string | undefined> {
   return commitPlanned(store, async () => {
-    const pinned = await store.get(pinOf(endpoint));
+    const pinned = await store.get(key("hostKeys", name));
     if (!pinned) return { writes: [], result: undefined };
     const copies = await store.query("hosts", { where: ["hostKey", "==", pinned.data.key] });
-    const there = copies.filter(({ data }) => data.source === "roster" && endpointName(data) === pinned.key.id);
+    const there = copies.filter(({ data }) => data.source === "roster" && endpointName(data) === name);
     return {
       writes: [remove(pinned), ...there.map((host) => update(host, { hostKey: undefined }))],
-      result: pinned.data,
+      result: pinned.data.key,
     };
   });
 }
 
-/** Copies the pins of `endpoints` from one store to another. Where both have one, the later decision stands. */
-export async function carryKeys(from: Store, to: Store, endpoints: readonly Endpoint[]): Promise<void> {
-  const keys = [...new Set(endpoints.map(endpointName))].map((name) => key("hostKeys", name));
-  const ours = await from.getMany(keys);
+/** Copies this machine's pins to another store, where the later decision stands. `known_hosts` fills any gaps. */
+export async function carryKeys(
+  from: Store | undefined,
+  to: Store,
+  hops: readonly LocalHop[],
+  now: Date,
+): Promise<void> {
+  const distinct = [...new Map(hops.map((hop) => [endpointName(hop), hop])).values()];
+  const keys = distinct.map(pinOf);
+  const ours = (await from?.getMany(keys)) ?? [];
   await commitPlanned(to, async () => {
     const theirs = await to.getMany(keys);
-    const writes = ours.flatMap((pin, index) => {
-      const other = theirs[index];
-      return pin && (!other || other.data.pinnedAt < pin.data.pinnedAt) ? [replace(pin.key, other, pin.data)] : [];
+    const writes = distinct.flatMap((hop, index): Write[] => {
+      const [pin, other] = [ours[index], theirs[index]];
+      if (pin) return !other || other.data.pinnedAt < pin.data.pinnedAt ? [replace(pin.key, other, pin.data)] : [];
+      if (other) return [];
+      const { trusted, revoked } = keysKnownToSsh(hop);
+      const known = trusted.findLast((hostKey) => !revoked.includes(hostKey));
+      return known ? [create(pinOf(hop), { key: known, pinnedAt: now })] : [];
     });
     return { writes, result: undefined };
   });

@@ -17,7 +17,7 @@ export async function storedSession(
     id: host.id,
     jobId: "",
     attempt: 1,
-    revision,
+    revision: { ...revision, options: revision.optionsFor(host.id) },
     assignedGrains: dictFromStored(host.assignedGrains),
     assignedPillar: host.sealedPillar ? dictFromStored((await fleet.vault()).open(host.sealedPillar)) : new Dict(),
     knownGrains: host.grains === undefined ? undefined : dictFromStored(host.grains),

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { DiagnosticError } from "../errors/diagnostic.ts";
+import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
 import { didYouMean } from "../errors/suggest.ts";
 import type { InstanceSpec } from "../ports/compute.ts";
 import type { HostLogin } from "../ports/records.ts";
@@ -12,9 +12,9 @@ import { str } from "../values/repr.ts";
 import { Dict, type Value } from "../values/value.ts";
 import { type Mapping, readWithDropIns } from "./config-files.ts";
 import { isSecretName, secretName } from "./credentials.ts";
-import { port } from "./roster.ts";
+import { port } from "./roster/entry.ts";
 import { toStoredJson } from "./stored-json.ts";
-import { collectMistakes, validate } from "./validate.ts";
+import { validate } from "./validate.ts";
 
 /** One entry of `cloud.profiles`, with its provider and what it extends folded in. */
 export interface Profile {
@@ -29,6 +29,12 @@ export interface Profile {
   allowedGrains: string[];
   allowedPillar: string[];
   keepOnFailure: boolean;
+}
+
+export interface Profiles {
+  usable: Profile[];
+  /** With no name when a whole file cannot be read. */
+  unusable: { name?: string; mistakes: readonly Diagnostic[] }[];
 }
 
 /** Google's public image projects, by how their family names start. */
@@ -93,28 +99,62 @@ export function hasProfiles(configFolder: string): boolean {
   return ["cloud.profiles", "cloud.profiles.d"].some((name) => existsSync(join(configFolder, name)));
 }
 
-/** `defaultProject` serves profiles whose provider names none. */
-export function readProfiles(configFolder: string, defaultProject: string | undefined): Profile[] {
-  const profiles = readWithDropIns(configFolder, "cloud.profiles");
-  const providers = readWithDropIns(configFolder, "cloud.providers");
-  return collectMistakes(profiles.entries.keys(), (name) => {
-    const own = inherited(profiles, name, "profile");
-    const providerName = own.get("provider");
-    // salt-cloud also takes ALIAS:DRIVER, and projects with no providers file name the driver alone.
-    const alias = providerName === undefined ? "gce" : str(providerName).replace(/:gce$/, "");
-    const provider =
-      alias === "gce" && !providers.entries.has(alias)
-        ? []
-        : inherited(providers, alias, "provider", profiles.positionOf(name));
-    const merged = new Dict([...Dict.of({ project: defaultProject }), ...provider, ...own]);
-    merged.delete("provider");
-    const subject = {
-      code: "bad-profile",
-      name: `Profile "${str(name)}"`,
-      positionOf: () => profiles.positionOf(name),
+/**
+ * A profile that we cannot use, say one for another cloud, stops nothing until somebody asks for it.
+ * `defaultProject` serves profiles whose provider names none.
+ */
+export function readProfiles(configFolder: string, defaultProject: string | undefined): Profiles {
+  const result: Profiles = { usable: [], unusable: [] };
+  const noting = (name: string | undefined, step: () => void): void => {
+    try {
+      step();
+    } catch (error) {
+      if (!(error instanceof DiagnosticError)) throw error;
+      result.unusable.push({ name, mistakes: error.diagnostics });
+    }
+  };
+  noting(undefined, () => {
+    const files = {
+      profiles: readWithDropIns(configFolder, "cloud.profiles"),
+      providers: readWithDropIns(configFolder, "cloud.providers"),
     };
-    return toProfile(str(name), validate(profileSchema, toPlain(merged), subject), merged.get("grains") ?? new Dict());
+    for (const name of files.profiles.entries.keys())
+      noting(str(name), () => result.usable.push(readProfile(name, files, defaultProject)));
   });
+  return result;
+}
+
+export function profileNamed(name: string, { usable, unusable }: Profiles): Profile {
+  const profile = usable.find((known) => known.name === name);
+  if (profile) return profile;
+  const mistakes = unusable.find((known) => (known.name ?? name) === name)?.mistakes;
+  const fix = didYouMean(
+    name,
+    usable.map((known) => known.name),
+  );
+  throw new DiagnosticError(
+    mistakes ?? { code: "unknown-profile", cause: `There is no profile "${name}" in cloud.profiles.`, fix },
+  );
+}
+
+function readProfile(
+  name: Value,
+  { profiles, providers }: Record<"profiles" | "providers", Mapping>,
+  defaultProject: string | undefined,
+): Profile {
+  const at = profiles.positionOf(name);
+  const own = inherited(profiles, name, "profile");
+  // salt-cloud also takes ALIAS:DRIVER, and projects with no providers file name the driver alone.
+  const alias = str(own.get("provider") ?? "gce").replace(/:gce$/, "");
+  const provider = alias === "gce" && !providers.entries.has(alias) ? [] : inherited(providers, alias, "provider", at);
+  const merged = new Dict([...Dict.of({ project: defaultProject }), ...provider, ...own]);
+  merged.delete("provider");
+  const written = validate(profileSchema, toPlain(merged), {
+    code: "bad-profile",
+    name: `Profile "${str(name)}"`,
+    positionOf: () => at,
+  });
+  return toProfile(str(name), written, merged.get("grains") ?? new Dict());
 }
 
 /** An entry laid over the chain of entries that it `extends`. */

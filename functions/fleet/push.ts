@@ -2,13 +2,13 @@ import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
 import type { RevisionRecord } from "../ports/records.ts";
 import { OWN_SECRETS, type Secrets } from "../ports/secrets.ts";
 import { overwrite, type Store } from "../ports/store.ts";
-import type { Dict } from "../values/value.ts";
 import type { Config } from "./config.ts";
 import { AGENT, isSecretName, readSecret, secretName } from "./credentials.ts";
 import { CURRENT_REVISION, type Services } from "./fleet.ts";
 import { carryKeys, endpointName } from "./host-keys.ts";
-import { hasProfiles, type Profile } from "./profile.ts";
-import { readRoster, type RosterEntry } from "./roster.ts";
+import { hasProfiles, type Profiles } from "./profile.ts";
+import type { RosterEntry } from "./roster/entry.ts";
+import { readRoster, type RosterChoice } from "./roster/roster.ts";
 import { snapshot } from "./snapshot.ts";
 import { syncRoster } from "./sync-roster.ts";
 
@@ -23,36 +23,42 @@ export interface PushReport {
 /** Copies a project's folder to its cloud store. Everything is checked first, and `current` moves last. */
 export async function push(
   config: Config,
-  loginFlags: Dict,
+  rosterChoice: RosterChoice,
   cloud: Services,
   localStore: Store | undefined,
 ): Promise<PushReport> {
-  const roster = await readRoster(config, loginFlags);
-  const { source, warnings } = snapshot(config);
-  await refuseUnusable(roster ?? [], cloud.secrets);
+  const roster = await readRoster(config, rosterChoice);
+  const { source, warnings } = snapshot(config, roster);
+  await refuseUnusable(roster?.entries ?? [], cloud.secrets);
 
+  const now = cloud.clock.now();
   const profiles = hasProfiles(config.folder) ? source.profiles : await pushedProfiles(cloud);
-  const revision = await (await cloud.fleet.revisionStore()).save({ ...source, profiles }, cloud.clock.now());
-  const report: PushReport = { revision, profiles: profiles.map(({ name }) => name), warnings };
+  const revision = await (await cloud.fleet.revisionStore()).save({ ...source, profiles }, now);
+  const report: PushReport = {
+    revision,
+    profiles: profiles.usable.map(({ name }) => name),
+    warnings: [...warnings, ...profiles.unusable.flatMap(({ mistakes }) => mistakes)],
+  };
   if (roster) {
-    if (localStore)
-      await carryKeys(
-        localStore,
-        cloud.store,
-        roster.map(({ login }) => login),
-      );
-    const removed = await syncRoster(cloud.store, roster);
+    const { entries } = roster;
+    await carryKeys(
+      localStore,
+      cloud.store,
+      entries.flatMap(({ login }) => [login, ...(login.jumps ?? [])]),
+      now,
+    );
+    const removed = await syncRoster(cloud.store, entries);
     const pinned = new Set((await cloud.store.query("hostKeys")).map((pin) => pin.key.id));
-    const unpinned = roster.filter(({ login }) => !pinned.has(endpointName(login))).map(({ id }) => id);
-    report.roster = { hosts: roster.length, removed, unpinned };
+    const unpinned = entries.filter(({ login }) => !pinned.has(endpointName(login))).map(({ id }) => id);
+    report.roster = { hosts: entries.length, removed, unpinned };
   }
   await cloud.store.commit([overwrite(CURRENT_REVISION, revision)]);
   return report;
 }
 
 /** Like the roster, profiles stay as they are when the folder has no file for them. An empty file removes them. */
-async function pushedProfiles({ store, fleet }: Services): Promise<readonly Profile[]> {
-  return (await store.get(CURRENT_REVISION)) ? (await fleet.currentRevision()).profiles : [];
+async function pushedProfiles({ store, fleet }: Services): Promise<Profiles> {
+  return (await store.get(CURRENT_REVISION)) ? (await fleet.currentRevision()).profiles : { usable: [], unusable: [] };
 }
 
 /** A function has no key files and no agent, and the store must hold no password. */
@@ -60,6 +66,7 @@ async function refuseUnusable(roster: readonly RosterEntry[], secrets: Secrets):
   const mistakes: Diagnostic[] = [];
   const needed = new Map<string, RosterEntry>();
   for (const entry of roster) {
+    mistakes.push(...boundToThisMachine(entry));
     const { priv, privPasswd, passwd } = entry.login;
     const fallback = passwd === undefined ? secretName(OWN_SECRETS.sshKey) : undefined;
     for (const [name, written] of Object.entries({ priv: priv ?? fallback, priv_passwd: privPasswd, passwd })) {
@@ -75,6 +82,22 @@ async function refuseUnusable(roster: readonly RosterEntry[], secrets: Secrets):
     });
   }
   if (mistakes.length > 0) throw new DiagnosticError(mistakes);
+}
+
+function boundToThisMachine({ id, at, login }: RosterEntry): Diagnostic[] {
+  const uses: [used: unknown, what: string, fix: string][] = [
+    [[login, ...(login.jumps ?? [])].some(({ local }) => local?.proxyCommand), "a ProxyCommand", "Use ProxyJump."],
+    [login.preFlight, "ssh_pre_flight", "Run the script once from this machine, then remove the key."],
+    [login.remoteForwards, "remote_port_forwards", "Give the host a route of its own to that service."],
+  ];
+  return uses
+    .filter(([used]) => used)
+    .map(([, what, fix]) => ({
+      code: "not-in-the-cloud",
+      at,
+      cause: `Host "${id}" uses ${what}, which a function cannot.`,
+      fix,
+    }));
 }
 
 function notASecret({ id, at }: RosterEntry, name: string, written: string, secrets: Secrets): Diagnostic {

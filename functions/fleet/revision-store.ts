@@ -7,9 +7,9 @@ import { DiagnosticError } from "../errors/diagnostic.ts";
 import type { TreeFile } from "../ports/file-tree.ts";
 import type { RevisionRecord } from "../ports/records.ts";
 import { create, key, type Store } from "../ports/store.ts";
-import type { Dict } from "../values/value.ts";
+import { Dict } from "../values/value.ts";
 import { indexTree, type Listing } from "./index-tree.ts";
-import type { Profile } from "./profile.ts";
+import type { Profiles } from "./profile.ts";
 import type { ScannedFile } from "./scan-roots.ts";
 import { dictFromStored, toStoredJson } from "./stored-json.ts";
 import type { Vault } from "./vault.ts";
@@ -24,7 +24,9 @@ export interface RunSettings {
 export interface ProjectRevision extends Revision {
   readonly id: string;
   readonly settings: RunSettings;
-  readonly profiles: readonly Profile[];
+  readonly profiles: Profiles;
+  /** `options`, with what the roster sets for one host laid over them. */
+  optionsFor(host: string): Dict;
 }
 
 export interface RevisionSource {
@@ -32,12 +34,14 @@ export interface RevisionSource {
   pillar: Listing<ScannedFile>;
   options: Dict;
   settings: RunSettings;
-  profiles: readonly Profile[];
+  profiles: Profiles;
+  /** As stored JSON, by host ID. They are kept here because a revision is encrypted, and they may hold passwords. */
+  hostOptions: (readonly [string, string])[];
 }
 
 type ManifestFile = Omit<ScannedFile, "location"> & { sha256: string } & ({ base64: string } | { blobs: string[] });
 
-interface Manifest extends Pick<RevisionSource, "settings" | "profiles"> {
+interface Manifest extends Pick<RevisionSource, "settings" | "profiles" | "hostOptions"> {
   states: Listing<ManifestFile>;
   pillar: Listing<ManifestFile>;
   options: string;
@@ -65,6 +69,7 @@ export class RevisionStore {
       options: toStoredJson(source.options),
       settings: source.settings,
       profiles: source.profiles,
+      hostOptions: source.hostOptions,
     };
     const text = JSON.stringify(manifest);
     const at = key("revisions", this.vault.digest(text));
@@ -86,11 +91,14 @@ export class RevisionStore {
     const record = await this.store.get(key("revisions", id));
     if (!record) throw missing(`Revision ${id}`);
     const manifest = JSON.parse(gunzipSync(await buffer(this.#blobs(record.data.manifest))).toString()) as Manifest;
+    const [options, hostOptions] = [dictFromStored(manifest.options), new Map(manifest.hostOptions)];
     return {
       id,
       states: indexTree(manifest.states, (file) => this.#open(file)),
       pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
-      options: dictFromStored(manifest.options),
+      options,
+      optionsFor: (host) =>
+        hostOptions.has(host) ? new Dict([...options, ...dictFromStored(hostOptions.get(host)!)]) : options,
       settings: manifest.settings,
       profiles: manifest.profiles,
     };

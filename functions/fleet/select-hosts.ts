@@ -2,6 +2,7 @@ import { DiagnosticError } from "../errors/diagnostic.ts";
 import { compileTarget, type TargetType } from "../match/target.ts";
 import { renderPillar } from "../modules/call.ts";
 import type { HostRecord } from "../ports/records.ts";
+import { str } from "../values/repr.ts";
 import { Dict } from "../values/value.ts";
 import type { Services } from "./fleet.ts";
 import { storedSession } from "./host-session.ts";
@@ -50,8 +51,7 @@ export function hostMatcher(
   revision: ProjectRevision,
   services: Services,
 ): (host: HostRecord) => Promise<boolean | undefined> {
-  const groups = ["ssh_list_nodegroups", "nodegroups"].map((name) => revision.options.get(name));
-  const nodegroups = new Dict(groups.flatMap((group) => (group instanceof Dict ? [...group] : [])));
+  const nodegroups = nodegroupsOf(revision.options);
   const matcher = compileTarget(target, targetType as TargetType, { nodegroups, delimiter });
   return async (host) => {
     const { id } = host;
@@ -62,4 +62,21 @@ export function hostMatcher(
     const grains = new Dict([...session.knownGrains, ...session.assignedGrains, ["id", id]]);
     return matcher.matches({ id, grains, pillar: matcher.needs.pillar ? await renderPillar(session) : new Dict() });
   };
+}
+
+/** A group of `ssh_list_nodegroups` is a plain list of IDs, in which nothing is a pattern. */
+function nodegroupsOf(options: Dict): Dict {
+  const [lists, expressions] = ["ssh_list_nodegroups", "nodegroups"].map((name) => options.get(name));
+  const groups = new Dict(expressions instanceof Dict ? expressions : []);
+  for (const [name, ids] of lists instanceof Dict ? lists : [])
+    groups.set(
+      name,
+      `L@${
+        [ids]
+          .flat()
+          .map((id) => str(id))
+          .join(",") || ","
+      }`,
+    );
+  return groups;
 }

@@ -1,25 +1,40 @@
 import type { Diagnostic } from "../errors/diagnostic.ts";
+import { Dict } from "../values/value.ts";
 import type { Config } from "./config.ts";
 import { readProfiles } from "./profile.ts";
 import type { RevisionSource } from "./revision-store.ts";
+import type { Roster } from "./roster/entry.ts";
 import { type ScannedFile, scanRoots } from "./scan-roots.ts";
+import { toStoredJson } from "./stored-json.ts";
 
 const PYTHON_EXTENSION = /^_(modules|states|grains|renderers|returners|utils|pillar|matchers|serializers)\/.*\.py$/;
 
 /** Looks at a project's folders, and says what a revision of them would hold. */
-export function snapshot(config: Config): { source: RevisionSource; warnings: Diagnostic[] } {
+export function snapshot(config: Config, roster?: Roster): { source: RevisionSource; warnings: Diagnostic[] } {
   const states = scanRoots(config.fileRoots, process.cwd());
   const pillar = scanRoots(config.pillarRoots, process.cwd());
   return {
     source: {
       states: { environments: [...config.fileRoots.keys()], files: states.files },
       pillar: { environments: [...config.pillarRoots.keys()], files: pillar.files },
-      options: config.options,
+      options: withGroups(config.options, roster),
+      hostOptions: (roster?.entries ?? []).flatMap(({ id, options }) =>
+        options.size > 0 ? [[id, toStoredJson(options)] as const] : [],
+      ),
       settings: config.settings,
       profiles: readProfiles(config.folder, config.project),
     },
     warnings: [...states.warnings, ...pillar.warnings, ...states.files.filter(isPythonExtension).map(pythonIsNotRun)],
   };
+}
+
+function withGroups(options: Dict, roster: Roster | undefined): Dict {
+  if (!roster?.groups.size) return options;
+  const configured = options.get("ssh_list_nodegroups");
+  return new Dict(options).set(
+    "ssh_list_nodegroups",
+    new Dict([...roster.groups, ...(configured instanceof Dict ? configured : [])]),
+  );
 }
 
 function isPythonExtension({ path }: ScannedFile): boolean {

@@ -4,7 +4,8 @@ import { DiagnosticError } from "../errors/diagnostic.ts";
 import type { HostLogin, HostRecord } from "../ports/records.ts";
 import { commitPlanned, key, remove, replace, type Store, type Stored, type Write } from "../ports/store.ts";
 import { isSecretName } from "./credentials.ts";
-import type { RosterEntry } from "./roster.ts";
+import { endpointName } from "./host-keys.ts";
+import type { LocalLogin, RosterEntry } from "./roster/entry.ts";
 import { toStoredJson } from "./stored-json.ts";
 
 /** Small enough that a run finishing on one host does not keep undoing the commit for all the others. */
@@ -37,28 +38,35 @@ function plan(entry: RosterEntry | undefined, stored: Stored<"hosts"> | undefine
       fix: "Give the roster entry another ID, or destroy the VM.",
     });
   }
-  const wanted = omitBy(recordOf(entry, stored?.data), (value) => value === undefined) as HostRecord;
+  const wanted = withoutUndefined(recordOf(entry, stored?.data));
   return isDeepStrictEqual(wanted, stored?.data) ? [] : [replace(key("hosts", entry.id), stored, wanted)];
 }
 
 function recordOf({ id, login, grains }: RosterEntry, known: HostRecord | undefined): HostRecord {
   // At another address it is another machine, and what we learnt of the old one would mislead targeting.
-  const same = known?.address === login.address && known.port === login.port ? known : undefined;
+  const same = known && endpointName(known) === endpointName(login) ? known : undefined;
   return {
     id,
     source: "roster",
     status: "ready",
-    ...withoutCredentials(login),
+    ...storable(login),
     assignedGrains: toStoredJson(grains),
     hostKey: same?.hostKey,
     grains: same?.grains,
+    sealedMine: same?.sealedMine,
     lastResult: same?.lastResult,
     applied: same?.applied,
   };
 }
 
-function withoutCredentials(login: HostLogin): HostLogin {
+function storable({ local: _local, preFlight: _preFlight, deploysKey: _deploysKey, ...login }: LocalLogin): HostLogin {
   const named = (written: string | undefined): string | undefined =>
     written && isSecretName(written) ? written : undefined;
-  return { ...login, priv: named(login.priv), privPasswd: named(login.privPasswd), passwd: named(login.passwd) };
+  const jumps = login.jumps?.map((jump) => withoutUndefined({ ...jump, local: undefined }));
+  return { ...login, jumps, priv: named(login.priv), privPasswd: named(login.privPasswd), passwd: named(login.passwd) };
+}
+
+/** As it will be read back, so that an unchanged host compares equal. */
+function withoutUndefined<Fields extends object>(fields: Fields): Fields {
+  return omitBy(fields, (value) => value === undefined) as Fields;
 }

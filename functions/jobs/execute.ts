@@ -1,8 +1,9 @@
-import type { FunctionCall, HostSession } from "../engine/context.ts";
+import type { CallEvent, FunctionCall, HostSession } from "../engine/context.ts";
 import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
 import { connectHost } from "../fleet/connect-host.ts";
 import type { Services } from "../fleet/fleet.ts";
 import { storedSession } from "../fleet/host-session.ts";
+import { Mine, storedMine } from "../fleet/mine.ts";
 import { hostMatcher } from "../fleet/select-hosts.ts";
 import { toStoredJson } from "../fleet/stored-json.ts";
 import { callFunction } from "../modules/call.ts";
@@ -19,7 +20,8 @@ export interface RunOutcome {
   retcode: number;
   value: Value;
   /** What the run found out about its host. */
-  learnt?: Pick<HostRecord, "grains" | "hostKey" | "applied">;
+  learnt?: Pick<HostRecord, "grains" | "hostKey" | "applied" | "sealedMine">;
+  events?: readonly CallEvent[];
 }
 
 export interface Attempt {
@@ -31,6 +33,8 @@ export interface Attempt {
 
 /** What ssh itself exits with when it cannot connect, and so what salt-ssh reports. */
 const UNREACHABLE_RETCODE = 255;
+
+const mines = new WeakMap<JobRecord, Mine>();
 
 /** Calls a job's function on one host. Whatever goes wrong is an outcome, never an exception. */
 export async function execute(attempt: Attempt, services: Services): Promise<RunOutcome> {
@@ -62,12 +66,27 @@ async function callOnHost(
 ): Promise<RunOutcome> {
   const revision = await services.fleet.revision(job.revision);
   const stored = await storedSession(host, revision, services);
-  // Stored grains serve targeting alone. A run always asks the host.
-  const session: HostSession = { ...stored, jobId: job.id, attempt: number, signal, shell, knownGrains: undefined };
+  const vault = await services.fleet.vault();
+  const mine = mines.get(job) ?? new Mine(revision, job, services);
+  mines.set(job, mine);
+  const session: HostSession = {
+    ...stored,
+    jobId: job.jid,
+    attempt: number,
+    signal,
+    shell,
+    // Stored grains serve targeting alone. A run always asks the host.
+    knownGrains: undefined,
+    readMine: (target, name) => mine.read(target, name),
+  };
   const run = async (call: FunctionCall): Promise<RunOutcome> => {
-    const { value, retcode, detectedGrains } = await callFunction(call, session);
-    if (detectedGrains) learnt.grains = toStoredJson(detectedGrains);
-    return { status: retcode === 0 ? "succeeded" : "failed", retcode, value };
+    const refreshesMine = isStateRun(call.function) || call.function === "mine.update";
+    const collectsMine = refreshesMine ? ((await storedMine(host, services)).keys() as string[]) : undefined;
+    const { value, retcode, events, ...found } = await callFunction(call, { ...session, collectsMine });
+    if (found.detectedGrains) learnt.grains = toStoredJson(found.detectedGrains);
+    if (found.mine && (found.mine.size > 0 || host.sealedMine))
+      learnt.sealedMine = vault.seal(toStoredJson(found.mine));
+    return { status: retcode === 0 ? "succeeded" : "failed", retcode, value, events };
   };
 
   if (job.unconfirmed.includes(host.id)) {
@@ -77,7 +96,7 @@ async function callOnHost(
     if (!matches) return { status: "unmatched", retcode: 0, value: null };
   }
 
-  const call = openCall(job.sealedCall, await services.fleet.vault());
+  const call = openCall(job.sealedCall, vault);
   const outcome = await run(call);
   if (isStateRun(call.function) && outcome.value instanceof Dict && !isDryRun(call)) {
     learnt.applied = { revision: job.revision, jobCreatedAt: job.createdAt };

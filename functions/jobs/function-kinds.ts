@@ -1,7 +1,7 @@
 const STATE_RUN = /^state\.(apply|highstate|sls|sls_id|single|top|test|high|low)$/;
 
 /** Their returns are pillar, or text rendered from it. */
-const SHOWS_PILLAR = /^(pillar|config|slsutil|defaults)\.|^state\.show_/;
+const SHOWS_PILLAR = /^(pillar|config|slsutil|defaults|mine)\.|^state\.show_/;
 
 /** One of these runs at a time on a host, and its return is a mapping of state results. */
 export function isStateRun(name: string): boolean {

@@ -2,8 +2,8 @@ import type { Services } from "../fleet/fleet.ts";
 import type { JobRecord, RunRecord } from "../ports/records.ts";
 import { key, type Key, remove, replace, type Stored, update, type Write } from "../ports/store.ts";
 import { admit, HOST_GONE, isSameMachine, lockOf, superseded } from "./admission.ts";
-import { announce } from "./events.ts";
 import { execute, type RunOutcome } from "./execute.ts";
+import { announceResult, announceStateResult } from "./job-events.ts";
 import { Lease } from "./lease.ts";
 import { returnFields } from "./stored-return.ts";
 
@@ -86,6 +86,7 @@ async function runClaimed(
     if (reread?.version === host?.version) return undefined;
     host = reread;
   }
+  await Promise.all((outcome.events ?? []).map((event) => announceStateResult(job, run.host, event, services)));
   await announceResult(job, ended, services);
   return outcome;
 }
@@ -111,20 +112,4 @@ function noteResult(host: Stored<"hosts">, run: RunRecord, { status, retcode, le
   const { jobId, jid } = run;
   const lastResult = { jobId, jid, function: run.function, status, retcode, at: run.finishedAt! };
   return update(host, status === "unmatched" ? { ...learnt } : { ...learnt, lastResult });
-}
-
-export async function announceResult(job: JobRecord, run: RunRecord, services: Services): Promise<void> {
-  const { host, jid, status, retcode, states } = run;
-  if (status === "unmatched") return;
-  const data = {
-    id: host,
-    jid,
-    fun: job.function,
-    status,
-    retcode,
-    success: status === "succeeded",
-    states,
-    schedule: job.schedule,
-  };
-  await announce(services, { tag: `salt/job/${jid}/ret/${host}`, requestId: job.requestId, data });
 }

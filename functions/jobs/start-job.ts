@@ -6,7 +6,7 @@ import type { Ports } from "../ports/ports.ts";
 import type { JobRecord } from "../ports/records.ts";
 import { create, key } from "../ports/store.ts";
 import { draftJob, existingJob, type JobRequest } from "./draft-job.ts";
-import { announce } from "./events.ts";
+import { announceJob } from "./job-events.ts";
 
 export const sliceMessage = z.object({ jobId: z.string(), hosts: z.array(z.string()) });
 
@@ -36,10 +36,4 @@ export async function publishSlices(job: JobRecord, hosts: readonly string[], po
 
 export function publishSlice(slice: Slice, { bus }: Ports): Promise<void> {
   return bus.publish(TOPICS.slices, JSON.stringify(slice));
-}
-
-export function announceJob(job: JobRecord, ports: Ports): Promise<void> {
-  const { jid, requestId, target, targetType, hosts, schedule } = job;
-  const data = { jid, fun: job.function, tgt: target, tgt_type: targetType, minions: hosts, schedule };
-  return announce(ports, { tag: `salt/job/${jid}/new`, requestId, data });
 }

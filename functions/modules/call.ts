@@ -3,23 +3,30 @@ import { DiagnosticError, formatDiagnostic } from "../errors/diagnostic.ts";
 import { PyError } from "../values/error.ts";
 import type { Dict } from "../values/value.ts";
 import { createContext, HostCall, PillarError } from "./host-context.ts";
-import { catalog } from "./registry.ts";
+import { collectMine } from "./mine/functions.ts";
+import { catalogOf } from "./registry.ts";
 
 /**
  * Calls one execution function for one host. Mistakes come back in Salt's shapes.
  * A `HostError` is thrown, unless a state run already has results to report.
  */
 export async function callFunction(call: FunctionCall, session: HostSession): Promise<CallOutcome> {
-  const hostCall = new HostCall(session, catalog.functions);
-  const { value, retcode } = await hostCall
-    .invoke(call, createContext(hostCall))
-    .catch((error: unknown) => outcomeOfError(error, session.signal));
-  return { value, retcode, detectedGrains: hostCall.detectedGrains, events: hostCall.events };
+  let hostCall: HostCall | undefined;
+  const attempt = async (): Promise<CallOutcome> => {
+    hostCall = new HostCall(session, (await catalogOf(session.revision.states)).functions);
+    const context = createContext(hostCall);
+    const { value, retcode } = await hostCall.invoke(call, context);
+    // The call's own result stands even if the host is gone by now.
+    const mine = session.collectsMine && (await collectMine(session.collectsMine, context).catch(() => undefined));
+    return { value, retcode, mine };
+  };
+  const outcome = await attempt().catch((error: unknown) => outcomeOfError(error, session.signal));
+  return { ...outcome, detectedGrains: hostCall?.detectedGrains, events: hostCall?.events };
 }
 
 /** Throws a `DiagnosticError` if the pillar tree has mistakes. */
-export function renderPillar(session: HostSession): Promise<Dict> {
-  return createContext(new HostCall(session, catalog.functions)).pillar();
+export async function renderPillar(session: HostSession): Promise<Dict> {
+  return createContext(new HostCall(session, (await catalogOf(session.revision.states)).functions)).pillar();
 }
 
 function outcomeOfError(error: unknown, signal: AbortSignal): CallOutcome {

@@ -67,8 +67,8 @@ export class HostCall {
 /** The context of a function that was called from outside, and of the states that it applies. */
 export function createContext(call: HostCall, overrides: Overrides = {}): CallContext {
   const { session } = call;
-  const { saltenv, pillarenv } = overrides;
-  const options = new Dict([...deepCopy(session.revision.options), ...Dict.of({ saltenv, pillarenv })]);
+  const { saltenv, pillarenv, test } = overrides;
+  const options = new Dict([...deepCopy(session.revision.options), ...Dict.of({ saltenv, pillarenv, test })]);
   let pillar: Promise<Dict> | undefined;
   const context: CallContext = {
     session,
@@ -86,6 +86,7 @@ export function createContext(call: HostCall, overrides: Overrides = {}): CallCo
         pillar: further.pillar ?? overrides.pillar,
         saltenv: further.saltenv ?? saltenv,
         pillarenv: further.pillarenv ?? pillarenv,
+        test: further.test ?? test,
       }),
     forget(what) {
       if (what === "grains") call.forgetGrains();

@@ -1,29 +1,38 @@
-import type { ExecutionFunction } from "../engine/define-function.ts";
-import type { StateFunction } from "../engine/define-state.ts";
-import { validateStates, type Validation } from "../engine/validate.ts";
+import { type Catalog, validateStates, type Validation } from "../engine/validate.ts";
+import type { FileTree } from "../ports/file-tree.ts";
 import type { LowState } from "../sls/inputs.ts";
 import { core } from "./catalog/core.ts";
 import { files } from "./catalog/files.ts";
+import type { Section } from "./catalog/section.ts";
 import { software } from "./catalog/software.ts";
 import { system } from "./catalog/system.ts";
+import { mineFunctions } from "./mine/functions.ts";
+import { loadOwnModules } from "./own-modules.ts";
 import { stateFunctions } from "./state/functions.ts";
+import { rawShell, sysFunctions } from "./sys/functions.ts";
 
-const sections = [core, files, software, system];
-const states: StateFunction[] = sections.flatMap((section) => section.states);
-const functions: ExecutionFunction[] = [
-  ...sections.flatMap((section) => section.functions),
-  ...stateFunctions(() => catalog),
-];
+/** Everything built in that a tree or a caller can name. */
+export const catalog = catalogWith({ states: [], functions: [] });
 
-/** Everything that a tree or a caller can name. */
-export const catalog = { states: byName(states), functions: byName(functions) };
+const catalogs = new WeakMap<FileTree, Promise<Catalog>>();
 
-export function hasFunction(name: string): boolean {
-  return catalog.functions.has(name);
+/** The same with the tree's own modules, which replace built-in ones of the same name, as in Salt. */
+export function catalogOf(tree: FileTree): Promise<Catalog> {
+  if (!catalogs.has(tree)) catalogs.set(tree, loadOwnModules(tree).then(catalogWith));
+  return catalogs.get(tree)!;
 }
 
-export function functionNames(): string[] {
-  return [...catalog.functions.keys()].toSorted();
+function catalogWith(own: Section): Catalog {
+  const general = {
+    states: [],
+    functions: [...stateFunctions(() => whole), ...sysFunctions(() => whole), ...mineFunctions, rawShell],
+  };
+  const sections: Section[] = [core, files, software, system, general, own];
+  const whole: Catalog = {
+    states: byName(sections.flatMap(({ states }) => states)),
+    functions: byName(sections.flatMap(({ functions }) => functions)),
+  };
+  return whole;
 }
 
 /** What a state run checks before it applies anything. It needs no host. */

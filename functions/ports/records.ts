@@ -21,11 +21,25 @@ export interface Records {
   secretFolders: SecretFolderRecord;
 }
 
-/** How to log in. `priv`, `privPasswd` and `passwd` are always `secret://` names here. */
-export interface HostLogin {
+/** One SSH server: a host, or a jump host on the way to one. */
+export interface Hop {
   address: string;
   port: number;
   user: string;
+  /** What its key is pinned under, when that is not `ADDRESS:PORT`: private addresses repeat behind jump hosts. */
+  pinName?: string;
+  /** From `StrictHostKeyChecking`: as if `-i` were always given. */
+  trustsFirstKey?: boolean;
+}
+
+/** How to log in. `priv`, `privPasswd` and `passwd` are always `secret://` names here. */
+export interface HostLogin extends Hop {
+  jumps?: Hop[];
+  remoteForwards?: string[];
+  umask?: string;
+  /** The roster's `set_path` and `ssh_pre_hook`: shell text, as in Salt. */
+  path?: string;
+  preHook?: string;
   sudo: boolean;
   sudoUser?: string;
   tty: boolean;
@@ -46,6 +60,8 @@ export interface HostRecord extends HostLogin {
   sealedPillar?: Uint8Array;
   /** Detected at the last run that needed them. */
   grains?: string;
+  /** The results of its mine functions, by name. */
+  sealedMine?: Uint8Array;
   lastResult?: { jobId: string; jid: string; function: string; status: RunStatus; retcode: number; at: Date };
   /** The newest revision that a state run has applied, and when that run's job was made. */
   applied?: { revision: string; jobCreatedAt: Date };
@@ -60,9 +76,8 @@ export interface HostRecord extends HostLogin {
   };
 }
 
+/** Named by `ADDRESS:PORT`, or by the hop's `pinName`. */
 export interface HostKeyRecord {
-  address: string;
-  port: number;
   key: string;
   pinnedAt: Date;
 }

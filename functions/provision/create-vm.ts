@@ -1,4 +1,4 @@
-import type { Profile } from "../fleet/profile.ts";
+import { type Profile, profileNamed } from "../fleet/profile.ts";
 import type { ProjectRevision } from "../fleet/revision-store.ts";
 import { MAX_ATTEMPTS } from "../jobs/admission.ts";
 import { driveHost } from "../jobs/drive.ts";
@@ -10,13 +10,12 @@ import { remove, type Stored, update, type Write } from "../ports/store.ts";
 import { str } from "../values/repr.ts";
 import { Dict } from "../values/value.ts";
 import { awaitHostKey, awaitLogin, insertVm, instanceSpec } from "./boot.ts";
-import { profileNamed } from "./request.ts";
 import { ownHost, reserveName } from "./reserve.ts";
 import { isAnswer, TaskFailure, TaskRefusal, TaskStopped, type VmTask } from "./task.ts";
 
 export async function createVm(task: VmTask): Promise<VmOutcome> {
   const revision = await task.services.fleet.revision(task.request.revision);
-  const profile = profileNamed(task.request.profile, revision);
+  const profile = profileNamed(task.request.profile, revision.profiles);
   if ((await ownHost(task))?.data.status === "ready") return "created";
   try {
     if (task.record.cause !== undefined) throw new TaskFailure(task.record.cause);

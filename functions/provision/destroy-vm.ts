@@ -1,6 +1,6 @@
+import { profileNamed } from "../fleet/profile.ts";
 import type { HostRecord, VmOutcome } from "../ports/records.ts";
 import { key, remove, replace, update, type Write } from "../ports/store.ts";
-import { profileNamed } from "./request.ts";
 import { requireAllowedName } from "./reserve.ts";
 import { isAnswer, TaskRefusal, type VmTask } from "./task.ts";
 
@@ -27,7 +27,11 @@ async function withdrawHost(task: VmTask): Promise<HostRecord | undefined> {
     else if (stored)
       return [update(stored, { status: requireDestroyable(stored.data, task) }), ...(await tombstone(task))];
     // Its create may still be on the way, and must not be carried out after this.
-    else requireAllowedName(name, profileNamed(request.profile, await services.fleet.revision(request.revision)));
+    else
+      requireAllowedName(
+        name,
+        profileNamed(request.profile, (await services.fleet.revision(request.revision)).profiles),
+      );
     return tombstone(task);
   });
   if (!host && !record.phases.accepted) throw new TaskRefusal(`There is no VM named ${name}.`);

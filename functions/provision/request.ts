@@ -1,10 +1,7 @@
 import { chunk } from "es-toolkit";
 import { z } from "zod";
-import { DiagnosticError } from "../errors/diagnostic.ts";
-import { didYouMean } from "../errors/suggest.ts";
 import type { Services } from "../fleet/fleet.ts";
-import type { Profile } from "../fleet/profile.ts";
-import type { ProjectRevision } from "../fleet/revision-store.ts";
+import { profileNamed } from "../fleet/profile.ts";
 import { toStoredJson } from "../fleet/stored-json.ts";
 import { ANNOUNCE_AGAIN_SECONDS, requestIdReused } from "../jobs/draft-job.ts";
 import { type Message, requestId } from "../jobs/read-message.ts";
@@ -77,7 +74,7 @@ async function storeRequest(
   if (existing) return existing.data;
 
   const revision = await fleet.currentRevision();
-  if (fields.action === "create") profileNamed(fields.profile, revision);
+  if (fields.action === "create") profileNamed(fields.profile, revision.profiles);
   const request: RequestRecord = {
     requestId: fields.requestId,
     action: fields.action,
@@ -95,18 +92,4 @@ async function storeRequest(
     create(taskKey(at.id, name), { name, requestId: at.id, status: "queued", attempt: 0, phases: {}, dueAt }),
   );
   return (await store.commit([create(at, request), ...tasks])) ? request : storeRequest(message, publishedAt, services);
-}
-
-export function profileNamed(name: string, { profiles }: ProjectRevision): Profile {
-  const profile = profiles.find((known) => known.name === name);
-  if (profile) return profile;
-  const fix = didYouMean(
-    name,
-    profiles.map((known) => known.name),
-  );
-  throw new DiagnosticError({
-    code: "unknown-profile",
-    cause: `There is no profile "${name}" in cloud.profiles.`,
-    fix,
-  });
 }

@@ -5,7 +5,6 @@ import type { Target } from "../fleet/select-hosts.ts";
 import { toStoredJson } from "../fleet/stored-json.ts";
 import { requireFunction } from "../jobs/job-message.ts";
 import { callJson, withSecretsHidden } from "../jobs/stored-call.ts";
-import { functionNames } from "../modules/registry.ts";
 import { secondsAfter } from "../ports/clock.ts";
 import type { ScheduleRecord } from "../ports/records.ts";
 import { key, replace } from "../ports/store.ts";
@@ -73,10 +72,10 @@ export const add = defineScheduleFunction(addArguments, (args, view) => {
 function recordOf(
   args: AddArguments,
   { target, targetType, delimiter }: Target,
-  { job, vault }: ScheduleView,
+  { job, functions, vault }: ScheduleView,
 ): ScheduleRecord {
   const { job_args: jobArgs, job_kwargs: jobKwargs, persist: _persist, test: _test, ...options } = args;
-  requireFunction(args.function, functionNames());
+  requireFunction(args.function, functions);
   const intervalSeconds = intervalOf(args);
   if (intervalSeconds === 0 || intervalSeconds > LONGEST_INTERVAL_DAYS * UNIT_SECONDS.days) {
     throw new DiagnosticError({

@@ -10,6 +10,8 @@ import type { Coverage } from "./coverage.ts";
 export interface ScheduleView {
   job: JobRecord;
   coverage: readonly Coverage[];
+  /** What a schedule may call. */
+  functions: readonly string[];
   vault: Vault;
 }
 

@@ -1,10 +1,12 @@
+import type { Revision } from "../engine/context.ts";
 import type { Services } from "../fleet/fleet.ts";
 import { expiry } from "../jobs/admission.ts";
 import { draftJob, existingJob, type JobRequest } from "../jobs/draft-job.ts";
+import { announceJob, announceResult } from "../jobs/job-events.ts";
 import { requireFunction } from "../jobs/job-message.ts";
-import { announceResult, finishedRun, runKey, startedRun } from "../jobs/run-host.ts";
-import { announceJob, startJob } from "../jobs/start-job.ts";
-import { functionNames } from "../modules/registry.ts";
+import { finishedRun, runKey, startedRun } from "../jobs/run-host.ts";
+import { startJob } from "../jobs/start-job.ts";
+import { catalogOf } from "../modules/registry.ts";
 import type { JobRecord, RunRecord } from "../ports/records.ts";
 import { commitPlanned, create, key, type Write } from "../ports/store.ts";
 import { Dict } from "../values/value.ts";
@@ -21,20 +23,23 @@ const SCHEDULE_FUNCTIONS = new Map<string, ScheduleFunction>([
   ["schedule.purge", purge],
 ]);
 
-export function jobFunctionNames(): string[] {
-  return [...functionNames(), ...SCHEDULE_FUNCTIONS.keys()];
-}
-
 /** Where every job that a person or a program asks for begins. */
 export async function submitJob(request: JobRequest, services: Services): Promise<JobRecord> {
-  requireFunction(request.call.function, jobFunctionNames());
   const scheduleFunction = SCHEDULE_FUNCTIONS.get(request.call.function);
-  if (!scheduleFunction) return startJob(request, services);
+  if (!scheduleFunction) {
+    const [among, revision] = [await services.fleet.hosts(), await services.fleet.currentRevision()];
+    requireFunction(request.call.function, [...(await functionsOf(revision)), ...SCHEDULE_FUNCTIONS.keys()]);
+    return startJob({ ...request, among, revision }, services);
+  }
 
   const { job, runs } = await commitPlanned(services.store, () => planWholeJob(request, scheduleFunction, services));
   if (runs.length > 0) await announceJob(job, services);
   await Promise.all(runs.map((run) => announceResult(job, run, services)));
   return job;
+}
+
+async function functionsOf({ states }: Revision): Promise<string[]> {
+  return [...(await catalogOf(states)).functions.keys()];
 }
 
 /** The job, its results and the change to the schedules are one commit, so a repeated message changes nothing twice. */
@@ -52,7 +57,7 @@ async function planWholeJob(
   const draft = await draftJob({ ...request, among, revision }, services);
   const job: JobRecord = { ...draft, status: "finished", finishedAt: draft.createdAt, dueAt: undefined };
   const coverage = await coverageOf(await store.query("schedules"), among, revision, services);
-  const plan = planFor({ job, coverage, vault: await fleet.vault() });
+  const plan = planFor({ job, coverage, functions: await functionsOf(revision), vault: await fleet.vault() });
   const expired = job.createdAt >= job.expiresAt;
   const runs = await Promise.all(
     job.hosts.map((host) => {

@@ -48,12 +48,14 @@ _reply() {
 }`;
 
 /** Makes a `Shell` of a running `sh`. Whatever it printed before is discarded. */
-export async function startShell(link: ShellLink): Promise<Shell> {
+export async function startShell(link: ShellLink, setUp = sh`:`): Promise<Shell> {
   const reader = new MarkerReader(link.output);
   const marker = newMarker();
   // A failed write shows as the end of the output, which is where it is reported.
   link.input.on("error", () => {});
-  link.input.write(sh`${PRELUDE}; printf %s ${marker} "$_scratch" ${marker}; echo`.text + "\n");
+  link.input.write(
+    sh`${PRELUDE}; { ${setUp}; } </dev/null; printf %s ${marker} "$_scratch" ${marker}; echo`.text + "\n",
+  );
   await reader.until(marker, MAX_NOISE_BYTES);
   const scratch = await reader.until(`${marker}\n`, MAX_NOISE_BYTES);
   if (scratch.length > 0) return new FramedShell(link, reader);

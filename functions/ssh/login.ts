@@ -1,4 +1,8 @@
-export interface Login {
+import type { Duplex } from "node:stream";
+import type { Command } from "./command.ts";
+
+/** How to reach and log in to one SSH server: a host, or a jump host on the way to it. */
+export interface Access {
   address: string;
   port: number;
   user: string;
@@ -7,13 +11,28 @@ export interface Login {
   agentSocket?: string;
   /** Also answers sudo's prompt. */
   password?: string;
+  /** For connecting, logging in and starting the shell, together. */
+  timeoutSeconds: number;
+  /** The keys that the host may show, as `TYPE BASE64`. Any other is refused. */
+  hostKeys: readonly string[];
+  /** With no `hostKeys`, the host is refused unless this is set. */
+  acceptUnknownKey: boolean;
+  tunnel?: Tunnel;
+}
+
+/** Stands in for a TCP connection, and is closed with the login, perhaps more than once. */
+export interface Tunnel {
+  socket: Duplex;
+  close(): void;
+}
+
+export interface Login extends Access {
   sudo: boolean;
   sudoUser?: string;
   tty: boolean;
-  /** For connecting, logging in and starting the shell, together. */
-  timeoutSeconds: number;
-  /** The pinned key, as `TYPE BASE64`. Any other key is refused. */
-  hostKey?: string;
-  /** With no pinned key, the host is refused unless this is set. */
-  acceptUnknownKey: boolean;
+  forwardsAgent?: boolean;
+  /** As for `ssh -R`: `[BIND:]PORT:HOST:PORT`. */
+  remoteForwards?: readonly string[];
+  /** Runs in the long-lived shell itself, so its umask and variables hold for every later command. */
+  setUp?: Command;
 }

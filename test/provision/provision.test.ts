@@ -92,7 +92,7 @@ describe("create", () => {
 
   test("neither adopts nor deletes a VM of that name that somebody else made", async () => {
     const { vms, project } = await setUp();
-    const { instance } = (await world.services.fleet.currentRevision()).profiles[0];
+    const { instance } = (await world.services.fleet.currentRevision()).profiles.usable[0];
     await compute.insert({ ...instance, project, name: "vm-1" }, randomUUID());
     await send("r", "create", ["vm-1"]);
     expect([tags("r"), vms(), await world.all("hosts")]).toEqual([["salt/cloud/vm-1/refused"], ["vm-1"], []]);

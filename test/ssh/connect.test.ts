@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { sh } from "../../functions/ssh/command.ts";
-import { connect, fingerprint } from "../../functions/ssh/connect.ts";
-import { generateKeyPair } from "../../functions/ssh/keys.ts";
+import { connect } from "../../functions/ssh/connect.ts";
+import { fingerprint, generateKeyPair } from "../../functions/ssh/keys.ts";
 import { describeOnHosts, useSandboxHost } from "../support/sandbox.ts";
 
 const PASSWORD = "it's a $ecret";
@@ -55,9 +55,9 @@ describeOnHosts("connecting to OpenSSH", () => {
 
   const stranger = generateKeyPair();
   test.each([
-    ["an unknown host key", { hostKey: undefined }, "unknown-host-key", "is not known"],
-    ["a changed host key", { hostKey: stranger.publicKey, acceptUnknownKey: true }, "changed-host-key", "changed"],
-    ["a host key of another type", { hostKey: "ssh-rsa AAAA" }, "changed-host-key", "changed"],
+    ["an unknown host key", { hostKeys: [] }, "unknown-host-key", "is not known"],
+    ["a changed host key", { hostKeys: [stranger.publicKey], acceptUnknownKey: true }, "changed-host-key", "changed"],
+    ["a host key of another type", { hostKeys: ["ssh-rsa AAAA"] }, "changed-host-key", "changed"],
     ["a wrong key", { privateKeys: [{ label: "k", text: stranger.privateKey }] }, "login-refused", "the key k"],
     ["an unreadable key", { privateKeys: [{ label: "k", text: "?" }] }, "login-refused", "k cannot be read"],
     ["no credentials", { privateKeys: [] }, "login-refused", "no key or password"],
@@ -72,8 +72,8 @@ describeOnHosts("connecting to OpenSSH", () => {
   });
 
   test("an unknown key is reported, and accepted when asked", async () => {
-    await expect(connect(host.login({ hostKey: undefined }))).rejects.toMatchObject({ offeredKey: host.hostKey });
-    const { shell, hostKey } = await connect(host.login({ hostKey: undefined, acceptUnknownKey: true }));
+    await expect(connect(host.login({ hostKeys: [] }))).rejects.toMatchObject({ offeredKey: host.hostKey });
+    const { shell, hostKey } = await connect(host.login({ hostKeys: [], acceptUnknownKey: true }));
     await shell.close();
     expect(await host.exec("ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key")).toContain(fingerprint(hostKey));
   });

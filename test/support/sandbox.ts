@@ -21,7 +21,7 @@ export function useSandboxHost(options) {
       sudo: false,
       tty: false,
       timeoutSeconds: 60,
-      hostKey: host.hostKey,
+      hostKeys: [host.hostKey],
       acceptUnknownKey: false,
       ...overrides,
     }),

@@ -12,7 +12,6 @@ import { TOPICS } from "../../functions/ports/bus.ts";
 import { key } from "../../functions/ports/store.ts";
 import { generateKeyPair } from "../../functions/ssh/keys.ts";
 import { handle } from "../../functions/triggers/handlers.ts";
-import { Dict } from "../../functions/values/value.ts";
 import { startDemoHost } from "../../scripts/hosts/demo-host.ts";
 import { projectFolder } from "./folder.ts";
 
@@ -80,7 +79,7 @@ export async function newWorld({ files = {}, hosts = [], compute = undefined } =
       folder.write(more);
       return push(
         readConfig({ configDir: folder.path, fileRoots: [join(folder.path, "states")] }),
-        new Dict(),
+        {},
         services,
         undefined,
       );

@@ -15,7 +15,7 @@ import { openLocalShell } from "../../ssh/local.ts";
 import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
 import { EXIT } from "../exit-codes.ts";
-import { type CommonFlags, newCommand } from "../flags.ts";
+import { type CommonFlags, newCommand, repeated } from "../flags.ts";
 import { stderrLog } from "../log.ts";
 import { Printer } from "../output/printer.ts";
 import { parse } from "../parse.ts";
@@ -28,8 +28,6 @@ interface CallFlags extends CommonFlags {
   grains?: string;
   retcodePassthrough?: boolean;
 }
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export async function run(words: string[]): Promise<number> {
   const command = newCommand("seaspray call")

@@ -34,6 +34,12 @@ export interface JobFlags extends CommonFlags, LoginFlags {
   verbose?: boolean;
   showJid?: boolean;
   delimiter?: string;
+  raw?: boolean;
+  parse: boolean;
+  askpass?: boolean;
+  hosts?: boolean;
+  previewTarget?: boolean;
+  summary?: boolean;
 }
 
 /** A waiting host costs a socket and no process, so this is far above salt-ssh's 25: dead hosts then delay no others. */
@@ -56,9 +62,10 @@ Examples:
 
 export function jobCommand(): Command {
   const command = withLoginFlags(newCommand("seaspray"))
+    .usage("[options] TARGET FUNCTION [arguments...]")
     .description("Runs Salt functions and states on hosts over SSH.")
-    .argument("<target>", "which hosts: by default a glob on their IDs")
-    .argument("<function>", "such as state.apply or cmd.run")
+    .argument("[target]", "which hosts: by default a glob on their IDs")
+    .argument("[function]", "such as state.apply or cmd.run")
     .argument("[arguments...]", "values, and key=value pairs")
     .option("-i, --ignore-host-keys", "accept and pin the key of a host that has none pinned")
     .option("-t, --timeout <seconds>", "how long to wait for a host to answer (default: 10)", numberAbove(0))
@@ -67,6 +74,13 @@ export function jobCommand(): Command {
     .option("--async", "leave the job to serve or the cloud, and print its ID")
     .option("-v, --verbose", "print the job's ID first")
     .option("--show-jid", "the same, in short")
+    .option("--summary", "end with how many hosts returned and failed")
+    .option("-r, --raw", "the words after the target are one shell command")
+    .addOption(new Option("--raw-shell").implies({ raw: true }).hideHelp())
+    .option("--no-parse", "take every argument as text, and not as YAML")
+    .option("--askpass", "ask for the password")
+    .option("-H, --hosts", "list the hosts and their addresses, and run nothing")
+    .option("--preview-target", "list the hosts that the target matches, and run nothing")
     .option("--version", "print the version")
     .addHelpText("after", EXAMPLES)
     .optionsGroup("The target is:");

@@ -1,76 +1,105 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
-import type { Command } from "commander";
+import { Command } from "commander";
+import type { FunctionCall } from "../../engine/context.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { shownPath } from "../../fleet/config-files.ts";
-import { type JobRequest, noMatch } from "../../jobs/draft-job.ts";
-import type { RunOutcome } from "../../jobs/execute.ts";
+import { hostNamedBy } from "../../fleet/roster/roster.ts";
+import { selectHosts, type Target } from "../../fleet/select-hosts.ts";
+import type { JobRequest } from "../../jobs/draft-job.ts";
 import type { JobRecord } from "../../ports/records.ts";
 import { submitJob } from "../../schedule/submit-job.ts";
 import { parseArguments } from "../../sls/command-line.ts";
-import { Dict } from "../../values/value.ts";
+import { Dict, type Value } from "../../values/value.ts";
 import { EXIT } from "../exit-codes.ts";
-import { usageError } from "../flags.ts";
-import { driveJob, followJob } from "../job-results.ts";
+import { usageError, withLoginFlags } from "../flags.ts";
 import { printable } from "../output/printable.ts";
 import { Printer } from "../output/printer.ts";
 import { parse } from "../parse.ts";
 import { scheduleNote } from "../schedule-note.ts";
-import { stopSignal } from "../stop-signal.ts";
 import { openWorkspace, type Workspace } from "../workspace.ts";
 import { jobCommand, type JobFlags, targetTypeOf, withTimeoutSettled } from "./job-flags.ts";
+import { reportJob } from "./job-report.ts";
 
 /** salt-ssh gets these back from each host, so they are failures of hosts and not of the command. */
 const HOSTS_WOULD_REFUSE = new Set(["unknown-function", "bad-arguments", "bad-interval"]);
 
 export async function run(words: string[]): Promise<number> {
   const command = jobCommand();
-  const [flags, [target, name, ...rest]] = parse<JobFlags>(
-    command,
-    words.length > 0 ? withTimeoutSettled(words) : ["--help"],
-    ["salt", "salt-ssh"],
-  );
+  const spelt = words.length > 0 ? withTimeoutSettled(words) : ["--help"];
+  const [flags, [written, ...rest]] = parse<JobFlags>(command, spelt, ["salt", "salt-ssh"]);
+  if (!flags.hosts && (written === undefined || (rest.length === 0 && !flags.previewTarget))) {
+    throw usageError("Give a target and a function.", "For example: seaspray '*' test.ping. See seaspray --help.");
+  }
+  if (flags.askpass) flags.passwd = await askPassword();
   const targetType = targetTypeOf(command);
-  const workspace = await openWorkspace(flags);
-  const direct = workspace.kind === "local" && !flags.async;
+  const workspace = await openWorkspace(flags, targetType === "glob" ? written : undefined);
+  const { services, config, kind } = workspace;
+  const printer = new Printer(flags, config.options);
+  const target = targetOf(written ?? "*", targetType, flags, kind);
+  if (flags.hosts || flags.previewTarget) {
+    printer.print(await preview(target, flags, workspace));
+    return EXIT.ok;
+  }
+
+  const direct = kind === "local" && !flags.async;
   if (!direct) refuseLoginFlags(command);
+  const call = callOf(rest, flags);
   const request: JobRequest = {
     id: `command:${randomUUID()}`,
     origin: "command",
     user: process.env.USER ?? userInfo().username,
-    target: targetType === "list" ? target!.split(/[,\s]+/).filter(Boolean) : target!,
-    targetType,
-    delimiter: flags.delimiter,
-    call: { function: name!, ...parseArguments(rest) },
+    ...target,
+    call,
     publishedAt: new Date(),
     whenBusy: "fail",
     direct,
-    leftToTick: workspace.kind === "local" && !direct,
+    leftToTick: kind === "local" && !direct,
     keepsDiffs: !direct && !flags.async,
     acceptUnknownKeys: flags.ignoreHostKeys,
     connectTimeoutSeconds: flags.timeout,
   };
-
-  const printer = new Printer(flags, workspace.config.options);
   const job = await submit(request, workspace);
   if (!job) return EXIT.hostFailed;
   if (flags.async) {
     console.log(`Executed command with job ID: ${job.jid}`);
     return EXIT.ok;
   }
-  if (flags.verbose) console.log(`Executing job with jid ${job.jid}\n${"-".repeat(43)}\n`);
-  else if (flags.showJid) console.log(`jid: ${job.jid}`);
-
-  const code = await printResults(job, flags, printer, workspace);
-  const note = code === EXIT.ok ? scheduleNote(request.call, workspace.kind) : undefined;
+  const code = await reportJob(job, flags, printer, services);
+  const note = code === EXIT.ok ? scheduleNote(call, kind) : undefined;
   if (note) console.error(note);
   return code;
 }
 
+async function askPassword(): Promise<string> {
+  const { default: password } = await import("@inquirer/password");
+  return password({ message: "SSH password:" }, { output: process.stderr });
+}
+
+function targetOf(written: string, targetType: string, { delimiter }: JobFlags, kind: Workspace["kind"]): Target {
+  if (targetType === "list") return { target: written.split(/[,\s]+/).filter(Boolean), targetType };
+  return { target: targetType === "glob" && kind === "local" ? hostNamedBy(written) : written, targetType, delimiter };
+}
+
+function callOf(words: string[], { raw, parse: parses }: JobFlags): FunctionCall {
+  if (raw) return { function: "ssh._raw", args: words, kwargs: new Dict() };
+  const [name, ...rest] = words as [string, ...string[]];
+  return { function: name, ...(parses ? parseArguments(rest) : { args: rest, kwargs: new Dict() }) };
+}
+
+async function preview(target: Target, flags: JobFlags, { services, config }: Workspace): Promise<Value> {
+  const hosts = await services.fleet.hosts();
+  if (flags.hosts)
+    return new Dict([[shownPath(config.rosterFile), new Dict(hosts.map(({ id, address }) => [id, address]))]]);
+  return (await selectHosts(target, hosts, await services.fleet.currentRevision(), services)).hosts;
+}
+
 /** A job that another process runs logs in as that process is set up to. */
 function refuseLoginFlags(command: Command): void {
-  const names = ["rosterFile", "user", "priv", "privPasswd", "passwd", "sudo"];
+  const names = withLoginFlags(new Command())
+    .options.map((option) => option.attributeName())
+    .concat("askpass");
   const given = command.options.find(
     (option) =>
       names.includes(option.attributeName()) && command.getOptionValueSource(option.attributeName()) === "cli",
@@ -92,32 +121,4 @@ async function submit(request: JobRequest, { services, config, kind }: Workspace
     console.error(printable((error as DiagnosticError).message));
     return undefined;
   }
-}
-
-async function printResults(
-  job: JobRecord,
-  flags: JobFlags,
-  printer: Printer,
-  { services }: Workspace,
-): Promise<number> {
-  const outcomes = new Map<string, RunOutcome>();
-  const onResult = (host: string, outcome: RunOutcome): void => {
-    if (outcome.status === "unmatched") return;
-    // Without its value unless that is needed, so that a large fleet's returns are not all held at once.
-    outcomes.set(host, flags.static ? outcome : { ...outcome, value: null });
-    if (!flags.static) printer.print(new Dict([[host, outcome.value]]), job.function);
-  };
-  const signal = stopSignal();
-  if (job.direct && job.status === "running")
-    await driveJob(job, Math.ceil(flags.maxProcs), onResult, signal, services);
-  else await followJob(job, flags.timeout, onResult, signal, services);
-
-  if (flags.static)
-    printer.print(
-      new Dict(job.hosts.flatMap((host) => (outcomes.has(host) ? [[host, outcomes.get(host)!.value]] : []))),
-      job.function,
-    );
-  if (signal.aborted) return EXIT.interrupted;
-  if (outcomes.size === 0) throw noMatch(job);
-  return [...outcomes.values()].every(({ retcode }) => retcode === 0) ? EXIT.ok : EXIT.hostFailed;
 }

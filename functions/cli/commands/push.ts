@@ -10,7 +10,7 @@ import { type CommonFlags, type LoginFlags, newCommand, usageError, withLoginFla
 import { printable } from "../output/printable.ts";
 import { Printer } from "../output/printer.ts";
 import { parse } from "../parse.ts";
-import { localStorePath, makeDataFolder, openWorkspace, rosterDefaults } from "../workspace.ts";
+import { localStorePath, makeDataFolder, openWorkspace, rosterChoiceOf } from "../workspace.ts";
 
 export async function run(words: string[]): Promise<number> {
   const command = withLoginFlags(newCommand("seaspray push")).description(
@@ -30,7 +30,7 @@ export async function run(words: string[]): Promise<number> {
     await services.secrets.share(secretsFolder(config), services.clock.now());
   }
   const localStore = existsSync(localStorePath(config)) ? new SqliteStore(localStorePath(config)) : undefined;
-  const report = await push(config, rosterDefaults(flags), services, localStore);
+  const report = await push(config, rosterChoiceOf(flags), services, localStore);
   for (const warning of report.warnings) console.error(printable(formatDiagnostic(warning, "warning")));
   const { revision, files } = report.revision;
   if (flags.out)

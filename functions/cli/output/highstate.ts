@@ -4,28 +4,13 @@ import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
 import { nestedLines } from "./nested.ts";
 import { printable, printableLines } from "./printable.ts";
-
-export interface HighstateStyle {
-  /** `--state-output`. */
-  mode: string;
-  verbose: boolean;
-  colours: Colors;
-}
-
-interface ShownState {
-  id: string;
-  name: string;
-  function: string;
-  result: Value;
-  changed: boolean;
-  warnings: string[];
-  fields: Dict;
-}
+import type { Style } from "./style.ts";
+import { type ShownState, summaryLines } from "./summary.ts";
 
 const VALUE_COLUMN = " ".repeat(14);
 
 /** One host's state run, laid out as Salt does it, since scripts search this text. */
-export function highstateLines(host: string, value: Value, style: HighstateStyle): string[] {
+export function highstateLines(host: string, value: Value, style: Style): string[] {
   const { colours } = style;
   const heading = `${printable(host)}:`;
   if (Array.isArray(value)) {
@@ -39,16 +24,16 @@ export function highstateLines(host: string, value: Value, style: HighstateStyle
   states.sort(
     (one, other) => Number(one.fields.get("__run_num__") ?? 0) - Number(other.fields.get("__run_num__") ?? 0),
   );
-  const shown = states.filter((state) => style.verbose || !isClean(state));
+  const shown = states.filter((state) => isShown(state, style));
   const worst = states.find(({ result }) => result === false) ?? states.find(({ result }) => result === null);
   return [
     (worst ? colourOf(worst, colours) : colours.green)(heading),
-    ...shown.flatMap((state) => (isTerse(state, style.mode) ? terseLines(state, colours) : fullLines(state, colours))),
-    ...summaryLines(printable(host), states, colours),
+    ...shown.flatMap((state) => (isTerse(state, style) ? terseLines(state, style) : fullLines(state, style))),
+    ...summaryLines(printable(host), states, style),
   ];
 }
 
-function readState(tag: string, fields: Dict, { mode }: HighstateStyle): ShownState {
+function readState(tag: string, fields: Dict, { mode }: Style): ShownState {
   const parts = printable(tag).split("_|-");
   const id = parts[1] ?? "";
   return {
@@ -66,7 +51,14 @@ function isClean({ result, changed }: ShownState): boolean {
   return result === true && !changed;
 }
 
-function isTerse(state: ShownState, mode: string): boolean {
+function isShown(state: ShownState, style: Style): boolean {
+  const isFilteredOut =
+    style.mode.startsWith("filter") && style.excluded.includes(str(state.result)) && !isTerse(state, style);
+  return !isFilteredOut && (style.verbose || !isClean(state));
+}
+
+function isTerse(state: ShownState, { mode, terse }: Style): boolean {
+  if (mode.startsWith("filter")) return terse.includes(str(state.result));
   if (mode.startsWith("mixed")) return state.result !== false;
   return mode.startsWith("changes") ? isClean(state) : mode.startsWith("terse");
 }
@@ -77,24 +69,35 @@ function colourOf({ result, changed }: ShownState, colours: Colors): (text: stri
   return changed ? colours.cyan : colours.green;
 }
 
-function timingOf({ fields }: ShownState): [label: string, text: string][] {
-  if (!fields.has("start_time")) return [];
+function timingOf({ fields }: ShownState, { timed }: Style): [label: string, text: string][] {
+  if (!timed || !fields.has("start_time")) return [];
   return [
     ["Started", printable(str(fields.get("start_time")!))],
     ["Duration", `${str(fields.get("duration") ?? 0)} ms`],
   ];
 }
 
-function terseLines(state: ShownState, colours: Colors): string[] {
+function terseLines(state: ShownState, style: Style): string[] {
+  const { colours } = style;
   const verdict =
     state.result === false ? "Failed" : state.result === null ? "Differs" : state.changed ? "Changed" : "Clean";
-  const fields = [["Name", state.name], ["Function", state.function], ["Result", verdict], ...timingOf(state)];
+  const fields = [["Name", state.name], ["Function", state.function], ["Result", verdict], ...timingOf(state, style)];
   const warnings = state.warnings.length > 0 ? ["Warnings:", ...state.warnings] : [];
-  const line = `  ${fields.map(([label, text]) => `${label}: ${text}`).join(" - ")}`;
+  const line = style.tabular
+    ? tabularLine(state, verdict, style)
+    : `  ${fields.map(([label, text]) => `${label}: ${text}`).join(" - ")}`;
   return [...warnings.map((warning) => colours.red(warning)), colourOf(state, colours)(line)];
 }
 
-function fullLines(state: ShownState, colours: Colors): string[] {
+function tabularLine(state: ShownState, verdict: string, style: Style): string {
+  const [started, duration] = timingOf(state, style).map(([, text]) => text);
+  const [module, name] = state.function.split(".") as [string, string];
+  const timing = duration === undefined ? "" : `${started} [${duration.padStart(10)}] `;
+  return `${timing}${module.padStart(10)}.${name.padEnd(10)} ${verdict.padEnd(7)}   Name: ${state.name}`;
+}
+
+function fullLines(state: ShownState, style: Style): string[] {
+  const { colours } = style;
   const labelled = (label: string, text: string): string => `${label.padStart(12)}: ${text}`;
   const indented = (text: string): string => text.trim().replaceAll("\n", `\n${VALUE_COLUMN}`);
   const lines = [
@@ -104,45 +107,12 @@ function fullLines(state: ShownState, colours: Colors): string[] {
     ...(state.name === state.id ? [] : [labelled("Name", state.name)]),
     labelled("Result", str(state.result)),
     labelled("Comment", indented(printable(str(state.fields.get("comment") ?? "")))),
-    ...timingOf(state).map(([label, text]) => labelled(label, text)),
+    ...timingOf(state, style).map(([label, text]) => labelled(label, text)),
     labelled("Changes", "  "),
   ];
   return [
     ...lines.map((line) => colourOf(state, colours)(line)),
     ...(state.changed ? nestedLines(state.fields.get("changes")!, colours, VALUE_COLUMN.length) : []),
     ...(state.warnings.length > 0 ? [colours.red(labelled("Warnings", indented(state.warnings.join("\n"))))] : []),
-  ];
-}
-
-function summaryLines(host: string, states: readonly ShownState[], colours: Colors): string[] {
-  const count = (test: (state: ShownState) => boolean): number => states.filter(test).length;
-  const [passed, failed, pending] = [true, false, null].map((wanted) => count(({ result }) => result === wanted)) as [
-    number,
-    number,
-    number,
-  ];
-  const [changed, warned] = [count((state) => state.changed), count(({ warnings }) => warnings.length > 0)];
-  const width =
-    "Succeeded: ".length + (states.length === 0 ? 0 : String(Math.max(passed, failed, pending, warned)).length);
-  const row = (label: string, figure: number): string =>
-    `${label}: ${String(figure).padStart(width - label.length - 2)}`;
-  // Salt calls the changes that a dry run found "unchanged".
-  const notes = [
-    ...(pending > 0 ? [colours.yellow(`unchanged=${pending}`)] : []),
-    ...(changed > 0 ? [colours.green(`changed=${changed}`)] : []),
-  ];
-  const milliseconds = states.reduce((sum, { fields }) => sum + Number(fields.get("duration") ?? 0), 0);
-  const [time, unit] = milliseconds > 999 ? [milliseconds / 1000, "s"] : [milliseconds, "ms"];
-  const rule = colours.cyan("-".repeat(width));
-  return [
-    "",
-    colours.cyan(`Summary for ${host}`),
-    rule,
-    colours.green(row("Succeeded", passed + pending)) + (notes.length > 0 ? ` (${notes.join(", ")})` : ""),
-    (failed > 0 ? colours.red : colours.cyan)(row("Failed", failed)),
-    ...(warned > 0 ? [colours.red(row("Warnings", warned))] : []),
-    rule,
-    colours.cyan(`Total states run: ${String(states.length).padStart(width - 7)}`),
-    colours.cyan(`Total run time: ${time.toFixed(3).padStart(width - 5)} ${unit}`),
   ];
 }

@@ -27,7 +27,7 @@ export function nestedLines(value: Value, colours: Colors, indent = 0, bullet = 
   return indent > 0 ? [margin + colours.cyan("----------"), ...entries] : entries;
 }
 
-function sortedKeys(mapping: Dict): Value[] {
+export function sortedKeys(mapping: Dict): Value[] {
   const keys = mapping.keys();
   const allNumbers = keys.every((key) => typeof key === "bigint" || typeof key === "number");
   return keys.toSorted((one, other) => (allNumbers ? compare(one, other) : compare(str(one), str(other))));

@@ -1,5 +1,4 @@
 import { appendFileSync, writeFileSync } from "node:fs";
-import picocolors from "picocolors";
 import { asJsonData } from "../../fleet/stored-json.ts";
 import { isStateRun } from "../../jobs/function-kinds.ts";
 import { dumpYaml } from "../../sls/yaml/dump.ts";
@@ -7,24 +6,21 @@ import { dumpJson } from "../../values/json.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
 import type { CommonFlags } from "../flags.ts";
-import { highstateLines, type HighstateStyle } from "./highstate.ts";
+import { highstateLines } from "./highstate.ts";
 import { nestedLines } from "./nested.ts";
+import { pprint } from "./pprint.ts";
 import { printable, printableLines } from "./printable.ts";
+import { type Style, styleOf } from "./style.ts";
+import { tableLines } from "./table.ts";
 
 export class Printer {
-  readonly #style: HighstateStyle;
+  readonly #style: Style;
 
-  /** `settings` is `master`, which gives the defaults of some flags. */
   constructor(
     private readonly flags: CommonFlags,
     settings: Dict,
   ) {
-    const onTerminal = process.stdout.isTTY && !process.env.NO_COLOR && flags.outFile === undefined;
-    this.#style = {
-      mode: flags.stateOutput ?? str(settings.get("state_output") ?? "full").toLowerCase(),
-      verbose: flags.stateVerbose ?? settings.get("state_verbose") !== false,
-      colours: picocolors.createColors(flags.color && Boolean(flags.forceColor ?? onTerminal)),
-    };
+    this.#style = styleOf(flags, settings);
     if (flags.outFile !== undefined && !flags.outFileAppend) writeFileSync(flags.outFile, "");
   }
 
@@ -49,6 +45,10 @@ export class Printer {
         return printableLines(dumpYaml(value, { flowStyle: oneLine, indent: oneLine ? undefined : outIndent }));
       case "raw":
         return [printable(str(value))];
+      case "pprint":
+        return [pprint(value)];
+      case "table":
+        return tableLines(value, this.#style.colours);
       case "txt":
         if (!(value instanceof Dict)) return printableLines(str(value));
         return [...value].flatMap(([host, item]) =>

@@ -20,10 +20,12 @@ const forget = defineRunner("hostkeys.forget", {
   args: z.object({ host: text }),
   async run({ host }, { store, fleet }) {
     const named = (await fleet.hosts()).find(({ id }) => id === host);
-    const pins = (await store.query("hostKeys")).map(({ data }) => data);
-    const endpoint = named ?? pins.find((pin) => [host, `${host}:22`].includes(endpointName(pin)));
-    const forgotten = endpoint && (await forgetKey(store, endpoint));
-    if (forgotten) return { value: `Forgot the key ${fingerprint(forgotten.key)} of ${endpointName(forgotten)}.` };
+    for (const name of named
+      ? [endpointName(named)]
+      : [host.toLowerCase(), endpointName({ address: host, port: 22 })]) {
+      const forgotten = await forgetKey(store, name);
+      if (forgotten) return { value: `Forgot the key ${fingerprint(forgotten)} of ${name}.` };
+    }
     const fix = '"seaspray run hostkeys.list" shows the pinned keys.';
     throw new DiagnosticError({ code: "no-pinned-key", cause: `No key is pinned for "${host}".`, fix });
   },

@@ -1,0 +1,136 @@
+import { appendFileSync, existsSync } from "node:fs";
+import { FolderSecrets } from "../../adapters/folder-secrets.ts";
+import { SqliteStore } from "../../adapters/sqlite-store.ts";
+import { formatDiagnostic } from "../../errors/diagnostic.ts";
+import type { Finding, Severity } from "../../fleet/check-findings.ts";
+import { ASSUMED_SYSTEM, knownHosts } from "../../fleet/check-hosts.ts";
+import { type CheckReport, checkTree, type HostSummary } from "../../fleet/check.ts";
+import { readMapping } from "../../fleet/config-files.ts";
+import { type Config, readConfig, secretsFolder } from "../../fleet/config.ts";
+import { unstoredRevision } from "../../fleet/folder-tree.ts";
+import { readRoster } from "../../fleet/roster/roster.ts";
+import { snapshot } from "../../fleet/snapshot.ts";
+import type { HostRecord } from "../../ports/records.ts";
+import { dictFromPlain } from "../../values/plain.ts";
+import { EXIT } from "../exit-codes.ts";
+import { type CommonFlags, newCommand, usageError } from "../flags.ts";
+import { printable } from "../output/printable.ts";
+import { Printer } from "../output/printer.ts";
+import { type Style, styleOf } from "../output/style.ts";
+import { parse } from "../parse.ts";
+import { localStorePath } from "../workspace.ts";
+
+interface CheckFlags extends CommonFlags {
+  rosterFile?: string;
+  id?: string;
+  grains?: string;
+}
+
+const STAND_IN = "stand-in";
+const MAX_NAMES = 5;
+const COLOURS = { error: "red", warning: "yellow", unchecked: "cyan" } as const;
+
+export async function run(words: string[]): Promise<number> {
+  const command = newCommand("seaspray check")
+    .description("Lists all that would fail in the tree, and says how many states are ready. It touches no host.")
+    .argument("[target]", "which hosts, as a glob or a compound target (default: all)")
+    .option("--roster-file <file>", "the roster (default: roster, in the configuration folder)")
+    .option("--id <id>", "check for this one host, which need not be in the roster")
+    .option("--grains <file>", "YAML or JSON that replaces the hosts' detected grains");
+  const [flags, [target]] = parse<CheckFlags>(command, words, ["salt-ssh"]);
+  if (flags.project !== undefined) {
+    throw usageError(
+      "check does not support --project: it reads this folder and the local store.",
+      "Leave the flag out.",
+    );
+  }
+  const config = readConfig(flags);
+  const secrets = new FolderSecrets(secretsFolder(config));
+  const roster = await readRoster(config);
+  const known = await knownHosts(roster?.entries ?? [], await storedHosts(config), secrets);
+  const isStandIn = known.length === 0 && flags.id === undefined;
+  const id = isStandIn ? STAND_IN : flags.id;
+  const chosen = id === undefined ? known : [known.find((host) => host.id === id) ?? { id }];
+  const grains = flags.grains === undefined ? undefined : readMapping(flags.grains).entries;
+  const hosts = chosen.map((host) => ({ ...host, grains: grains ?? host.grains }));
+
+  const { source, warnings: leftOut } = snapshot(config, roster);
+  if (source.states.files.length === 0) {
+    throw usageError(
+      "There are no state files to check.",
+      "Run this in a folder with states/, or name the folder of master with -c.",
+    );
+  }
+  const report = await checkTree({ revision: unstoredRevision(source), hosts, secrets, leftOut, target, isStandIn });
+  const printer = new Printer(flags, config.options);
+  const text = `${describe(report, isStandIn, styleOf(flags, config.options)).join("\n\n")}\n`;
+  if (flags.out) printer.print(dictFromPlain(report));
+  else if (flags.outFile === undefined) process.stdout.write(text);
+  else appendFileSync(flags.outFile, text);
+  return report.passed ? EXIT.ok : EXIT.error;
+}
+
+async function storedHosts(config: Config): Promise<HostRecord[]> {
+  if (!existsSync(localStorePath(config))) return [];
+  return (await new SqliteStore(localStorePath(config)).query("hosts")).map(({ data }) => data);
+}
+
+/** One paragraph for each finding, then the verdict. */
+function describe(report: CheckReport, isStandIn: boolean, { colours }: Style): string[] {
+  const { findings, hosts, unassigned } = report;
+  const paragraph = (finding: Finding, showsHosts: boolean): string => {
+    const [headline = "", ...rest] = formatDiagnostic(finding, finding.severity).split("\n").map(printable);
+    const affected = finding.hosts.length === hosts.length ? "all" : some(finding.hosts);
+    const where = showsHosts && finding.hosts.length > 0 ? [`  hosts: ${affected}`] : [];
+    return [colours[COLOURS[finding.severity]](headline), ...rest, ...where].join("\n");
+  };
+  const aside = unassigned.findings.map((finding) => paragraph(finding, false));
+  return [
+    ...findings.map((finding) => paragraph(finding, hosts.length > 1)),
+    ...(aside.length > 0
+      ? [colours.bold("In SLS files that no top file gives to these hosts, and so not counted:"), ...aside]
+      : []),
+    [...notes(report, isStandIn), colours.bold(verdict(report))].join("\n"),
+  ];
+}
+
+function notes({ hosts, unassigned }: CheckReport, isStandIn: boolean): string[] {
+  const those = (test: (host: HostSummary) => boolean): string => some(hosts.filter(test).map(({ id }) => id));
+  const [assumed, withoutPillar] = [those((host) => host.grainsAssumed), those((host) => !host.pillarRenders)];
+  const lines = [
+    isStandIn && "There is no roster, so every SLS file was checked for a stand-in host. --id names a real one.",
+    assumed && `Assumed ${ASSUMED_SYSTEM} for ${assumed}. Use --grains FILE, or run grains.items on a host once.`,
+    withoutPillar &&
+      `Pillar does not render for ${withoutPillar}, so mistakes that could follow from that are left out.`,
+    !isStandIn &&
+      unassigned.sls.length > 0 &&
+      `In no host's top file, and checked one by one: ${some(unassigned.sls)}.`,
+  ];
+  return lines.filter((line): line is string => Boolean(line));
+}
+
+function verdict({ findings, hosts, passed }: CheckReport): string {
+  const total = (field: "states" | "ready"): number => hosts.reduce((sum, host) => sum + host[field], 0);
+  const tally = (severity: Severity, noun: string, suffix = ""): string[] => {
+    const count = findings.filter((finding) => finding.severity === severity).length;
+    return count > 0 ? [counted(count, noun) + suffix] : [];
+  };
+  const found = [
+    ...tally("error", "error"),
+    ...tally("warning", "warning"),
+    ...tally("unchecked", "place", " that only a run can check"),
+  ];
+  const readiness = `${total("ready")} of ${counted(total("states"), "state")} ready, on ${counted(hosts.length, "host")}.`;
+  return [
+    readiness,
+    ...(found.length > 0 ? [`${found.join(", ")}.`] : []),
+    ...(passed ? ["Found nothing that would fail."] : []),
+  ].join(" ");
+}
+
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+function some(names: readonly string[]): string {
+  const rest = names.length - MAX_NAMES;
+  return printable(names.slice(0, MAX_NAMES).join(", ") + (rest > 0 ? ` and ${rest} more` : ""));
+}

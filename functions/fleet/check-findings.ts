@@ -1,0 +1,46 @@
+import { type Diagnostic, formatDiagnostic } from "../errors/diagnostic.ts";
+import { NEEDS_HOST } from "./check-hosts.ts";
+
+/** `unchecked` is what only a run on the host can settle. */
+export type Severity = "error" | "warning" | "unchecked";
+
+export interface Remark extends Diagnostic {
+  severity: Severity;
+}
+
+export interface Finding extends Remark {
+  /** Empty for a finding about the tree itself. */
+  hosts: string[];
+}
+
+export const asMistake = (found: Diagnostic): Remark => ({
+  ...found,
+  severity: found.code === NEEDS_HOST ? "unchecked" : "error",
+});
+
+export const asWarning = (found: Diagnostic): Remark => ({ ...found, severity: "warning" });
+
+/** What is the same on many hosts is one finding. */
+export class Findings {
+  readonly #byText = new Map<string, Finding>();
+
+  add(remarks: readonly Remark[], host?: string): void {
+    for (const remark of remarks) {
+      const text = formatDiagnostic(remark, remark.severity);
+      const finding = this.#byText.get(text) ?? { ...remark, hosts: [] };
+      this.#byText.set(text, finding);
+      if (host !== undefined && finding.hosts.at(-1) !== host) finding.hosts.push(host);
+    }
+  }
+
+  has(remark: Remark): boolean {
+    return this.#byText.has(formatDiagnostic(remark, remark.severity));
+  }
+
+  sorted(): Finding[] {
+    return [...this.#byText.values()].toSorted(
+      ({ at: one }, { at: other }) =>
+        (one?.file ?? "").localeCompare(other?.file ?? "") || (one?.line ?? 0) - (other?.line ?? 0),
+    );
+  }
+}

@@ -1,0 +1,106 @@
+import type { HostSession, Revision } from "../engine/context.ts";
+import { DiagnosticError } from "../errors/diagnostic.ts";
+import { distributionGrains } from "../modules/grains/distribution.ts";
+import { PYTHON_VERSION, SALT_VERSION } from "../modules/grains/salt-version.ts";
+import type { HostRecord } from "../ports/records.ts";
+import { OWN_SECRETS, type Secrets } from "../ports/secrets.ts";
+import { dictFromPlain } from "../values/plain.ts";
+import { Dict } from "../values/value.ts";
+import type { RosterEntry } from "./roster/entry.ts";
+import { dictFromStored } from "./stored-json.ts";
+import { Vault } from "./vault.ts";
+
+export const NEEDS_HOST = "needs-host";
+export const ASSUMED_SYSTEM = "Debian 12 on x86_64";
+
+const ASSUMED_OS_RELEASE = 'ID=debian\nNAME="Debian GNU/Linux"\nVERSION_ID="12"\nVERSION_CODENAME=bookworm\n';
+
+/** What is known of a host without asking it. */
+export interface KnownHost {
+  id: string;
+  /** Absent if they were never detected. */
+  grains?: Dict;
+  assignedGrains?: Dict;
+  assignedPillar?: Dict;
+  options?: Dict;
+}
+
+/** The roster's hosts with the grains last seen at their addresses, then the provisioned VMs. */
+export function knownHosts(
+  roster: readonly RosterEntry[],
+  stored: readonly HostRecord[],
+  secrets: Secrets,
+): Promise<KnownHost[]> {
+  const records = new Map(stored.map((record) => [record.id, record]));
+  const grainsOf = (record?: HostRecord): Dict | undefined =>
+    record?.grains === undefined ? undefined : dictFromStored(record.grains);
+  const listed = roster.map(async ({ id, login, grains, options }) => {
+    const record = records.get(id);
+    const isSameMachine = record?.address === login.address && record.port === login.port;
+    return { id, grains: isSameMachine ? grainsOf(record) : undefined, assignedGrains: grains, options };
+  });
+  const provisioned = stored
+    .filter(({ source, status }) => source === "provision" && status === "ready")
+    .map(async (record) => ({
+      id: record.id,
+      grains: grainsOf(record),
+      assignedGrains: dictFromStored(record.assignedGrains),
+      assignedPillar: record.sealedPillar && dictFromStored((await Vault.load(secrets)).open(record.sealedPillar)),
+    }));
+  return Promise.all<KnownHost>([...listed, ...provisioned]);
+}
+
+/** A session in which every way to a host is a `needs-host` mistake. */
+export function sessionWithoutHost(host: KnownHost, revision: Revision, secrets: Secrets): HostSession {
+  const refuse = (): Promise<never> =>
+    Promise.reject(new DiagnosticError({ code: NEEDS_HOST, cause: "This needs the host." }));
+  return {
+    id: host.id,
+    jobId: "",
+    attempt: 1,
+    revision: { ...revision, options: new Dict([...revision.options, ...(host.options ?? [])]) },
+    knownGrains: host.grains ?? assumedGrains(host.id),
+    assignedGrains: host.assignedGrains ?? new Dict(),
+    assignedPillar: host.assignedPillar ?? new Dict(),
+    trustHostGrains: false,
+    signal: new AbortController().signal,
+    log() {},
+    shell: refuse,
+    readMine: refuse,
+    gpgKey: () => secrets.read(OWN_SECRETS.gpgKey),
+  };
+}
+
+function assumedGrains(id: string): Dict {
+  const [host, ...domain] = id.split(".");
+  return dictFromPlain({
+    ...distributionGrains(ASSUMED_OS_RELEASE, "Linux"),
+    server_id: 1,
+    osarch: "amd64",
+    kernel: "Linux",
+    kernelrelease: "6.1.0",
+    kernelversion: "#1",
+    cpuarch: "x86_64",
+    cpu_model: "Unknown",
+    num_cpus: 2,
+    mem_total: 2048,
+    virtual: "kvm",
+    init: "systemd",
+    machine_id: "0".repeat(32),
+    nodename: host,
+    localhost: host,
+    fqdn: id,
+    host,
+    domain: domain.join("."),
+    ipv4: ["127.0.0.1", "192.0.2.1"],
+    ipv6: ["::1"],
+    username: "root",
+    uid: 0,
+    groupname: "root",
+    gid: 0,
+    shell: "/bin/bash",
+    saltversion: SALT_VERSION.join("."),
+    saltversioninfo: SALT_VERSION,
+    pythonversion: PYTHON_VERSION,
+  });
+}

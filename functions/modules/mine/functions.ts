@@ -1,0 +1,87 @@
+import { z } from "zod";
+import { flag, oneOrMany, text } from "../../engine/arguments.ts";
+import type { CallContext, FunctionCall } from "../../engine/context.ts";
+import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { TARGET_TYPES } from "../../match/target.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+
+/** salt-ssh runs whatever function `mine.get` names. We do so only for these, which read and hold no secrets. */
+const HARMLESS = /^(grains\.(items?|get)|network\.\w+|test\.ping)$/;
+
+export function mineFunctionsIn(options: Dict, pillar: Dict): Dict {
+  const sources = [pillar.get("mine_functions"), options.get("mine_functions")];
+  return new Dict(sources.flatMap((source) => (source instanceof Dict ? [...source] : [])));
+}
+
+export function isInMine(name: string, configured: Dict): boolean {
+  return configured.has(name) || HARMLESS.test(name);
+}
+
+/** Runs the host's mine functions, and `asked` as well. One that fails is logged and left out, as in Salt. */
+export async function collectMine(asked: readonly string[], context: CallContext): Promise<Dict> {
+  const configured = mineFunctionsIn(context.session.revision.options, await context.pillar());
+  const mine = new Dict();
+  for (const name of new Set([
+    ...configured.keys().map((key) => str(key)),
+    ...asked.filter((key) => isInMine(key, configured)),
+  ])) {
+    try {
+      mine.set(name, (await context.call(callOf(name, configured.get(name) ?? null), { environment: "base" })).value);
+    } catch (error) {
+      if (!(error instanceof DiagnosticError)) throw error;
+      context.session.log("warning", `The mine function ${name} failed: ${error.message}`);
+    }
+  }
+  return mine;
+}
+
+/** The arguments are a mapping, or a list in which mappings are keywords. `mine_function` makes the name an alias. */
+function callOf(name: string, written: Value): FunctionCall {
+  const items = written === null ? [] : Array.isArray(written) ? written : [written];
+  const kwargs = new Dict(items.flatMap((item) => (item instanceof Dict ? [...item] : [])));
+  if (kwargs.has("allow_tgt"))
+    throw new DiagnosticError({
+      code: "unsupported",
+      cause: '"allow_tgt" is not supported, so this is shared with nobody.',
+    });
+  const target = str(kwargs.get("mine_function") ?? name);
+  kwargs.delete("mine_function");
+  return { function: target, args: items.filter((item) => !(item instanceof Dict)), kwargs };
+}
+
+const get = defineFunction("mine.get", {
+  summary: "What a mine function last returned on each matching host. A host that has never been asked is asked now.",
+  args: z.object({
+    tgt: oneOrMany(text).describe("Which hosts."),
+    fun: oneOrMany(text).describe("A key of their mine_functions, or several."),
+    tgt_type: z.enum(TARGET_TYPES).default("glob").describe("How to read the target."),
+    exclude_minion: flag.default(false).describe("Leave out the host that asks."),
+    expr_form: z.enum(TARGET_TYPES).optional().describe("The older name of tgt_type."),
+  }),
+  async run({ tgt, fun, tgt_type: type, exclude_minion: excludesSelf, expr_form: olderType }, { session }) {
+    const { readMine } = session;
+    if (!readMine)
+      throw new DiagnosticError({
+        code: "no-mine",
+        cause: "mine.get needs the other hosts, which this command does not reach.",
+      });
+    const target = { target: tgt.length === 1 ? tgt[0]! : tgt, targetType: olderType ?? type };
+    const read = async (name: string): Promise<Dict> =>
+      new Dict([...(await readMine(target, name))].filter(([id]) => !excludesSelf || id !== session.id));
+    const names = fun.flatMap((list) => list.split(","));
+    if (names.length === 1) return read(names[0]!);
+    const all = await Promise.all(names.map(async (name) => [name, await read(name)] as const));
+    return new Dict(all.filter(([, values]) => values.size > 0));
+  },
+});
+
+const update = defineFunction("mine.update", {
+  summary: "Runs the host's mine functions and stores what they return. Every state run does this too.",
+  args: z.object({}),
+  // The mine is collected after the call, as it is after a state run.
+  run: async (_args, context) => Boolean(await context.pillar()),
+});
+
+export const mineFunctions: ExecutionFunction[] = [get, update];

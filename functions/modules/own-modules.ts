@@ -1,0 +1,135 @@
+import { createRequire, isBuiltin } from "node:module";
+import { dirname, join } from "node:path/posix";
+import { compileFunction } from "node:vm";
+import type { ExecutionFunction } from "../engine/define-function.ts";
+import type { StateFunction } from "../engine/define-state.ts";
+import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
+import type { FileTree, TreeFile } from "../ports/file-tree.ts";
+import { HostError } from "../ssh/shell.ts";
+import { fromPlain } from "../values/plain.ts";
+import * as api from "./api.ts";
+import type { Section } from "./catalog/section.ts";
+
+type Exports = Record<string, unknown>;
+
+const OWN_MODULE = /^_(modules|states)\/.*(?<!\.d)\.ts$/;
+
+/**
+ * Loads the TypeScript under `_modules/` and `_states/` of every environment. It runs in this process with this
+ * process's rights: unlike a template, it is trusted code.
+ */
+export async function loadOwnModules(tree: FileTree): Promise<Section> {
+  const section: Section = { states: [], functions: [] };
+  // Reversed, so that where two environments define one name, the first in the configuration wins.
+  for (const environment of tree.environments.toReversed()) {
+    const paths = tree.paths(environment).filter((path) => OWN_MODULE.test(path));
+    const sources = new Map(
+      await Promise.all(paths.map(async (path) => [path, await compile(tree.file(environment, path)!)] as const)),
+    );
+    const load = moduleLoader(sources);
+    for (const [path, { origin }] of sources) {
+      for (const exported of new Set(Object.values(load(path)).flat())) {
+        if (hasMethod(exported, "plan")) section.states.push(guardedState(exported as StateFunction, origin));
+        else if (hasMethod(exported, "call") && typeof exported === "object")
+          section.functions.push(guardedFunction(exported as ExecutionFunction, origin));
+      }
+    }
+  }
+  return section;
+}
+
+interface Source {
+  origin: string;
+  code: string;
+}
+
+async function compile(file: TreeFile): Promise<Source> {
+  const { stripTypes } = await import("./strip-types.ts");
+  const { origin } = file;
+  try {
+    return { origin, code: stripTypes(new TextDecoder().decode(await file.read())) };
+  } catch (error) {
+    const { line } = (error as { loc?: { line: number } }).loc ?? {};
+    throw new DiagnosticError({ code: "own-module", at: { file: origin, line }, cause: messageOf(error) });
+  }
+}
+
+function moduleLoader(sources: ReadonlyMap<string, Source>): (path: string) => Exports {
+  const loaded = new Map<string, Exports>();
+  const resolve = (name: string, from: string): unknown => {
+    if (name === "seaspray") return api;
+    if (isBuiltin(name)) return createRequire(import.meta.url)(name);
+    const path = join(dirname(from), name.replace(/(\.[jt]s)?$/, ".ts"));
+    if (name.startsWith(".") && sources.has(path)) return load(path);
+    throw new Error(
+      `"${name}" cannot be imported. A module may import "seaspray", Node's own modules, and the files beside it.`,
+    );
+  };
+  const load = (path: string): Exports => {
+    const known = loaded.get(path);
+    if (known) return known;
+    const [{ origin, code }, exports] = [sources.get(path)!, {}];
+    loaded.set(path, exports);
+    try {
+      compileFunction(code, ["exports", "require"], { filename: origin })(exports, (name: string) =>
+        resolve(name, path),
+      );
+    } catch (error) {
+      throw blame(error, origin);
+    }
+    return exports;
+  };
+  return load;
+}
+
+function hasMethod(exported: unknown, method: string): boolean {
+  return typeof (exported as Exports | null)?.[method] === "function";
+}
+
+/** A fault in a module fails its own state or call, with its line, and does not end the run. */
+function blame(error: unknown, origin: string): unknown {
+  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  const line = Number.parseInt(stack.split(`${origin}:`)[1] ?? "") || undefined;
+  const isOurs = error instanceof DiagnosticError || error instanceof HostError;
+  return isOurs
+    ? error
+    : new DiagnosticError({ code: "own-module", at: { file: origin, line }, cause: messageOf(error) });
+}
+
+async function blaming<Result>(origin: string, step: () => Result | Promise<Result>): Promise<Result> {
+  try {
+    return await step();
+  } catch (error) {
+    throw blame(error, origin);
+  }
+}
+
+function guardedFunction(definition: ExecutionFunction, origin: string): ExecutionFunction {
+  return {
+    ...definition,
+    async call(...given) {
+      const returned = await blaming(origin, () => definition.call(...given));
+      return returned instanceof api.WithRetcode ? returned : fromPlain(returned);
+    },
+  };
+}
+
+function guardedState(definition: StateFunction, origin: string): StateFunction {
+  return {
+    ...definition,
+    probe: (args, host) => blaming(origin, () => definition.probe(args, host)),
+    plan(args, found) {
+      try {
+        const plan = definition.plan(args, found);
+        return {
+          ...plan,
+          actions: [...plan.actions],
+          preview: (host) => blaming(origin, () => plan.preview(host)),
+          conclude: (replies, host) => blaming(origin, () => plan.conclude(replies, host)),
+        };
+      } catch (error) {
+        throw blame(error, origin);
+      }
+    },
+  };
+}

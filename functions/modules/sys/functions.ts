@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { defineFunction, type ExecutionFunction, type Extras, WithRetcode } from "../../engine/define-function.ts";
+import type { Catalog } from "../../engine/validate.ts";
+import { matchesGlob } from "../../match/glob.ts";
+import { sh } from "../../ssh/command.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { type Documented, parametersOf } from "./parameters.ts";
+
+/** The `sys` module. The catalog comes late because these functions are part of it. */
+export function sysFunctions(catalog: () => Catalog): ExecutionFunction[] {
+  const lookUp = (
+    name: string,
+    summary: string,
+    kind: keyof Catalog,
+    show: (found: Documented[]) => Value,
+  ): ExecutionFunction =>
+    defineFunction(name, {
+      summary: `${summary} Takes modules, functions or globs.`,
+      args: z.object({}),
+      takesExtra: { args: true },
+      run: (_args, _context, extras) => show(matching([...catalog()[kind].values()], extras)),
+    });
+  const names = (found: Documented[]): Value => found.map(({ name }) => name);
+  const modules = (found: Documented[]): Value => [...new Set(found.map(({ name }) => name.replace(/\..*/, "")))];
+  return [
+    lookUp("sys.doc", "Describes execution functions.", "functions", describe),
+    lookUp("sys.state_doc", "Describes state functions.", "states", describe),
+    lookUp("sys.list_functions", "Names execution functions.", "functions", names),
+    lookUp("sys.list_state_functions", "Names state functions.", "states", names),
+    lookUp("sys.list_modules", "Names execution modules.", "functions", modules),
+    lookUp("sys.list_state_modules", "Names state modules.", "states", modules),
+  ];
+}
+
+function matching(all: Documented[], { args }: Extras): Documented[] {
+  const patterns = args.length > 0 ? args.map((pattern) => str(pattern)) : ["*"];
+  const wanted = all.filter(({ name }) =>
+    patterns.some((pattern) => matchesGlob(pattern, name) || name.startsWith(`${pattern}.`)),
+  );
+  return wanted.toSorted((one, other) => (one.name < other.name ? -1 : 1));
+}
+
+function describe(found: Documented[]): Dict {
+  const textOf = (item: Documented): string => {
+    const lines = parametersOf(item).map(
+      ({ name, usual, description }) =>
+        `  ${name}${usual ? ` (${usual})` : ""}${description ? `: ${description}` : ""}`,
+    );
+    return [item.summary, ...lines].join("\n");
+  };
+  return new Dict(found.map((item) => [item.name, textOf(item)]));
+}
+
+/** What `-r` calls, under the name that salt-ssh gives it. */
+export const rawShell = defineFunction("ssh._raw", {
+  summary: "Runs its arguments as one shell command, and returns the output untouched.",
+  args: z.object({}),
+  takesExtra: { args: true },
+  async run(_args, context, { args }) {
+    const { code, stdout, stderr } = await (
+      await context.shell()
+    ).run(sh`"\${SHELL:-sh}" -c ${args.map((word) => str(word)).join(" ")}`);
+    return new WithRetcode(
+      Dict.of({ retcode: BigInt(code), stdout: stdout.toString(), stderr: stderr.toString() }),
+      code,
+    );
+  },
+});

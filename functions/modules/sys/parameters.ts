@@ -1,0 +1,42 @@
+import type { z } from "zod";
+import { fromPlain } from "../../values/plain.ts";
+import { repr } from "../../values/repr.ts";
+
+/** A state function or an execution function. */
+export interface Documented {
+  name: string;
+  summary: string;
+  args: z.ZodObject;
+  unsupported?: readonly string[];
+}
+
+export interface Parameter {
+  name: string;
+  /** "required", the default as Python prints it, or nothing when leaving it out means nothing in particular. */
+  usual: string;
+  description: string;
+}
+
+/** Read from the same schema that validates a call. */
+export function parametersOf({ args }: Documented): Parameter[] {
+  return Object.entries(args.shape as Record<string, z.ZodType>).map(([name, schema]) => {
+    const omitted = schema.safeParse(undefined);
+    return {
+      name,
+      usual: omitted.success ? shownDefault(omitted.data) : "required",
+      description: descriptionOf(schema),
+    };
+  });
+}
+
+function shownDefault(value: unknown): string {
+  const isPlain = ["boolean", "number", "bigint"].includes(typeof value) || (typeof value === "string" && value !== "");
+  return isPlain ? repr(fromPlain(value)) : "";
+}
+
+/** `.optional()` and `.default()` wrap a schema without taking over its description. */
+function descriptionOf(schema: z.ZodType): string {
+  const { innerType, in: source } = schema.def as { innerType?: z.ZodType; in?: z.ZodType };
+  const inner = innerType ?? source;
+  return schema.description ?? (inner ? descriptionOf(inner) : "");
+}

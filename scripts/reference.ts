@@ -1,0 +1,40 @@
+import { groupBy } from "es-toolkit";
+import { catalog } from "../functions/modules/registry.ts";
+import { type Documented, parametersOf } from "../functions/modules/sys/parameters.ts";
+
+const GENERATED = "Generated from the schemas in `functions/modules/` by `npm run generate`.";
+
+const STATES_INTRODUCTION = `Every state also takes the requisites and global arguments of [the language](language.md). An argument listed as
+refused is one that Salt honours and Seaspray does not: giving it is an error. Any other unknown argument gets a warning.`;
+
+const FUNCTIONS_INTRODUCTION = `Each can be called from the command line, from a job message, and from a template as \`salt['module.function']\`.
+Arguments are listed in their positional order. The \`schedule\` functions are in [schedules](schedules.md).`;
+
+/** The module reference, by path. */
+export function referencePages(): [path: string, text: string][] {
+  return [
+    ["docs/states.md", page("State functions", STATES_INTRODUCTION, [...catalog.states.values()])],
+    ["docs/functions.md", page("Execution functions", FUNCTIONS_INTRODUCTION, [...catalog.functions.values()])],
+  ];
+}
+
+function page(title: string, introduction: string, items: Documented[]): string {
+  const sorted = items.toSorted((one, other) => (one.name < other.name ? -1 : 1));
+  const modules = Object.entries(groupBy(sorted, ({ name }) => name.replace(/\..*/, "")));
+  const contents = modules.map(([module]) => `[${module}](#${module})`).join(", ");
+  const sections = modules.flatMap(([module, members]) => [`## ${module}`, ...members.flatMap(entry)]);
+  return `${[`# ${title}`, GENERATED, introduction, contents, ...sections].join("\n\n")}\n`;
+}
+
+function entry(item: Documented): string[] {
+  const rows = parametersOf(item).map(({ name, usual, description }) => {
+    const shown = usual === "" || usual === "required" ? usual : `\`${usual}\``;
+    return `| ${[`\`${name}\``, shown, description].map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  });
+  return [
+    `### ${item.name}`,
+    item.summary,
+    ...(rows.length > 0 ? [["| Argument | Default | Meaning |", "| --- | --- | --- |", ...rows].join("\n")] : []),
+    ...(item.unsupported?.length ? [`Refused: ${item.unsupported.map((name) => `\`${name}\``).join(", ")}.`] : []),
+  ];
+}

@@ -1,0 +1,42 @@
+import { expect, test } from "vitest";
+import { projectFolder } from "../support/folder.ts";
+
+const FILES = { roster: "status: 192.0.2.1\nweb-1: 192.0.2.2\n" };
+
+test.concurrent.each([
+  [["--version"], 0, /^seaspray \d+\.\d+\.\d+\n$/],
+  [["--help"], 0, /Examples:/],
+  [["web*"], 64, /Give a target and a function/],
+  [["*", "test.ping", "--bogus"], 64, /--bogus/],
+  [["*", "test.ping", "--out=xml"], 64, /xml/],
+  [["-L", "-E", "a", "test.ping"], 64, /only one kind/],
+  [["db*", "test.ping"], 2, /No host matches the target "db\*"/],
+  [["*", "tset.ping"], 20, /'tset.ping' is not available[^]*"test.ping"/],
+  [["*", "test.ping", "--async", "--user", "ops"], 64, /--user has no effect/],
+  [["-L", "status", "--preview-target"], 0, /^- status\n$/],
+  [["-t", "web*", "--preview-target"], 0, /^- web-1\n$/],
+  [["-t", "5", "web*", "--preview-target"], 0, /^- web-1\n$/],
+  [["-H"], 0, /web-1:\n\s+192.0.2.2/],
+  [["--out", "json", "run", "jobs.last_run"], 0, /^false\n$/],
+  [["run", "jobs.lookup_jid", "20300101000000000001"], 1, /"20300101000000000001"/],
+  [["push"], 64, /--project/],
+  [["cloud", "-p", "absent", "vm-1"], 1, /no profile "absent"/],
+  [["-c", "absent", "*", "test.ping"], 1, /absent does not exist/],
+])("seaspray %j exits %i", async (words, code, output) => {
+  const result = await projectFolder(FILES).seaspray(...words);
+  expect([result.code, result.stdout + result.stderr]).toEqual([code, expect.stringMatching(output)]);
+  expect(result.stderr).not.toMatch(/^\s+at /m);
+});
+
+test("a broken roster is named by file and line", async () => {
+  expect(await projectFolder({ roster: "a: x\n  b: y\n" }).seaspray("*", "test.ping")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/^roster:1: error/),
+  });
+});
+
+test("one emulator without the other is refused, since the other would be the real service", async () => {
+  const project = projectFolder(FILES, { FIRESTORE_EMULATOR_HOST: "127.0.0.1:1", PUBSUB_EMULATOR_HOST: undefined });
+  expect((await project.seaspray("push", "--project", "demo-x")).stderr).toContain("half-emulated");
+});

@@ -1,0 +1,79 @@
+import { randomBytes } from "node:crypto";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { readConfig } from "../../functions/fleet/config.ts";
+import { snapshot } from "../../functions/fleet/snapshot.ts";
+import { projectFolder } from "../support/folder.ts";
+import { newWorld } from "../support/world.ts";
+
+test("the first root wins, globs expand, and links are followed only within the roots", () => {
+  const { path } = projectFolder({
+    master: "file_roots: {base: [first, 'formulas/*']}",
+    "first/a.sls": "",
+    "first/.git/config": "",
+    "first/_states/old.py": "",
+    "formulas/x/a.sls": "",
+    "formulas/x/b.sls": "",
+    secret: "",
+  });
+  const links = { inside: "../formulas/x/b.sls", outside: "../secret", parent: "..", loop: ".", dangling: "nowhere" };
+  for (const [name, target] of Object.entries(links)) symlinkSync(target, join(path, "first", name));
+  const { source, warnings } = snapshot(readConfig({ configDir: path }));
+  const shown = (file) => file.replace(`${path}/`, "");
+  expect(source.states.files.map(({ origin }) => shown(origin))).toEqual([
+    "first/_states/old.py",
+    "first/a.sls",
+    "formulas/x/b.sls",
+    "first/inside",
+  ]);
+  expect(warnings.map(({ code, at }) => `${code} ${shown(at.file)}`).toSorted()).toEqual([
+    "link-leaves-roots first/outside",
+    "link-leaves-roots first/parent",
+    "python-extension first/_states/old.py",
+  ]);
+});
+
+test("a revision is named by its content, never changes, and holds files of any size", async () => {
+  const large = randomBytes(2_500_000);
+  const world = await newWorld({ files: { "states/a": "one", "states/large": large } });
+  const { revision: first } = await world.push();
+  expect((await world.push()).revision).toEqual(first);
+  expect((await world.push({ "states/a": "two" })).revision.revision).not.toBe(first.revision);
+  const { states } = await world.services.fleet.revision(first.revision);
+  expect(Buffer.from(await states.file("base", "a").read()).toString()).toBe("one");
+  expect(large.equals(await states.file("base", "large").read())).toBe(true);
+});
+
+test.each([
+  ["passwd: hunter2", "passwd: secret://NAME"],
+  ["priv: agent-forwarding", "the SSH agent"],
+  ["priv: secret://absent", 'The secret "absent" does not exist'],
+  ["priv: secret://../../key", "not a secret's name"],
+  ["ssh_options: [ProxyCommand=nc %h %p]", "Use ProxyJump"],
+])("push refuses a host with %s, and changes nothing", async (setting, fix) => {
+  const world = await newWorld({ hosts: ["h1"] });
+  const before = await world.get("revisions", "current");
+  await expect(world.push({ roster: `h2:\n  ${setting}\n`, "states/new": "" })).rejects.toThrow(fix);
+  expect([await world.get("revisions", "current"), (await world.all("hosts")).map(({ id }) => id)]).toEqual([
+    before,
+    ["h1"],
+  ]);
+});
+
+test("a profile that cannot be used is a warning, and an error only for whoever asks for it", async () => {
+  const world = await newWorld({ hosts: ["h1"] });
+  const { warnings } = await world.push({ "cloud.profiles": "aws: {provider: ec2}" });
+  expect(warnings).toMatchObject([{ code: "bad-profile" }]);
+  expect(await world.job("*", "test.ping")).toEqual({ h1: true });
+  await world.send("seaspray-provision", { requestId: "r", action: "create", profile: "aws", names: ["a"] });
+  expect(world.events.at(-1).data.cause).toContain('The provider "ec2" is not defined');
+});
+
+test.each([
+  ["ext_pillar: [vault: x]", /master:1:1: .*"ext_pillar" is not supported/],
+  ["fileserver_backend: [gitfs]", /master:1:1: .*only roots/],
+  ["seaspray: {slice_sise: 1}", /"slice_sise" is not supported.*\n.*"slice_size"/],
+])("master with %s is refused by name", (master, message) => {
+  expect(() => readConfig({ configDir: projectFolder({ master }).path })).toThrow(message);
+});
