@@ -31,12 +31,21 @@ export function checkRequisites(states: readonly State[], declared: readonly Low
     );
   }
   for (const cycle of cyclesIn(waitsFor)) {
-    const [first] = cycle as [LowState];
-    const cause = `These states wait for one another: ${[...cycle, first].map(({ id }) => `"${id}"`).join(" -> ")}.`;
-    const mistake = { code: "requisite-cycle", cause, at: first.position(), fix: "Remove one of the requisites." };
+    const mistake = requisiteCycle(cycle);
     for (const low of cycle) mistakes.get(low)?.push(mistake);
   }
   return mistakes;
+}
+
+function requisiteCycle(cycle: readonly LowState[]): Diagnostic {
+  const first = cycle[0]!;
+  const found = { code: "requisite-cycle", at: first.position() };
+  if (cycle.length === 1) {
+    const fix = 'As in Salt, "sls: NAME" also matches all that NAME includes. Name the states by ID instead.';
+    return { ...found, cause: `"${first.id}" matches one of its own requisites.`, fix };
+  }
+  const chain = [...cycle, first].map(({ id }) => `"${id}"`).join(" -> ");
+  return { ...found, cause: `These states wait for one another: ${chain}.`, fix: "Remove one of the requisites." };
 }
 
 function unknownRequisite(

@@ -3,7 +3,7 @@ import type { Catalog } from "../engine/validate.ts";
 import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
 import { compileTarget } from "../match/target.ts";
 import { createContext, HostCall } from "../modules/host-context.ts";
-import { catalog } from "../modules/registry.ts";
+import { catalog, catalogOf } from "../modules/registry.ts";
 import type { Secrets } from "../ports/secrets.ts";
 import type { Selection } from "../sls/high.ts";
 import type { RenderInputs, SaltFunctions } from "../sls/inputs.ts";
@@ -44,8 +44,9 @@ export interface CheckRequest {
   isStandIn?: boolean;
 }
 
-/** Mistakes that no pillar value can be the cause of. */
-const WHATEVER_THE_PILLAR = /^(unsupported.*|unknown-function|unknown-argument|template-syntax|missing-sls|not-text)$/;
+/** Mistakes that neither pillar nor the rest of a run can be the cause of. */
+const INTRINSIC =
+  /^(unsupported.*|unknown-function|unknown-argument|template-syntax|yaml-syntax|missing-sls|not-text)$/;
 
 const PILLAR_SCHEDULE: Diagnostic = {
   code: "unsupported",
@@ -70,12 +71,15 @@ export async function checkTree({
 }: CheckRequest): Promise<CheckReport> {
   const findings = new Findings();
   findings.add(leftOut.map((found) => (found.code === "python-extension" ? asMistake(found) : asWarning(found))));
+  const problems = new Problems();
+  const modules = (await problems.attempt(() => catalogOf(revision.states))) ?? catalog;
+  findings.add(problems.found.map(asMistake));
   const summaries: HostSummary[] = [];
   const read = new Set<string>();
   let first: HostCheck | undefined;
   let hasTop = false;
   for (const host of hosts) {
-    const check = await HostCheck.of(sessionWithoutHost(host, revision, secrets));
+    const check = await HostCheck.of(sessionWithoutHost(host, revision, secrets), modules);
     if (target !== undefined && !check.matches(target)) continue;
     first ??= check;
     const { remarks, states, ready, matched, read: own } = await check.examine({ kind: "highstate" });
@@ -137,18 +141,17 @@ class HostCheck {
     this.inputs = { ...inputs, salt: namingHostCalls(inputs.salt), warn: (found) => remarks.push(asWarning(found)) };
   }
 
-  static async of(session: HostSession): Promise<HostCheck> {
+  static async of(session: HostSession, modules: Catalog): Promise<HostCheck> {
     const contextOf = (revision: Revision): CallContext =>
-      createContext(new HostCall({ ...session, revision }, catalog.functions));
+      createContext(new HostCall({ ...session, revision }, modules.functions));
     const problems = new Problems();
     const inputs = await problems.attempt(() => contextOf(session.revision).renderInputs());
     if (inputs)
-      return new HostCheck(inputs, catalog, inputs.pillar.has("schedule") ? [asMistake(PILLAR_SCHEDULE)] : [], true);
+      return new HostCheck(inputs, modules, inputs.pillar.has("schedule") ? [asMistake(PILLAR_SCHEDULE)] : [], true);
 
     const pillar = { environments: [], paths: () => [], file: () => undefined };
-    const options = new Dict([...session.revision.options].filter(([name]) => name !== "pillar_opts"));
-    const withoutPillar = await contextOf({ ...session.revision, pillar, options }).renderInputs();
-    return new HostCheck(withoutPillar, catalog, problems.found.map(asMistake), false);
+    const withoutPillar = await contextOf({ ...session.revision, pillar }).renderInputs();
+    return new HostCheck(withoutPillar, modules, problems.found.map(asMistake), false);
   }
 
   /** A host whose pillar is needed, and does not render, is kept. */
@@ -167,7 +170,7 @@ class HostCheck {
     return {
       ...examination,
       ready: 0,
-      remarks: examination.remarks.filter(({ code }) => WHATEVER_THE_PILLAR.test(code)),
+      remarks: examination.remarks.filter(({ code }) => INTRINSIC.test(code)),
     };
   }
 }

@@ -55,7 +55,16 @@ export function requireFile(files: FileTree, environment: string, path: string):
   throw new DiagnosticError({ code: "missing-file", cause, fix: didYouMean(path, files.paths(environment)) });
 }
 
+/** A formula imports the same few files from each of its SLS files, and for each host. */
+const texts = new WeakMap<TreeFile, string>();
+
 export async function readText(file: TreeFile): Promise<string> {
+  const text = texts.get(file) ?? (await decode(file));
+  texts.set(file, text);
+  return text;
+}
+
+async function decode(file: TreeFile): Promise<string> {
   const at = { file: file.origin };
   if (file.size > LIMITS.textLength) {
     const cause = `A file to render may hold at most ${LIMITS.textLength} bytes.`;

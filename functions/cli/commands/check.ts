@@ -80,13 +80,13 @@ function describe(report: CheckReport, isStandIn: boolean, { colours }: Style): 
   const { findings, hosts, unassigned } = report;
   const paragraph = (finding: Finding, showsHosts: boolean): string => {
     const [headline = "", ...rest] = formatDiagnostic(finding, finding.severity).split("\n").map(printable);
-    const affected = finding.hosts.length === hosts.length ? "all" : some(finding.hosts);
-    const where = showsHosts && finding.hosts.length > 0 ? [`  hosts: ${affected}`] : [];
+    const isPartial = finding.hosts.length > 0 && finding.hosts.length < hosts.length;
+    const where = showsHosts && isPartial ? [`  only on: ${some(finding.hosts)}`] : [];
     return [colours[COLOURS[finding.severity]](headline), ...rest, ...where].join("\n");
   };
   const aside = unassigned.findings.map((finding) => paragraph(finding, false));
   return [
-    ...findings.map((finding) => paragraph(finding, hosts.length > 1)),
+    ...findings.map((finding) => paragraph(finding, true)),
     ...(aside.length > 0
       ? [colours.bold("In SLS files that no top file gives to these hosts, and so not counted:"), ...aside]
       : []),

@@ -50,7 +50,7 @@ export const treeFunctions = [
     async run(args, context) {
       const { environment, path } = requireSaltUrl(args.path, await chosenEnvironment(args.saltenv, context));
       const file = context.session.revision.states.file(environment, path);
-      return file ? (await readText(file)).replace(/\r\n?/g, "\n") : false;
+      return file ? readText(file) : false;
     },
   }),
 ];

@@ -3,6 +3,7 @@ import { equals } from "../../values/compare.ts";
 import { PyError } from "../../values/error.ts";
 import type { RenderInputs } from "../inputs.ts";
 import { COLLECTION_FILTERS } from "./filters/collections.ts";
+import { COMBINATION_FILTERS } from "./filters/combinations.ts";
 import { dateFilters } from "./filters/dates.ts";
 import { HASH_FILTERS } from "./filters/hashes.ts";
 import { MAPPING_FILTERS } from "./filters/mappings.ts";
@@ -12,16 +13,16 @@ import { SERIALIZER_FILTERS } from "./filters/serializers.ts";
 import { TEXT_FILTERS } from "./filters/text.ts";
 
 /** Refused when they are reached, so that one in a branch for another system does no harm. */
-const UNSUPPORTED =
-  `check_whitelist_blacklist combinations combinations_with_replacement compress dns_check file_hashsum
+const UNSUPPORTED = `check_whitelist_blacklist dns_check file_hashsum
   gen_mac get_uid http_query is_bin_file is_empty is_text_file json_decode_dict json_decode_list json_encode_dict
-  json_encode_list json_query list_files mac_str_to_bytes mysql_to_dict permutations rand_str random_hash random_sample
+  json_encode_list json_query list_files mac_str_to_bytes mysql_to_dict rand_str random_hash random_sample
   random_shuffle random_str which xml`.split(/\s+/);
 
 /** Salt's `min`, `max`, `unique` and `tojson` hide Jinja's. Its `indent` does not. */
 const FILTERS = defineAll({
   ...Object.fromEntries(UNSUPPORTED.map((name) => [name, refusal(name)])),
   ...COLLECTION_FILTERS,
+  ...COMBINATION_FILTERS,
   ...HASH_FILTERS,
   ...MAPPING_FILTERS,
   ...NETWORK_FILTERS,

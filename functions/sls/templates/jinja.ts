@@ -16,6 +16,7 @@ import { prepareTemplate } from "./syntax.ts";
 import { folderOf, hostVariables } from "./variables.ts";
 
 const MAX_NESTED_RENDERS = 20;
+const STEPS_PER_SALT_CALL = 100;
 
 /** A template can start another render through `salt['slsutil.renderer']`. That one pays from the same budget. */
 const outerRender = new AsyncLocalStorage<{ budget: Budget; depth: number }>();
@@ -56,8 +57,12 @@ function environmentFor(
   }
   const callableFor =
     (name: string): Callable =>
-    (args, kwargs) =>
-      outerRender.run({ budget, depth: depth + 1 }, () => inputs.salt.call(name, args, kwargs, { environment, sls }));
+    (args, kwargs) => {
+      budget.spend(STEPS_PER_SALT_CALL);
+      return outerRender.run({ budget, depth: depth + 1 }, () =>
+        inputs.salt.call(name, args, kwargs, { environment, sls }),
+      );
+    };
   const salt = new SaltObject(inputs.salt, callableFor);
   return {
     globals: new Dict([...saltGlobals(inputs), ["salt", salt], ...hostVariables(inputs, environment), ...variables]),

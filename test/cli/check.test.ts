@@ -1,0 +1,147 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { projectFolder } from "../support/folder.ts";
+
+const roster = "web1: 127.0.0.1\nweb2: {host: 127.0.0.1, grains: {role: db}}\n";
+const top = (...names) => `base:\n  '*': [${names.join(", ")}]\n`;
+
+async function check(files, ...words) {
+  const project = projectFolder(files);
+  const { code, stdout, stderr } = await project.seaspray("check", "--out=json", ...words);
+  const report = JSON.parse(stdout || JSON.stringify({ stderr }));
+  const found = report.findings?.map(({ severity, code: kind, at }) =>
+    [severity, kind, at?.file, at?.line].filter(Boolean).join(" "),
+  );
+  return { ...report, code, found, project };
+}
+
+describe.concurrent("seaspray check", () => {
+  test("passes a sound tree, and stores nothing", async () => {
+    const project = projectFolder({
+      roster,
+      "states/top.sls": top("web"),
+      "states/web.sls": "/etc/a:\n  file.managed: [{source: salt://a.j2}, {template: jinja}, {context: {n: 1}}]\n",
+      "states/a.j2": "{{ n }} {{ grains.os }} {{ name }}",
+    });
+    const { code, stdout } = await project.seaspray("check");
+    expect(code).toBe(0);
+    expect(stdout).toContain("Assumed Debian 12 on x86_64 for web1, web2.");
+    expect(stdout).toContain("2 of 2 states ready, on 2 hosts. Found nothing that would fail.");
+    expect(existsSync(join(project.path, ".seaspray"))).toBe(false);
+  });
+
+  test("lists every kind of mistake at once, each for all of its hosts", async () => {
+    const { code, found, findings, hosts } = await check({
+      roster,
+      "pillar/top.sls": top("jobs"),
+      "pillar/jobs.sls": "schedule: {}",
+      "states/top.sls": top("py", "broken", "web", "gone"),
+      "states/_modules/mine.py": "",
+      "states/py.sls": "#!py\n",
+      "states/broken.sls": "a: b: c\n",
+      "states/bad.j2": "\n{{ missing }}",
+      "states/web.sls": `fine: test.nop
+odd: pkg.instaled
+typo: {cmd.run: [{cwdd: /}]}
+/a: {file.managed: [{source: salt://none}]}
+/b: {file.managed: [{source: salt://bad.j2}, {template: jinja}]}
+/c: {file.managed: [{contents_pillar: no:key}]}
+salt://none.sh: cmd.script
+call: {module.run: [{no.such: []}]}
+{% if grains.get('role') %}db: no.module{% endif %}
+`,
+    });
+    expect(code).toBe(1);
+    expect(found).toEqual([
+      "error unsupported",
+      "error python-extension states/_modules/mine.py",
+      "error undefined-variable states/bad.j2 2",
+      "error yaml-syntax states/broken.sls 1",
+      "error unsupported-renderer states/py.sls",
+      "error missing-sls states/top.sls 2",
+      "error unknown-function states/web.sls 2",
+      "warning unknown-argument states/web.sls 3",
+      "error missing-source states/web.sls 4",
+      "error missing-pillar-key states/web.sls 6",
+      "error missing-source states/web.sls 7",
+      "error unknown-function states/web.sls 8",
+      "error unknown-function states/web.sls 9",
+    ]);
+    expect(findings.slice(-2).map((finding) => finding.hosts)).toEqual([["web1", "web2"], ["web2"]]);
+    expect(hosts).toMatchObject([
+      { ready: 2, states: 8 },
+      { ready: 2, states: 9 },
+    ]);
+  });
+
+  test("finds requisites that match nothing or go round, and not those on an invalid state", async () => {
+    const { found, findings } = await check({
+      "states/web.sls": `nginx: no.such
+a: {test.nop: [{require: [nginx, ngnix]}]}
+b: {test.nop: [{require: [c]}]}
+c: {test.nop: [{watch: [b]}]}
+d: {test.nop: [{prereq: [{test: e}]}]}
+e: test.nop
+`,
+    });
+    expect(found).toEqual([
+      "error unknown-function states/web.sls 1",
+      "error unknown-requisite states/web.sls 2",
+      "error requisite-cycle states/web.sls 3",
+    ]);
+    expect(findings[1].fix).toBe('Did you mean "nginx"?');
+  });
+
+  test("a call to the host is no error, and nor is what may follow from it", async () => {
+    const { code, found, findings, project } = await check({
+      roster,
+      "states/top.sls": top("asks", "web"),
+      "states/asks.sls": "\n{{ salt['cmd.run']('touch ran') }}a: test.nop",
+      "states/web.sls": "b: {test.nop: [{require: [a]}]}",
+    });
+    expect([code, found]).toEqual([
+      0,
+      ["unchecked needs-host states/asks.sls 2", "unchecked unknown-requisite states/web.sls 1"],
+    ]);
+    expect(findings[0].cause).toContain("needs the host");
+    expect(existsSync(join(project.path, "ran"))).toBe(false);
+  });
+
+  test("a broken pillar neither hides the states' mistakes nor invents any", async () => {
+    const { found } = await check({
+      "pillar/top.sls": top("app"),
+      "pillar/app.sls": "port: {{ oops }}",
+      "states/a.sls": "a: {{ pillar.port }}",
+      "states/b.sls": "b: no.such",
+    });
+    expect(found).toEqual(["error undefined-variable pillar/app.sls 1", "error unknown-function states/b.sls 1"]);
+  });
+
+  test("files in no top file are reported apart", async () => {
+    const files = { roster, "states/top.sls": top("web"), "states/web.sls": "a: test.nop", "states/old.sls": "#!py\n" };
+    expect(await check(files)).toMatchObject({
+      code: 0,
+      unassigned: { sls: ["old"], findings: [{ code: "unsupported-renderer" }] },
+    });
+  });
+
+  test("takes a target, or a host of the caller's own", async () => {
+    const files = {
+      roster,
+      "rocky.yaml": "os: Rocky",
+      "states/top.sls": top("web"),
+      "states/web.sls": "a: {{ 'test.nop' if grains.os == 'Debian' else 'no.such' }}",
+    };
+    expect(await check(files, "G@role:db")).toMatchObject({ code: 0, hosts: [{ id: "web2" }] });
+    expect(await check(files, "--id", "new", "--grains", "rocky.yaml")).toMatchObject({
+      code: 1,
+      hosts: [{ id: "new", grainsAssumed: false }],
+    });
+    expect(await check(files, "db*")).toMatchObject({ code: 2 });
+    expect(await check(files, "--project", "p")).toMatchObject({
+      code: 64,
+      stderr: expect.stringContaining("--project"),
+    });
+  });
+});
