@@ -24,6 +24,7 @@ const STOPPED = "The run was stopped before it had finished.";
 /** Applies single states, with their global arguments, and numbers the results. It knows nothing of requisites. */
 export class Applier {
   readonly #lookAhead: LookAhead;
+  readonly #declarations: readonly LowState[];
   readonly #actor: Actor;
   #nextRunNumber = 0;
   #lostLink?: HostError;
@@ -34,6 +35,7 @@ export class Applier {
     private readonly isDryRun: boolean,
   ) {
     this.#lookAhead = new LookAhead(states, context);
+    this.#declarations = states.map(({ low }) => low);
     this.#actor = new Actor(context, () => this.#lookAhead.forget());
   }
 
@@ -122,6 +124,7 @@ export class Applier {
       environment: saltenv ?? state.low.environment,
       extras: state.extras,
       umask,
+      states: this.#declarations,
       triggers: reaction?.triggers ?? [],
       hasDone: (mark) => this.#actor.hasDone(mark),
       act: (call) => this.#actor.call(call, state.low),

@@ -20,6 +20,8 @@ export interface Turn {
   readonly extras: Dict;
   /** The global `umask` argument, which the engine applies to every action. */
   readonly umask?: string;
+  /** All the states of the run, as they were declared. */
+  readonly states: readonly LowState[];
   /** The watched states that changed, when it is a `watch` that is firing. */
   readonly triggers: readonly LowState[];
   /** Whether an action with this mark has succeeded in this run. */
