@@ -15,20 +15,26 @@ export interface Fetched {
   actions: Action[];
 }
 
+const folderFor = (source: string): string =>
+  `${CACHE}/${createHash("sha256").update(source).digest("hex").slice(0, 16)}`;
+
+export const isUrl = (source: string): boolean => /^(https?|ftp):\/\/\S+$/.test(source);
+
 /** A salt:// file is sent only when it has changed. A URL is fetched every time, as nothing says that it has not. */
 export async function fetchToHost(source: string, extension: string, host: Prober): Promise<Fetched> {
   const path = source.replace(/^file:\/\//, "");
   if (isAbsolute(path)) return { file: path, actions: [] };
-  const folder = `${CACHE}/${createHash("sha256").update(source).digest("hex").slice(0, 16)}`;
-  if (/^(https?|ftp):\/\/\S+$/.test(source)) {
-    const file = `${folder}/download${extension}`;
-    return { file, actions: [{ run: storing(download, file), stdin: Buffer.from(`${source}\n`) }] };
-  }
+  if (isUrl(source)) return downloadToHost(source, extension);
   const original = treeFileOf(source, await host.turn());
-  const file = `${folder}/${original.sha256}${extension}`;
+  const file = `${folderFor(source)}/${original.sha256}${extension}`;
   if ((await host.read(digestFact(file))) === original.sha256) return { file, actions: [] };
   const stdin = { size: original.size, chunks: original.stream() };
   return { file, actions: [{ run: storing(sh`cat >"$draft"`, file), stdin }] };
+}
+
+export function downloadToHost(url: string, extension: string, mayBeSecret = /[@?]/.test(url)): Fetched {
+  const file = `${folderFor(url)}/download${extension}`;
+  return { file, actions: [{ run: storing(download(mayBeSecret), file), stdin: Buffer.from(`${url}\n`) }] };
 }
 
 export function treeFileOf(source: string, turn: Turn): TreeFile {
@@ -47,14 +53,15 @@ function storing(write: Command, file: string): Command {
   return allOf([sh`rm -rf ${folder}`, sh`(umask 077; mkdir -p ${folder})`, draft, write, sh`mv "$draft" ${file}`]);
 }
 
-/** The URL may hold a password, so it comes on stdin. A minimal Debian has only apt's helper, which cannot take it there. */
-const download = sh`
-  read -r url
-  if command -v curl >/dev/null; then
-    printf 'url = "%s"\n' "$(printf %s "$url" | sed 's/["\\]/\\&/g')" | curl -gfsSL -K - -o "$draft"
-  elif wget --version >/dev/null 2>&1; then printf '%s\n' "$url" | wget -nv -i - -O "$draft"
-  else
-    case $url in *[@?]*) echo 'A URL with credentials or a query needs curl or GNU wget on the host.' >&2; exit 1 ;; esac
-    if command -v wget >/dev/null; then wget -q -O "$draft" "$url"
-    else /usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$url" "$draft"; fi
-  fi`;
+/** The URL comes on stdin. BusyBox's wget, and the helper that a minimal Debian has, take it only as an argument. */
+function download(mayBeSecret: boolean): Command {
+  const lastResort = mayBeSecret
+    ? sh`! echo 'A URL with credentials or a query needs curl or GNU wget on the host.' >&2`
+    : sh`if command -v wget >/dev/null; then wget -q -O "$draft" "$url"
+      else /usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$url" "$draft"; fi`;
+  return sh`read -r url
+    if command -v curl >/dev/null; then
+      printf 'url = "%s"\n' "$(printf %s "$url" | sed 's/["\\]/\\&/g')" | curl -gfsSL -K - -o "$draft"
+    elif wget --version >/dev/null 2>&1; then printf '%s\n' "$url" | wget -nv -i - -O "$draft"
+    else ${lastResort}; fi`;
+}

@@ -25,13 +25,14 @@ export async function applyNow<Schema extends z.ZodObject, Found>(
 ): Promise<Dict> {
   const facts = new Facts(() => context.shell());
   const actor = new Actor(context, () => facts.forget());
+  const from = context.from ?? { environment: "base" };
   const turn: Turn = {
     context,
-    environment: context.from?.environment ?? "base",
+    environment: from.environment,
     extras: new Dict(),
     triggers: [],
     hasDone: (mark) => actor.hasDone(mark),
-    act: (actions) => actor.perform(actions, undefined),
+    act: (call) => context.call(call, from),
   };
   const host: Prober = { read: (fact) => facts.read(fact), grains: () => context.grains(), turn: async () => turn };
   const { result, comment, changes } = await actor.carryOut(state.plan(args, await state.probe(args, host)), facts);

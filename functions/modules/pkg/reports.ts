@@ -1,6 +1,6 @@
 import type { Turn } from "../../engine/define-state.ts";
 import type { FactReader } from "../../engine/facts.ts";
-import { type Action, failureAmong, type Plan, reasonOf, type Report } from "../../engine/plan.ts";
+import { type Action, amended, failureAmong, type Plan, reasonOf, type Report } from "../../engine/plan.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 import type { CommandResult } from "../../ssh/shell.ts";
 import { isTruthy } from "../../values/compare.ts";
@@ -41,16 +41,6 @@ export function afterPreparing(actions: readonly Action[], decide: (host: FactRe
     preview: async (host) => (await decide(host)).preview(host),
     conclude: (replies) => withReplies({ result: false, comment: "" }, replies, "looking up"),
     next: async (replies, host) => amended(await decide(host), (report) => withReplies(report, replies, "looking up")),
-  };
-}
-
-/** The same plan, with a last word on how it went. */
-export function amended(plan: Plan, amend: (report: Report) => Report): Plan {
-  return {
-    actions: plan.actions,
-    preview: (host) => plan.preview(host),
-    conclude: async (replies, host) => amend(await plan.conclude(replies, host)),
-    next: plan.next && (async (replies, host) => amended((await plan.next?.(replies, host)) ?? plan, amend)),
   };
 }
 

@@ -1,0 +1,51 @@
+import { defineState, type Prober } from "../../engine/define-state.ts";
+import { amended, refusal } from "../../engine/plan.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { str } from "../../values/repr.ts";
+import { Dict } from "../../values/value.ts";
+import { planAptAbsent, planAptManaged, surveyApt, surveyAptWithKey } from "./apt.ts";
+import { absentArguments, managedArguments } from "./arguments.ts";
+import { planYumAbsent, planYumManaged, repositoriesFact } from "./yum.ts";
+
+const ZYPPER = ["autorefresh", "gpgautoimport"];
+
+async function usesApt(host: Prober): Promise<boolean> {
+  const family = str((await host.grains()).get("os_family") ?? null);
+  if (family === "Debian" || family === "RedHat") return family === "Debian";
+  const cause = `Repositories are not supported on the ${family} family, only on Debian and RedHat.`;
+  throw new DiagnosticError({ code: "unsupported-family", cause });
+}
+
+const managed = defineState("pkgrepo.managed", {
+  summary:
+    "Keeps a package repository configured. On dnf and yum, any other argument, such as baseurl or gpgkey, is one of its settings.",
+  args: managedArguments,
+  unsupported: [...ZYPPER, "copr", "ppa_auth", "keyid_ppa", "consolidate", "basedir", "repo", "uri"],
+  takesAnything: true,
+  async probe(args, host) {
+    const found = (await usesApt(host))
+      ? await surveyAptWithKey(args, host)
+      : { family: "yum" as const, files: await host.read(repositoriesFact) };
+    return { ...found, extras: (await host.turn()).extras };
+  },
+  plan(args, found) {
+    if (args.enabled !== undefined && args.disabled !== undefined)
+      return refusal("Only one of enabled/disabled is allowed");
+    if (found.family === "yum") return planYumManaged(args, found);
+    const warnings = found.extras.keys().map((key) => `"${str(key)}" means nothing to apt, and is ignored.`);
+    return amended(planAptManaged(args, found), (report) => ({ ...report, warnings }));
+  },
+});
+
+const absent = defineState("pkgrepo.absent", {
+  summary: "Keeps a package repository off the host.",
+  args: absentArguments,
+  unsupported: ["copr", "ppa_auth", "keyid_ppa", "basedir"],
+  probe: async (args, host) =>
+    (await usesApt(host))
+      ? surveyApt(args, host)
+      : { family: "yum" as const, files: await host.read(repositoriesFact), extras: new Dict() },
+  plan: (args, found) => (found.family === "apt" ? planAptAbsent(args, found) : planYumAbsent(args, found)),
+});
+
+export const pkgrepoStates = [managed, absent];

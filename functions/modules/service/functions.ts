@@ -1,0 +1,102 @@
+import { z } from "zod";
+import { text, truthy } from "../../engine/arguments.ts";
+import type { CallContext } from "../../engine/context.ts";
+import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { compileGlob, isGlob } from "../../match/glob.ts";
+import { allOf } from "../../ssh/command.ts";
+import { Dict } from "../../values/value.ts";
+import { askHost } from "../ask-host.ts";
+import { applyNow, proberOf, runNow } from "../pkg/host-call.ts";
+import { maskArguments, masked, unmasked } from "./boot.ts";
+import type { Verb } from "./init-system.ts";
+import { initFact, type Service, serviceName, sig, survey } from "./survey.ts";
+import { daemonReload, systemd } from "./systemd.ts";
+
+const control = (verb: Verb, summary: string): ExecutionFunction =>
+  defineFunction(`service.${verb.replace("-", "_")}`, {
+    summary,
+    args: z.object({ name: serviceName, no_block: truthy.default(false).describe("systemd: do not wait for it.") }),
+    async run(args, context) {
+      const { init, isStale } = await survey(args, proberOf(context));
+      await runNow(allOf([...(isStale ? [daemonReload] : []), init.control(verb, args.name, args)]), context);
+      return true;
+    },
+  });
+
+const question = (name: string, summary: string, answer: (service: Service) => boolean): ExecutionFunction =>
+  defineFunction(`service.${name}`, {
+    summary,
+    args: z.object({ name: serviceName }),
+    run: async (args, context) => answer(await survey(args, proberOf(context))),
+  });
+
+const maskFunction = (name: string, state: typeof masked, summary: string): ExecutionFunction =>
+  defineFunction(`service.${name}`, {
+    summary,
+    args: maskArguments,
+    run: (args, context) => applyNow(state, args, context).then(() => true),
+  });
+
+async function allServices(context: CallContext): Promise<string[]> {
+  const init = await askHost(context, initFact);
+  return (await askHost(context, init.all)).toSorted();
+}
+
+const status = defineFunction("service.status", {
+  summary: "Whether a service is running. With wildcards, a mapping of all that match.",
+  args: z.object({
+    name: z.union([text.refine(isGlob), serviceName], "must name services").describe("The service."),
+    sig,
+  }),
+  async run(args, context) {
+    const host = proberOf(context);
+    if (!isGlob(args.name)) return (await survey(args, host)).isRunning;
+    // A template, such as getty@, has no status of its own.
+    const names = (await allServices(context)).filter(compileGlob(args.name)).filter((name) => !/@(\.|$)/.test(name));
+    return new Dict(
+      await Promise.all(names.map(async (name) => [name, (await survey({ name }, host)).isRunning] as const)),
+    );
+  },
+});
+
+export const serviceFunctions = [
+  control("start", "Starts a service."),
+  control("stop", "Stops a service."),
+  control("restart", "Restarts a service."),
+  control("reload", "Has a service read its configuration again."),
+  control("force-reload", "Reloads a service, or restarts it if it cannot reload."),
+  control("enable", "Sets a service to start at boot."),
+  control("disable", "Sets a service not to start at boot."),
+  status,
+  question("enabled", "Whether a service starts at boot.", ({ isEnabled }) => isEnabled),
+  question("disabled", "Whether a service does not start at boot.", ({ isEnabled }) => !isEnabled),
+  question("available", "Whether the host has a service.", ({ isAvailable }) => isAvailable),
+  question("missing", "Whether the host lacks a service.", ({ isAvailable }) => !isAvailable),
+  maskFunction("mask", masked, "Keeps a systemd unit from being started."),
+  maskFunction("unmask", unmasked, "Lets a masked systemd unit be started again."),
+  defineFunction("service.masked", {
+    summary: "Whether a systemd unit is masked.",
+    args: maskArguments,
+    async run(args, context) {
+      const { isMasked = false, isRuntimeMasked = false } = await survey(args, proberOf(context));
+      return args.runtime ? isRuntimeMasked : isMasked;
+    },
+  }),
+  defineFunction("service.get_all", {
+    summary: "The names of the host's services.",
+    args: z.object({}),
+    run: (_args, context) => allServices(context),
+  }),
+  defineFunction("service.systemctl_reload", {
+    summary: "Has systemd read its units again.",
+    args: z.object({}),
+    async run(_args, context) {
+      if ((await askHost(context, initFact)) !== systemd) {
+        throw new DiagnosticError({ code: "no-systemd", cause: "This host does not run systemd." });
+      }
+      await runNow(daemonReload, context);
+      return true;
+    },
+  }),
+];

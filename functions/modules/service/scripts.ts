@@ -1,0 +1,71 @@
+import { defineFact, type Fact, linesOf } from "../../engine/facts.ts";
+import { type Command, sh } from "../../ssh/command.ts";
+import type { InitSystem, Status } from "./init-system.ts";
+
+/** The init systems whose services are scripts in /etc/init.d. */
+
+const allFact = defineFact<string[]>({
+  describe: () => "list the services",
+  ask: () =>
+    sh`for script in /etc/init.d/*; do [ ! -f "$script" ] || [ ! -x "$script" ] || echo "\${script##*/}"; done`,
+  parse: (output) => [linesOf(output)],
+});
+
+/** Each test is about the service "$name". */
+function defineStatusFact(isRunning: Command, isEnabled: Command): (name: string) => Fact<Status> {
+  return defineFact<Status>({
+    describe: (name) => `learn the status of ${name}`,
+    ask: (names) => sh`for name in ${names}; do
+        if [ -x "/etc/init.d/$name" ]; then
+          printf available
+          if { ${isRunning}; } >/dev/null 2>&1; then printf ' running'; fi
+          if { ${isEnabled}; } >/dev/null 2>&1; then printf ' enabled'; fi
+        fi; echo
+      done`,
+    parse: (output) =>
+      linesOf(output).map((line) => ({
+        isAvailable: line.includes("available"),
+        isRunning: line.includes("running"),
+        isEnabled: line.includes("enabled"),
+      })),
+  });
+}
+
+/** Scripts complain on either stream. Both go to a file, because a daemon would hold a pipe open. */
+function detached(command: Command): Command {
+  return sh`(
+    said=$(mktemp) || exit
+    trap 'rm -f "$said"' EXIT
+    { ${command}; } >"$said" 2>&1 || { cat "$said" >&2; exit 1; }
+  )`;
+}
+
+/** As at boot, a script gets none of the login's environment. */
+const script = (name: Command | string, verb: string): Command =>
+  sh`(cd / && env -i PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin /etc/init.d/${name} ${verb})`;
+
+export const sysv: InitSystem = {
+  all: allFact(),
+  status: defineStatusFact(
+    script(sh`"$name"`, "status"),
+    sh`ls /etc/rc[2-5S].d/S[0-9][0-9]"$name" 2>/dev/null | grep .`,
+  ),
+  control(verb, name) {
+    if (verb !== "enable" && verb !== "disable") return detached(script(name, verb));
+    return detached(sh`
+      if command -v update-rc.d >/dev/null; then update-rc.d ${name} defaults && update-rc.d ${name} ${verb}
+      else chkconfig ${name} ${verb === "enable" ? "on" : "off"}; fi`);
+  },
+};
+
+export const openrc: InitSystem = {
+  all: allFact(),
+  status: defineStatusFact(sh`rc-service "$name" status`, sh`ls -d /etc/runlevels/*/"$name"`),
+  control(verb, name) {
+    if (verb === "enable") return detached(sh`rc-update add ${name} default`);
+    if (verb === "disable") return detached(sh`rc-update --all delete ${name}`);
+    // A service that has crashed counts as started, and would refuse to start.
+    const reset = verb === "start" ? sh`rc-service ${name} status | grep -q crashed && rc-service ${name} zap;` : [];
+    return detached(sh`${reset} rc-service ${name} ${verb === "force-reload" ? "restart" : verb}`);
+  },
+};

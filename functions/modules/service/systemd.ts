@@ -1,0 +1,57 @@
+import { defineFact, linesOf } from "../../engine/facts.ts";
+import { type Command, sh } from "../../ssh/command.ts";
+import type { InitSystem, Status } from "./init-system.ts";
+
+const UNIT_TYPE = /\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$/;
+
+const unitOf = (name: string): string => (UNIT_TYPE.test(name) ? name : `${name}.service`);
+
+export const daemonReload = sh`systemctl daemon-reload`;
+
+export function masking(verb: "mask" | "unmask", name: string, isRuntime: boolean): Command {
+  return sh`systemctl ${isRuntime ? ["--runtime"] : []} ${verb} -- ${unitOf(name)}`;
+}
+
+// is-enabled is asked of the unit's own name, because of an alias it says only that it is one.
+const statusFact = defineFact<Status>({
+  describe: (unit) => `learn the status of ${unit}`,
+  ask: (units) => sh`for unit in ${units}; do
+      shown=$(systemctl show -p Id -p LoadState -p ActiveState -p NeedDaemonReload -- "$unit") || exit
+      id=\${shown#*Id=}; id=\${id%%[[:space:]]*}
+      printf '%s\nBoot=%s\n' "$shown" "$(systemctl is-enabled -- "$id" 2>/dev/null)"
+      [ ! -e "/etc/systemd/system/$unit" ] || echo File=yes
+      [ "$(readlink "/etc/systemd/system/$unit")" != /dev/null ] || echo Masked=yes
+      [ "$(readlink "/run/systemd/system/$unit")" != /dev/null ] || echo RuntimeMasked=yes
+      printf '\0'
+    done`,
+  parse: (output) => output.toString().split("\0").slice(0, -1).map(statusOf),
+});
+
+function statusOf(entry: string): Status {
+  const lines = new Set(linesOf(entry));
+  const is = (key: string, ...values: string[]): boolean => values.some((value) => lines.has(`${key}=${value}`));
+  const isUnknown = is("LoadState", "not-found");
+  const isStatic = is("Boot", "static", "generated", "transient");
+  return {
+    isAvailable: !isUnknown || is("File", "yes"),
+    isRunning: is("ActiveState", "active", "reloading", "refreshing"),
+    isStarting: is("ActiveState", "activating"),
+    isEnabled: isStatic || is("Boot", "enabled", "enabled-runtime", "indirect"),
+    isStatic,
+    isStale: is("NeedDaemonReload", "yes") || (isUnknown && is("File", "yes")),
+    isMasked: is("Masked", "yes"),
+    isRuntimeMasked: is("RuntimeMasked", "yes"),
+  };
+}
+
+const allFact = defineFact<string[]>({
+  describe: () => "list the services",
+  ask: () => sh`systemctl list-unit-files --no-legend --full`,
+  parse: (output) => [linesOf(output).map((line) => line.replace(/(\.service)? .*/, ""))],
+});
+
+export const systemd: InitSystem = {
+  all: allFact(),
+  status: (name) => statusFact(unitOf(name)),
+  control: (verb, name, options) => sh`systemctl ${options?.no_block ? ["--no-block"] : []} ${verb} -- ${unitOf(name)}`,
+};
