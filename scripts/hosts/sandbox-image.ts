@@ -1,12 +1,13 @@
 import { execFile, spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { sh } from "../../functions/ssh/command.ts";
+import { type Command, sh } from "../../functions/ssh/command.ts";
 
-const CACHE = join(process.env["XDG_CACHE_HOME"] ?? join(homedir(), ".cache"), "seaspray");
+export const CACHE = join(process.env["XDG_CACHE_HOME"] ?? join(homedir(), ".cache"), "seaspray");
 /** The number changes with the recipe, so that an older image is not taken for this one. */
 const IMAGE = join(CACHE, "sandbox-bookworm-1");
 
@@ -19,28 +20,58 @@ export function sandboxUnavailable(): string | undefined {
   return undefined;
 }
 
-/** The folder of a minimal Debian with sshd and sudo, and no Python. Building it takes about a minute, once. */
-export async function ensureSandboxImage(): Promise<string> {
-  if (existsSync(IMAGE)) return IMAGE;
-  await mkdir(CACHE, { recursive: true });
+/**
+ * The folder of a minimal Debian with sshd and sudo, and no Python. Building it takes about a minute, once.
+ * With `packages`, a copy of it that has those too.
+ */
+export async function ensureSandboxImage(packages: readonly string[] = []): Promise<string> {
   // policy-rc.d keeps packages from starting daemons, which would take this machine's ports.
-  const build = sh`
-    set -e
-    [ ! -e ${IMAGE} ] || exit 0
-    draft=${`${IMAGE}.draft`}
-    rm -rf "$draft"
-    debootstrap --variant=minbase --include=openssh-server,sudo bookworm "$draft" >&2
+  await buildOnce(
+    IMAGE,
+    sh`debootstrap --variant=minbase --include=openssh-server,sudo bookworm "$draft" >&2
     printf '#!/bin/sh\nexit 101\n' >"$draft/usr/sbin/policy-rc.d"
     chmod 755 "$draft/usr/sbin/policy-rc.d"
     echo force-unsafe-io >"$draft/etc/dpkg/dpkg.cfg.d/sandbox"
     echo 'Acquire::Languages "none";' >"$draft/etc/apt/apt.conf.d/sandbox"
-    rm -f "$draft"/etc/ssh/ssh_host_* "$draft"/var/cache/apt/archives/*.deb
-    mv "$draft" ${IMAGE}`;
-  // In a mount namespace, so that an interrupted debootstrap leaves nothing mounted.
-  await promisify(execFile)("flock", [`${IMAGE}.lock`, "unshare", "--mount", "sh", "-c", build.text]);
-  return IMAGE;
+    rm -f "$draft"/etc/ssh/ssh_host_* "$draft"/var/cache/apt/archives/*.deb`,
+  );
+  if (packages.length === 0) return IMAGE;
+  const variant = `${IMAGE}-${createHash("sha256").update(packages.join(" ")).digest("hex").slice(0, 8)}`;
+  await buildOnce(variant, sh`cp -a ${IMAGE} "$draft"; ${installInto(sh`"$draft"`, packages)}`);
+  return variant;
 }
 
-function succeeds(script: string): boolean {
+/** Unless `target` exists, runs a recipe that makes the folder "$draft", and then gives that the target's name. */
+export async function buildOnce(target: string, recipe: Command): Promise<void> {
+  if (existsSync(target)) return;
+  await mkdir(CACHE, { recursive: true });
+  const build = sh`
+    set -e
+    [ ! -e ${target} ] || exit 0
+    draft=${`${target}.draft`}
+    rm -rf "$draft"
+    ${recipe}
+    mv "$draft" ${target}`;
+  // In namespaces, so that an interrupted build leaves nothing mounted or running.
+  const isolated = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
+  await promisify(execFile)("flock", [`${target}.lock`, ...isolated, "sh", "-c", build.text]);
+}
+
+/** For a recipe: installs packages in a copy of the image. */
+export function installInto(root: Command, packages: readonly string[]): Command {
+  return sh`(
+    cd ${root}
+    rm -f etc/resolv.conf; cp /etc/resolv.conf /etc/hosts etc/
+    apt-config dump 2>/dev/null | grep -i '^Acquire::https\?::Proxy' >etc/apt/apt.conf.d/proxy || true
+    mount -t proc proc proc
+    export LC_ALL=C DEBIAN_FRONTEND=noninteractive
+    chroot . apt-get -qq update
+    chroot . apt-get -qq install --no-install-recommends ${packages} >/dev/null
+    chroot . apt-get clean
+    umount proc
+  )`;
+}
+
+export function succeeds(script: string): boolean {
   return spawnSync("sh", ["-c", script], { stdio: "ignore" }).status === 0;
 }

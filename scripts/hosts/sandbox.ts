@@ -18,6 +18,8 @@ export interface SandboxOptions {
   port?: number;
   /** A further account, which may sudo without a password. */
   user?: string;
+  /** Further Debian packages. Each list makes an image of its own, which is built once. */
+  packages?: readonly string[];
 }
 
 export interface SandboxHost {
@@ -39,7 +41,7 @@ const ENVIRONMENT = { PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/
  */
 export async function startSandboxHost(options: SandboxOptions): Promise<SandboxHost> {
   const { address = "127.0.0.1" } = options;
-  const image = await ensureSandboxImage();
+  const image = await ensureSandboxImage(options.packages);
   const port = options.port ?? (await freePort(address));
   const hostKey = generateKeyPair();
   const boot = sh`set -e
@@ -116,7 +118,7 @@ async function execInside(pid: string, script: string): Promise<string> {
   return stdout;
 }
 
-async function freePort(address: string): Promise<number> {
+export async function freePort(address: string): Promise<number> {
   const server = createServer().listen(0, address);
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;

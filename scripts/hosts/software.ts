@@ -1,0 +1,12 @@
+/** The Debian packages of the sandbox image on which other families' package managers and init systems are tested. */
+export const SOFTWARE_TOOLS = [
+  "dnf",
+  "dnf-plugins-core",
+  "rpm",
+  "createrepo-c",
+  "apt-utils",
+  "gnupg",
+  "python3-venv",
+  "openrc",
+  "procps",
+];

@@ -1,0 +1,76 @@
+import { join } from "node:path";
+import { type Command, sh } from "../../functions/ssh/command.ts";
+import { buildOnce, CACHE, ensureSandboxImage, installInto, sandboxUnavailable, succeeds } from "./sandbox-image.ts";
+
+/** The number changes with the recipe, so that an older image is not taken for this one. */
+const IMAGE = join(CACHE, "vm-bookworm-1");
+const BOOT = ["systemd-sysv", "udev", "dbus", "linux-image-cloud-amd64", "tiny-initramfs"];
+const TOOLS = ["kmod", "procps", "cron", "locales", "tzdata", "e2fsprogs", "firewalld"];
+const BOOT_SECONDS = 400;
+
+/** Why this machine cannot run the VM, if it cannot. */
+export function vmUnavailable(): string | undefined {
+  if (process.arch !== "x64") return "the VM needs an x86-64 machine";
+  const missing = ["qemu-system-x86_64", "qemu-img", "mkfs.ext4", "ssh-keygen"].find(
+    (program) => !succeeds(sh`command -v ${program}`.text),
+  );
+  return sandboxUnavailable() ?? (missing && `${missing} is not installed`);
+}
+
+/** The folder of a Debian under systemd, saved just after it booted. Building it takes about two minutes, once. */
+export async function ensureVmImage(): Promise<string> {
+  const base = await ensureSandboxImage();
+  await buildOnce(
+    IMAGE,
+    sh`mkdir -m 700 "$draft"; cd "$draft"
+    cp -a ${base} root
+    ${installInto(sh`root`, [...BOOT, ...TOOLS])}
+    ${configure}
+    cp root/boot/vmlinuz-* kernel; cp root/boot/initrd.img-* initrd
+    mkfs.ext4 -q -d root root.raw 3G; rm -rf root
+    qemu-img create -q -f qcow2 -F raw -b root.raw disk.qcow2
+    ${bootAndSave}`,
+  );
+  return IMAGE;
+}
+
+/** Runs in the image's folder. `restrict=on` keeps the guest from reaching anything. */
+export function qemu(disk: Command, port?: number): Command {
+  const forward = port === undefined ? "" : `,hostfwd=tcp:127.0.0.1:${port}-:22`;
+  return sh`qemu-system-x86_64 -nodefaults -display none -accel tcg -m 512 -kernel kernel -initrd initrd \
+    -append 'root=/dev/vda rw console=ttyS0 quiet mitigations=off net.ifnames=0' \
+    -drive file=${disk},if=virtio,cache=unsafe -device virtio-rng-pci \
+    -netdev ${`user,id=net,restrict=on${forward}`} -device virtio-net-pci,netdev=net,romfile=`;
+}
+
+const NETWORK = "[Match]\nName=eth0\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\n";
+const ANNOUNCER = `[Unit]
+After=ssh.service systemd-networkd.service cron.service dbus.service systemd-logind.service
+[Service]
+ExecStart=/bin/sh -c 'echo BOOTED >/dev/ttyS0'
+[Install]
+WantedBy=multi-user.target
+`;
+
+const configure = sh`
+  ssh-keygen -q -t ed25519 -N '' -C '' -f login_key
+  ssh-keygen -q -t ed25519 -N '' -C '' -f host_key
+  install -D -m 600 login_key.pub root/root/.ssh/authorized_keys
+  cp host_key root/etc/ssh/ssh_host_ed25519_key
+  echo vm >root/etc/hostname
+  printf '127.0.0.1 localhost\n127.0.1.1 vm\n' >root/etc/hosts
+  : >root/etc/resolv.conf
+  rm root/usr/sbin/policy-rc.d root/etc/apt/apt.conf.d/proxy
+  printf %s ${NETWORK} >root/etc/systemd/network/eth0.network
+  printf %s ${ANNOUNCER} >root/etc/systemd/system/announce-boot.service
+  chroot root sh -c 'mktirfs -o /boot/initrd.img-* -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /lib/modules)"'
+  chroot root systemctl -q enable systemd-networkd announce-boot
+  chroot root systemctl -q disable firewalld
+  chroot root systemctl -q mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer \
+    e2scrub_reap.service fstrim.timer getty.target systemd-networkd-wait-online.service`;
+
+const bootAndSave = sh`
+  { timeout ${String(BOOT_SECONDS)} sh -c 'until grep -qs BOOTED console.log; do sleep 1; done' && echo savevm booted
+    echo quit
+  } | ${qemu(sh`disk.qcow2`)} -serial file:console.log -monitor stdio >/dev/null
+  qemu-img snapshot -l disk.qcow2 | grep -q booted || { echo 'The VM did not boot:'; tail console.log; exit 1; } >&2`;
