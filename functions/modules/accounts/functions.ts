@@ -8,7 +8,7 @@ import { allGroupsFact, allUsersFact, groupOf, membershipFact, type User, userOf
 
 const named = z.object({ name: text });
 
-function describeUser({ gecos, name, passwd, uid, gid, home, shell }: User, groups: string[]): Dict {
+export function describeUser({ gecos, name, passwd, uid, gid, home, shell }: User, groups: string[]): Dict {
   const [fullname = "", roomnumber = "", workphone = "", homephone = "", ...rest] = gecos.split(",");
   const details = { fullname, roomnumber, workphone, homephone, other: rest.join(",") };
   return Dict.of({ gid, groups, home, name, passwd, shell, uid, ...details });

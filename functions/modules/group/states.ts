@@ -1,0 +1,149 @@
+import { z } from "zod";
+import { oneOrMany, truthy } from "../../engine/arguments.ts";
+import { defineState } from "../../engine/define-state.ts";
+import {
+  type Action,
+  changing,
+  failureAmong,
+  type Plan,
+  reasonOf,
+  refusal,
+  type Report,
+  unchanged,
+} from "../../engine/plan.ts";
+import type { CommandResult } from "../../ssh/shell.ts";
+import { str } from "../../values/repr.ts";
+import { Dict } from "../../values/value.ts";
+import type { Group } from "../accounts/facts.ts";
+import { accountName, groupByNameOrId, numericId, shadowTool } from "../accounts/names.ts";
+
+const users = oneOrMany(accountName).nullish();
+
+const presentArguments = z.object({
+  name: accountName.describe("The group."),
+  gid: z.preprocess((value) => (value === "" ? null : value), numericId.nullish()).describe("The group ID."),
+  system: truthy.default(false).describe("Take a new group's ID from the system range."),
+  addusers: users.describe("Users who must be members."),
+  delusers: users.describe("Users who must not be."),
+  members: users.describe("All of the members."),
+  non_unique: truthy.default(false).describe("Allow a group ID that is taken."),
+});
+
+type PresentArguments = z.output<typeof presentArguments>;
+
+export const groupPresent = defineState("group.present", {
+  summary: "Makes a group, and keeps its ID and members as they are given.",
+  args: presentArguments,
+  unsupported: ["local"],
+  probe: ({ name, gid }, host) =>
+    Promise.all([groupByNameOrId(name, host), gid ? groupByNameOrId(String(gid), host) : undefined]),
+  plan(args, [group, holderOfId]) {
+    const { name, gid, addusers, delusers, members } = args;
+    // Salt answers these two with None, which passes for success.
+    if (members && (addusers || delusers)) {
+      return refusal(
+        'Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. ',
+      );
+    }
+    if (addusers?.some((user) => delusers?.includes(user)))
+      return refusal("Error. Same user(s) can not be added and deleted simultaneously");
+    if (group) return planUpdate(args, group);
+    const plan = planCreation(args);
+    if (!holderOfId || args.non_unique) return plan;
+    return {
+      ...refusal(`Group ${name} is not present but gid ${gid} is already taken by group ${holderOfId.name}`),
+      preview: (host) => plan.preview(host),
+    };
+  },
+});
+
+function differencesOf(
+  { gid, addusers, delusers, members }: PresentArguments,
+  group: Pick<Group, "gid" | "members">,
+): Dict {
+  const some = (names: string[] | undefined): string[] | undefined => (names?.length ? names : undefined);
+  const isMember = (user: string): boolean => group.members.includes(user);
+  const isExactly = !members || (members.every(isMember) && group.members.every((user) => members.includes(user)));
+  return Dict.of({
+    gid: gid && gid !== group.gid ? gid : undefined,
+    members: isExactly ? undefined : members,
+    addusers: some(addusers?.filter((user) => !isMember(user))),
+    delusers: some(delusers?.filter(isMember)),
+  });
+}
+
+function memberChanges(name: string, differences: Dict): Action[] {
+  const listed = (key: string): string[] => (differences.get(key) ?? []) as string[];
+  const calls = [
+    ...(differences.has("members") ? [["-M", listed("members").join(",")]] : []),
+    ...listed("addusers").map((user) => ["-a", user]),
+    ...listed("delusers").map((user) => ["-d", user]),
+  ];
+  return calls.map((words) => ({ run: shadowTool("gpasswd", [...words, name]) }));
+}
+
+function idWords({ gid, non_unique: isShared }: PresentArguments): string[] {
+  return gid ? ["-g", String(gid), ...(isShared ? ["-o"] : [])] : [];
+}
+
+function planCreation(args: PresentArguments): Plan {
+  const { name, system } = args;
+  const groupadd = shadowTool("groupadd", [...idWords(args), ...(system ? ["-r"] : []), name]);
+  return {
+    actions: [{ run: groupadd }, ...memberChanges(name, differencesOf(args, { gid: 0n, members: [] }))],
+    preview: () => ({ result: null, comment: `Group ${name} set to be added` }),
+    async conclude(replies, host) {
+      const made = await groupByNameOrId(name, host);
+      if (!made) return { result: false, comment: `Failed to create new group ${name}: ${reasonOf(replies[0]!)}` };
+      const left = differencesOf(args, made);
+      if (left.size > 0)
+        return failure(`Group ${name} has been created but, some changes could not be applied`, left, replies);
+      return { result: true, comment: `New group ${name} created`, changes: Dict.of({ ...made }) };
+    },
+  };
+}
+
+function planUpdate(args: PresentArguments, group: Group): Plan {
+  const { name } = args;
+  const differences = differencesOf(args, group);
+  if (differences.size === 0) return unchanged(`Group ${name} is present and up to date`);
+  const lines = Array.from(differences, ([key, value]) => `${str(key)}: ${str(value)}\n`);
+  const comment = `The following group attributes are set to be changed:\n${lines.join("")}`;
+  return {
+    actions: [
+      ...(differences.has("gid") ? [{ run: shadowTool("groupmod", [...idWords(args), name]) }] : []),
+      ...memberChanges(name, differences),
+    ],
+    preview: () => ({ result: null, comment }),
+    async conclude(replies, host) {
+      const left = differencesOf(args, (await groupByNameOrId(name, host)) ?? group);
+      if (left.size > 0) return failure(`${comment}Some changes could not be applied`, left, replies);
+      return { result: true, comment, changes: Dict.of({ Final: "All changes applied successfully" }) };
+    },
+  };
+}
+
+function failure(comment: string, left: Dict, replies: readonly CommandResult[]): Report {
+  const failed = failureAmong(replies);
+  return {
+    result: false,
+    comment: failed ? `${comment}\n${reasonOf(failed)}` : comment,
+    changes: Dict.of({ Failed: left }),
+  };
+}
+
+export const groupAbsent = defineState("group.absent", {
+  summary: "Removes a group.",
+  args: z.object({ name: accountName.describe("The group.") }),
+  unsupported: ["local"],
+  probe: ({ name }, host) => groupByNameOrId(name, host),
+  plan({ name }, group) {
+    if (group?.name !== name) return unchanged("Group not present");
+    return changing({
+      action: { run: shadowTool("groupdel", [name]) },
+      preview: { comment: `Group ${name} is set for removal` },
+      success: { comment: `Removed group ${name}`, changes: new Dict([[name, ""]]) },
+      failure: (reply) => ({ comment: `Failed to remove group ${name}: ${reasonOf(reply)}` }),
+    });
+  },
+});

@@ -1,0 +1,58 @@
+import { defineFact, type FactReader, linesOf } from "../../engine/facts.ts";
+import { sh } from "../../ssh/command.ts";
+
+export interface Mount {
+  point: string;
+  source: string;
+  fstype: string;
+  options: string[];
+}
+
+/** Both /proc/mounts and /etc/fstab write a space as `\040`. */
+export const unescaped = (field: string): string =>
+  field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
+export const escaped = (field: string): string =>
+  field.replace(/[\s\\#]/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`);
+
+const mountsFact = defineFact<Mount[]>({
+  describe: () => "list the mounts",
+  ask: () => sh`cat /proc/self/mounts`,
+  parse: (output) => [
+    linesOf(output).map((line) => {
+      const [source = "", point = "", fstype = "", options = ""] = line.split(" ").map(unescaped);
+      return { source, point, fstype, options: options.split(",") };
+    }),
+  ],
+});
+
+export const realPathFact = defineFact<string>({
+  describe: (path) => `resolve ${path}`,
+  ask: (paths) =>
+    sh`for path in ${paths}; do printf '%s\0' "$(readlink -f -- "$path" 2>/dev/null || printf %s "$path")"; done`,
+  parse: (output) => output.toString().split("\0").slice(0, -1),
+});
+
+/** What a device comes to, however it is named: by label, through a symlink, or as the file behind a loop device. */
+export const deviceFact = defineFact<string>({
+  describe: (device) => `find the device ${device}`,
+  ask: (devices) => sh`for device in ${devices}; do
+      case $device in UUID=* | LABEL=* | PARTUUID=* | PARTLABEL=*) device=$(findfs "$device" 2>/dev/null || printf %s "$device") ;; esac
+      case $device in /dev/loop*) device=$(cat "/sys/block/\${device#/dev/}/loop/backing_file" 2>/dev/null || printf %s "$device") ;; esac
+      case $device in //*) ;; /*) device=$(readlink -f -- "$device" || printf %s "$device") ;; esac
+      printf '%s\0' "\${device%/}"
+    done`,
+  parse: (output) => output.toString().split("\0").slice(0, -1),
+});
+
+/** The device and inode of a path. A bind mount and its source have the same. */
+export const identityFact = defineFact<string>({
+  describe: (path) => `look at ${path}`,
+  ask: (paths) => sh`for path in ${paths}; do stat -L -c %d:%i -- "$path" 2>/dev/null || echo; done`,
+  parse: (output) => linesOf(output),
+});
+
+/** The topmost mount at a path. */
+export async function mountAt(path: string, host: FactReader): Promise<Mount | undefined> {
+  const [mounts, real] = await Promise.all([host.read(mountsFact()), host.read(realPathFact(path))]);
+  return mounts.findLast(({ point }) => point === real);
+}

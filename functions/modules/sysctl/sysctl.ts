@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { anyValue, text } from "../../engine/arguments.ts";
+import { defineFunction } from "../../engine/define-function.ts";
+import { defineState } from "../../engine/define-state.ts";
+import { failureAmong, reasonOf, refusal, refusedAtApply, unchanged } from "../../engine/plan.ts";
+import { defineFact } from "../../engine/facts.ts";
+import { sh } from "../../ssh/command.ts";
+import { str } from "../../values/repr.ts";
+import { Dict } from "../../values/value.ts";
+import { askHost } from "../ask-host.ts";
+import { readConfigFile, runsSystemdFact, saveLines, withLine } from "../system/config-file.ts";
+
+const key = text.pipe(z.string().regex(/^\w[\w@:+-]*([./][\w@:+-]+)*$/, "must be the name of a kernel setting"));
+
+/** An interface such as `eth0.1` is written `eth0/1`, unless the whole name uses slashes. */
+function pathOf(name: string): string {
+  return `/proc/sys/${/^[^.]*\//.test(name) ? name : name.replace(/[./]/g, (mark) => (mark === "." ? "/" : "."))}`;
+}
+
+const liveFact = defineFact<string | undefined>({
+  describe: (path) => `read ${path}`,
+  ask: (paths) => sh`for path in ${paths}; do [ -f "$path" ] && printf = && cat "$path" 2>/dev/null; printf '\0'; done`,
+  parse: (output) =>
+    output
+      .toString()
+      .split("\0")
+      .slice(0, -1)
+      .map((entry) => (entry ? entry.slice(1).trimEnd() : undefined)),
+});
+
+/** The kernel separates fields with tabs, and people with spaces. */
+const same = (one: string | undefined, other: string): boolean =>
+  one?.trim().split(/\s+/).join(" ") === other.trim().split(/\s+/).join(" ");
+
+export const sysctlPresent = defineState("sysctl.present", {
+  summary: "Sets a kernel setting, now and at boot.",
+  args: z.object({
+    name: key.describe("Such as net.ipv4.ip_forward."),
+    value: anyValue.describe("Its value."),
+    config: text
+      .nullish()
+      .describe("The file to keep it in: /etc/sysctl.d/99-salt.conf under systemd, and otherwise /etc/sysctl.conf."),
+  }),
+  async probe({ name, config }, host) {
+    const [live, hasSystemd] = await Promise.all([host.read(liveFact(pathOf(name))), host.read(runsSystemdFact())]);
+    return {
+      live,
+      file: await readConfigFile(config ?? (hasSystemd ? "/etc/sysctl.d/99-salt.conf" : "/etc/sysctl.conf"), host),
+    };
+  },
+  plan({ name, value }, { live, file }) {
+    const wanted = str(value);
+    if (wanted.includes("\n")) return refusal(`The value of ${name} must be one line`);
+    const isOurs = (line: string): boolean => line.includes("=") && line.split("=")[0]!.trim() === name;
+    const stored = file.lines.filter(isOurs).map((line) => line.slice(line.indexOf("=") + 1));
+    const isStored = stored.length > 0 && stored.every((other) => same(other, wanted));
+    if (isStored && same(live, wanted)) return unchanged(`Sysctl value ${name} = ${wanted} is already set`);
+
+    const heading = file.at.kind === "absent" ? ["#", "# Kernel sysctl configuration", "#"] : [];
+    const comment = same(live, wanted)
+      ? `Sysctl value is currently set on the running system but not in a config file. Sysctl option ${name} set to be changed to ${wanted} in config file.`
+      : `Sysctl option ${name} ${stored.length > 0 ? "would be" : "set to be"} changed to ${wanted}`;
+    return refusedAtApply(
+      live === undefined ? `Failed to set ${name} to ${wanted}: sysctl ${name} does not exist` : "",
+      {
+        // The kernel first, so that a value which it refuses is not kept for the next boot.
+        actions: [
+          ...(same(live, wanted) ? [] : [{ run: sh`cat >${pathOf(name)}`, stdin: Buffer.from(`${wanted}\n`) }]),
+          ...(isStored ? [] : [saveLines(file, withLine([...heading, ...file.lines], isOurs, `${name} = ${wanted}`))]),
+        ],
+        preview: () => ({ result: null, comment }),
+        conclude(replies) {
+          const failed = failureAmong(replies);
+          if (failed) return { result: false, comment: `Failed to set ${name} to ${wanted}: ${reasonOf(failed)}` };
+          return {
+            result: true,
+            comment: `Updated sysctl value ${name} = ${wanted}`,
+            changes: new Dict([[name, value]]),
+          };
+        },
+      },
+    );
+  },
+});
+
+export const sysctlGet = defineFunction("sysctl.get", {
+  summary: "The value of a kernel setting, or None.",
+  args: z.object({ name: key }),
+  run: async ({ name }, context) => (await askHost(context, liveFact(pathOf(name)))) ?? null,
+});

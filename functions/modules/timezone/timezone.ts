@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { text, truthy } from "../../engine/arguments.ts";
+import { defineFunction } from "../../engine/define-function.ts";
+import { defineState } from "../../engine/define-state.ts";
+import { defineFact, linesOf } from "../../engine/facts.ts";
+import { type Action, failureAmong, reasonOf, refusedAtApply, unchanged } from "../../engine/plan.ts";
+import { sh } from "../../ssh/command.ts";
+import { Dict } from "../../values/value.ts";
+import { askHost } from "../ask-host.ts";
+import { digestFact } from "../file/facts.ts";
+import { readConfigFile, saveLines } from "../system/config-file.ts";
+
+const ZONES = "/usr/share/zoneinfo/";
+
+/** Empty when /etc/localtime is a copy, and nothing records of what. */
+const zoneFact = defineFact<string>({
+  describe: () => "read the time zone",
+  ask: () => sh`printf '%s\n' "$(readlink /etc/localtime || head -n 1 /etc/timezone 2>/dev/null)"`,
+  parse: (output) => linesOf(output).map((line) => line.replace(/^.*zoneinfo\//, "")),
+});
+
+export const timezoneSystem = defineState("timezone.system", {
+  summary: "Sets the time zone.",
+  args: z.object({
+    name: text
+      .pipe(z.string().regex(/^[\w+-]+(\/[\w+-]+)*$/, "must be a time zone, such as Europe/Berlin"))
+      .describe("Such as Europe/Berlin."),
+    utc: truthy.default(true).describe("Have the hardware clock read as UTC."),
+  }),
+  async probe({ name }, host) {
+    const [zone, wantedDigest, actualDigest, adjtime, debians] = await Promise.all([
+      host.read(zoneFact()),
+      host.read(digestFact(ZONES + name)),
+      host.read(digestFact("/etc/localtime")),
+      readConfigFile("/etc/adjtime", host),
+      readConfigFile("/etc/timezone", host),
+    ]);
+    return {
+      exists: wantedDigest !== undefined,
+      isSet: wantedDigest !== undefined && wantedDigest === actualDigest && [name, ""].includes(zone),
+      adjtime,
+      debians,
+    };
+  },
+  plan({ name, utc }, { exists, isSet, adjtime, debians }) {
+    const needsUtc = utc && adjtime.lines[2] === "LOCAL";
+    if (isSet && !needsUtc)
+      return unchanged([`Timezone ${name} already set`, ...(utc ? [`UTC already set to ${name}`] : [])].join(", "));
+    const link = sh`ln -sfn ${ZONES + name} /etc/localtime.seaspray && mv -f /etc/localtime.seaspray /etc/localtime`;
+    const zoneActions: Action[] = [{ run: link }, ...(debians.at.kind === "file" ? [saveLines(debians, [name])] : [])];
+    const both = (ofZone: string, ofClock: string): string =>
+      [...(isSet ? [] : [ofZone]), ...(needsUtc ? [ofClock] : [])].join(", ");
+    return refusedAtApply(
+      exists ? "" : `Zone does not exist: ${ZONES}${name}. Check the name, and that tzdata is installed.`,
+      {
+        actions: [
+          ...(isSet ? [] : zoneActions),
+          ...(needsUtc ? [saveLines(adjtime, adjtime.lines.with(2, "UTC"))] : []),
+        ],
+        preview: () => ({
+          result: null,
+          comment: both(`Timezone ${name} needs to be set`, "UTC needs to be set to True"),
+        }),
+        conclude(replies) {
+          const failed = failureAmong(replies);
+          if (failed) return { result: false, comment: `Failed to set timezone: ${reasonOf(failed)}` };
+          const changes = Dict.of({ timezone: isSet ? undefined : name, utc: needsUtc || undefined });
+          return { result: true, comment: both(`Set timezone ${name}`, "Set UTC to True"), changes };
+        },
+      },
+    );
+  },
+});
+
+export const timezoneGetZone = defineFunction("timezone.get_zone", {
+  summary: "The time zone.",
+  args: z.object({}),
+  run: async (_args, context) => (await askHost(context, zoneFact())) || "UTC",
+});

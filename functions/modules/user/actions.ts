@@ -1,0 +1,97 @@
+import type { Action } from "../../engine/plan.ts";
+import { sh } from "../../ssh/command.ts";
+import { str } from "../../values/repr.ts";
+import type { User } from "../accounts/facts.ts";
+import { shadowTool } from "../accounts/names.ts";
+import { type Account, AGEING } from "./account.ts";
+import type { PresentArguments } from "./arguments.ts";
+import {
+  DETAILS,
+  detailsOf,
+  type Differences,
+  listedGroups,
+  primaryGroupOf,
+  shadowDifferences,
+} from "./differences.ts";
+
+const option = (flag: string, value: string | bigint | undefined): string[] =>
+  value === undefined ? [] : [flag, String(value)];
+const when = (condition: unknown, ...words: string[]): string[] => (condition ? words : []);
+
+function gecosOf(args: PresentArguments, current: string): string {
+  return DETAILS.map((name, index) => args[name] ?? detailsOf(current)[index])
+    .join(",")
+    .replace(/,+$/, "");
+}
+
+export function creation(args: PresentArguments, account: Account): Action[] {
+  const { name } = args;
+  const groups = listedGroups(args, account);
+  // useradd refuses to make a group of the user's name when there is one already.
+  const primary =
+    primaryGroupOf(args, account) ?? (groups.includes(name) && args.usergroup !== false ? name : undefined);
+  const words = [
+    ...option("-s", args.shell),
+    ...option("-u", args.uid),
+    ...option("-g", primary),
+    ...when(primary === undefined && args.usergroup, "-U"),
+    ...when(args.usergroup === false, "-N"),
+    args.createhome ? "-m" : "-M",
+    ...when(args.nologinit, "-l"),
+    ...option("-d", args.home),
+    ...when(!args.unique && args.uid !== undefined, "-o"),
+    ...when(args.system, "-r"),
+    ...option("-G", groups.join(",") || undefined),
+    ...option("-c", gecosOf(args, "") || undefined),
+  ];
+  return [
+    { run: shadowTool("useradd", [...words, name]) },
+    ...shadowChanges(name, shadowDifferences(args, { hash: account.hash })),
+  ];
+}
+
+export function changes(args: PresentArguments, user: User, differences: Differences): Action[] {
+  const { name } = args;
+  const changed = (key: string): string | undefined =>
+    differences.has(key)
+      ? [differences.get(key)!]
+          .flat()
+          .map((item) => str(item))
+          .join(",")
+      : undefined;
+  const words = [
+    ...option("-u", changed("uid")),
+    ...when(differences.has("uid") && !args.unique, "-o"),
+    ...option("-g", changed("gid")),
+    ...option("-G", changed("groups")),
+    ...option("-d", changed("home")),
+    ...option("-s", changed("shell")),
+    ...when(
+      DETAILS.some((detail) => differences.has(detail)),
+      "-c",
+      gecosOf(args, user.gecos),
+    ),
+  ];
+  const home = changed("homeDoesNotExist");
+  return [
+    ...(words.length > 0 ? [{ run: shadowTool("usermod", [...words, name]) }] : []),
+    ...(home === undefined
+      ? []
+      : [{ run: sh`mkdir -p -m 755 -- ${home} && chown -h -- "$(id -u ${name}):$(id -g ${name})" ${home}` }]),
+    ...shadowChanges(name, differences),
+  ];
+}
+
+/** In this order because setting a password also sets the date of the last change, and lifts a lock. */
+function shadowChanges(name: string, differences: Differences): Action[] {
+  const hash = differences.has("empty_password") ? "" : differences.get("passwd");
+  const ageing = AGEING.flatMap(([key, , flag]) => option(flag, differences.get(key) as bigint | undefined));
+  const lock = differences.get("password_lock");
+  return [
+    ...(hash === undefined
+      ? []
+      : [{ run: shadowTool("chpasswd", ["-e"]), stdin: Buffer.from(`${name}:${str(hash)}\n`) }]),
+    ...(ageing.length > 0 ? [{ run: shadowTool("chage", [...ageing, name]) }] : []),
+    ...(lock === undefined ? [] : [{ run: shadowTool("usermod", [lock ? "-L" : "-U", name]) }]),
+  ];
+}

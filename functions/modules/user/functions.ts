@@ -1,0 +1,130 @@
+import { z } from "zod";
+import { anyValue, flag, oneOrMany, text } from "../../engine/arguments.ts";
+import type { CallContext } from "../../engine/context.ts";
+import { bindArguments, defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
+import type { StateFunction } from "../../engine/define-state.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { allUsersFact, membershipFact } from "../accounts/facts.ts";
+import { describeUser } from "../accounts/functions.ts";
+import { groupByNameOrId, userNamed } from "../accounts/names.ts";
+import { groupAbsent, groupPresent } from "../group/states.ts";
+import { applyNow, proberOf } from "../pkg/host-call.ts";
+import { userAbsent, userPresent } from "./states.ts";
+
+/** These do what the states do, and answer True, or fail with the state's comment. */
+async function through(state: StateFunction, given: Dict, context: CallContext): Promise<true> {
+  await applyNow(state, bindArguments(state.name, state, [], given).bound, context);
+  return true;
+}
+
+async function requireAccount(
+  kind: "User" | "Group",
+  name: string,
+  shouldExist: boolean,
+  context: CallContext,
+): Promise<void> {
+  const found = await (kind === "User" ? userNamed : groupByNameOrId)(name, proberOf(context));
+  if (Boolean(found) === shouldExist) return;
+  throw new DiagnosticError({
+    code: "function-failed",
+    cause: `${kind} '${name}' ${found ? "already exists" : "does not exist"}`,
+  });
+}
+
+async function changeUser(name: string, settings: Record<string, Value>, context: CallContext): Promise<true> {
+  await requireAccount("User", name, true, context);
+  return through(
+    userPresent,
+    Dict.of({ name, createhome: false, allow_uid_change: true, allow_gid_change: true, ...settings }),
+    context,
+  );
+}
+
+const changer = (setting: string): ExecutionFunction =>
+  defineFunction(`user.ch${setting}`, {
+    summary: `Changes a user's ${setting}.`,
+    args: z.object({ name: text, [setting]: anyValue }),
+    run: ({ name, ...settings }, context) => changeUser(name as string, settings, context),
+  });
+
+const memberChanger = (name: string, summary: string, setting: string): ExecutionFunction =>
+  defineFunction(name, {
+    summary,
+    args: z.object({ name: text, username: text }),
+    async run({ name: group, username }, context) {
+      await requireAccount("Group", group, true, context);
+      return through(groupPresent, Dict.of({ name: group, [setting]: [username] }), context);
+    },
+  });
+
+const optional = anyValue.optional();
+
+export const userFunctions: ExecutionFunction[] = [
+  defineFunction("user.add", {
+    summary: "Makes a user. Takes the other arguments of user.present as keywords.",
+    args: z.object({ name: text, uid: optional, gid: optional, groups: optional, home: optional, shell: optional }),
+    takesExtra: { kwargs: true },
+    async run({ groups, ...args }, context, { kwargs }) {
+      await requireAccount("User", args.name, false, context);
+      return through(
+        userPresent,
+        new Dict([...Dict.of({ ...args, groups: typeof groups === "string" ? groups.split(",") : groups }), ...kwargs]),
+        context,
+      );
+    },
+  }),
+  defineFunction("user.delete", {
+    summary: "Removes a user.",
+    args: z.object({
+      name: text,
+      remove: flag.default(false).describe("The home directory too."),
+      force: flag.default(false),
+    }),
+    async run({ name, remove, force }, context) {
+      await requireAccount("User", name, true, context);
+      return through(userAbsent, Dict.of({ name, purge: remove, force }), context);
+    },
+  }),
+  ...["uid", "gid", "home", "shell", "fullname"].map(changer),
+  defineFunction("user.chgroups", {
+    summary: "Changes a user's further groups.",
+    args: z.object({
+      name: text,
+      groups: oneOrMany(text),
+      append: flag.default(false).describe("Keep the groups that the user has."),
+    }),
+    run: ({ name, groups, append }, context) =>
+      changeUser(name, { groups: groups.flatMap((list) => list.split(",")), remove_groups: !append }, context),
+  }),
+  defineFunction("user.getent", {
+    summary: "What the host knows of all of its users.",
+    args: z.object({}),
+    async run(_args, context) {
+      const host = proberOf(context);
+      return Promise.all(
+        (await host.read(allUsersFact())).map(async (user) =>
+          describeUser(user, await host.read(membershipFact(user.name))),
+        ),
+      );
+    },
+  }),
+  defineFunction("group.add", {
+    summary: "Makes a group.",
+    args: z.object({ name: text, gid: optional, system: flag.default(false) }),
+    async run(args, context) {
+      await requireAccount("Group", args.name, false, context);
+      return through(groupPresent, Dict.of(args), context);
+    },
+  }),
+  defineFunction("group.delete", {
+    summary: "Removes a group.",
+    args: z.object({ name: text }),
+    async run(args, context) {
+      await requireAccount("Group", args.name, true, context);
+      return through(groupAbsent, Dict.of(args), context);
+    },
+  }),
+  memberChanger("group.adduser", "Adds a user to a group.", "addusers"),
+  memberChanger("group.deluser", "Takes a user out of a group.", "delusers"),
+];
