@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { SqliteStore } from "../../functions/adapters/sqlite-store.ts";
+import { key, overwrite } from "../../functions/ports/store.ts";
 import { projectFolder } from "../support/folder.ts";
 
 const roster = "web1: 127.0.0.1\nweb2: {host: 127.0.0.1, grains: {role: db}}\n";
@@ -124,6 +126,41 @@ e: test.nop
       code: 0,
       unassigned: { sls: ["old"], findings: [{ code: "unsupported-renderer" }] },
     });
+  });
+
+  test("for a stand-in, a file meant for other hosts is not failed for lack of their pillar", async () => {
+    const { found } = await check({
+      "states/top.sls": "base: {'web*': [web, old]}",
+      "states/web.sls": "a: {{ pillar.port }}",
+      "states/old.sls": "#!py\n",
+    });
+    expect(found).toEqual(["error unsupported-renderer states/old.sls", "warning undefined-variable states/web.sls 1"]);
+  });
+
+  test("uses the grains that were last detected at a host's address", async () => {
+    const project = projectFolder({
+      roster,
+      "states/top.sls": "base: {'G@os:Rocky': [web]}",
+      "states/web.sls": "a: test.nop",
+      ".seaspray/.gitignore": "*",
+    });
+    const seen = (id, address) =>
+      overwrite(key("hosts", id), {
+        id,
+        address,
+        port: 22,
+        source: "roster",
+        status: "ready",
+        grains: '{"os": "Rocky"}',
+      });
+    await new SqliteStore(join(project.path, ".seaspray/store.sqlite")).commit([
+      seen("web1", "127.0.0.1"),
+      seen("web2", "127.0.0.2"),
+    ]);
+    expect((await project.json("check")).hosts).toMatchObject([
+      { grainsAssumed: false, ready: 1 },
+      { grainsAssumed: true, ready: 0 },
+    ]);
   });
 
   test("takes a target, or a host of the caller's own", async () => {

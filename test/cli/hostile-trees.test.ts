@@ -3,9 +3,13 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { projectFolder } from "../support/folder.ts";
 
-const aliasBomb = Array.from({ length: 12 }, (_, n) => `l${n}: &l${n} [${Array(9).fill(n ? `*l${n - 1}` : "x")}]`).join(
-  "\n",
-);
+const aliasBomb = Array.from(
+  { length: 12 },
+  (_, n) =>
+    `l${n}: &l${n} [${Array(9)
+      .fill(n ? `*l${n - 1}` : "x")
+      .join()}]`,
+).join("\n");
 
 function call(sls, ...words) {
   const project = projectFolder({ "states/web.sls": sls, "grains.json": "{}", "outside.txt": "a: PRIVATE" });

@@ -102,10 +102,12 @@ test("dig.A gives the addresses among what dig prints", async ({ onTestFinished 
 });
 
 test("http.query asks from the host", async ({ onTestFinished }) => {
-  const server = createServer(async (request, response) => {
+  const server = createServer((request, response) => {
     const { method, url, headers } = request;
     response.writeHead(url === "/gone" ? 404 : 200, { "content-type": "application/json" });
-    response.end(url === "/gone" ? "no" : JSON.stringify({ method, url, key: headers.key, body: await text(request) }));
+    void text(request).then((body) =>
+      response.end(url === "/gone" ? "no" : JSON.stringify({ method, url, key: headers.key, body })),
+    );
   }).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");
@@ -125,7 +127,7 @@ test("http.query asks from the host", async ({ onTestFinished }) => {
 });
 
 describeOnHosts("on a real host", () => {
-  const host = useSandboxHost();
+  const host = useSandboxHost({ name: "web-1" });
   let shell;
   beforeAll(async () => void ({ shell } = await connect(host.login())));
   afterAll(() => shell.close());

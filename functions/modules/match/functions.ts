@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { anyValue, dict, listOf, text, truthy } from "../../engine/arguments.ts";
+import { anyValue, dict, listOf, text } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
 import { compileTarget, type TargetType } from "../../match/target.ts";

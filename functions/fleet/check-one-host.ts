@@ -1,0 +1,87 @@
+import type { CallContext, HostSession, Revision } from "../engine/context.ts";
+import type { Catalog } from "../engine/validate.ts";
+import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
+import { compileTarget } from "../match/target.ts";
+import { createContext, HostCall } from "../modules/host-context.ts";
+import type { Selection } from "../sls/high.ts";
+import type { RenderInputs, SaltFunctions } from "../sls/inputs.ts";
+import { mappingOption } from "../sls/options.ts";
+import { Problems } from "../sls/problems.ts";
+import { Dict } from "../values/value.ts";
+import { asMistake, asWarning, type Remark } from "./check-findings.ts";
+import { NEEDS_HOST } from "./check-hosts.ts";
+import { type Examination, examineStates } from "./check-states.ts";
+
+/** Mistakes that neither pillar nor the rest of a run can be the cause of. */
+export const INTRINSIC =
+  /^(unsupported.*|unknown-function|unknown-argument|template-syntax|yaml-syntax|missing-sls|missing-source|not-text)$/;
+
+const PILLAR_SCHEDULE: Diagnostic = {
+  code: "unsupported",
+  cause: 'Pillar has a "schedule" key, and Seaspray does not run schedules from pillar.',
+  fix: "Add each job with schedule.add, and remove the key.",
+};
+
+/** One host's grains and pillar, ready for states to be examined against. */
+export class HostCheck {
+  readonly inputs: RenderInputs;
+
+  private constructor(
+    inputs: RenderInputs,
+    private readonly modules: Catalog,
+    readonly remarks: Remark[],
+    readonly pillarRenders: boolean,
+  ) {
+    this.inputs = { ...inputs, salt: namingHostCalls(inputs.salt), warn: (found) => remarks.push(asWarning(found)) };
+  }
+
+  static async of(session: HostSession, modules: Catalog): Promise<HostCheck> {
+    const contextOf = (revision: Revision): CallContext =>
+      createContext(new HostCall({ ...session, revision }, modules.functions));
+    const problems = new Problems();
+    const inputs = await problems.attempt(() => contextOf(session.revision).renderInputs());
+    if (inputs)
+      return new HostCheck(inputs, modules, inputs.pillar.has("schedule") ? [asMistake(PILLAR_SCHEDULE)] : [], true);
+
+    const pillar = { environments: [], paths: () => [], file: () => undefined };
+    const withoutPillar = await contextOf({ ...session.revision, pillar }).renderInputs();
+    return new HostCheck(withoutPillar, modules, problems.found.map(asMistake), false);
+  }
+
+  /** A host whose pillar is needed, and does not render, is kept. */
+  matches(target: string): boolean {
+    const { options } = this.inputs;
+    const nodegroups = new Dict(
+      ["ssh_list_nodegroups", "nodegroups"].flatMap((name) => [...mappingOption(options, name)]),
+    );
+    const { needs, matches } = compileTarget(target, "compound", { nodegroups });
+    return (needs.pillar && !this.pillarRenders) || matches(this.inputs);
+  }
+
+  async examine(selection: Selection): Promise<Examination> {
+    const examination = await examineStates(this.inputs, selection, this.modules);
+    if (this.pillarRenders) return examination;
+    return {
+      ...examination,
+      ready: 0,
+      remarks: examination.remarks.filter(({ code }) => INTRINSIC.test(code)),
+    };
+  }
+}
+
+function namingHostCalls(salt: SaltFunctions): SaltFunctions {
+  return {
+    ...salt,
+    async call(name, ...rest) {
+      try {
+        return await salt.call(name, ...rest);
+      } catch (error) {
+        if (!(error instanceof DiagnosticError) || error.diagnostics[0]?.code !== NEEDS_HOST) throw error;
+        throw new DiagnosticError({
+          code: NEEDS_HOST,
+          cause: `${name} needs the host, so the check of this file ends here.`,
+        });
+      }
+    },
+  };
+}
