@@ -79,7 +79,10 @@ const setting = z
     type,
     value: type === "boolean" ? String(isTruthy(value) && !/^false$/i.test(str(value))) : str(value ?? ""),
   }))
-  .refine(({ value }) => !/[\r\n]|\\$/.test(value), "has a value that holds a line break or ends in a backslash");
+  .refine(
+    ({ value }) => !/[\r\n]|\\(n|$)/.test(value),
+    "has a value that debconf cannot keep: one with a line break, \\n or a final backslash",
+  );
 
 const set = defineState("debconf.set", {
   summary: "Keeps the answers to a Debian package's questions.",

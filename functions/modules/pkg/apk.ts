@@ -49,10 +49,10 @@ const upgradesFact = defineFact<Inventory>({
 
 function install(targets: readonly Target[], options: InstallOptions): Command {
   const trust = when(options.skip_verify, "--allow-untrusted");
-  const latest = targets.filter(({ isLatest }) => isLatest).map(({ name }) => name);
+  const latest = targets.filter(({ choice }) => choice === "latest").map(({ name }) => name);
   const again = targets.filter(({ change }) => change === "reinstall").map(({ name }) => name);
   const specs = targets.map(
-    ({ name, version, isLatest, file }) => file ?? (version && !isLatest ? `${name}=${version}` : name),
+    ({ name, version, choice, file }) => file ?? (choice === "exact" ? `${name}=${version}` : name),
   );
   const steps = [
     ["add", specs],

@@ -101,7 +101,7 @@ function install(targets: readonly Target[], options: InstallOptions): Command {
     ...when(has("downgrade"), "--allow-downgrades"),
     ...when(has("reinstall"), "--reinstall"),
     "install",
-    ...targets.map(({ name, version, isLatest, file }) => file ?? (version && !isLatest ? `${name}=${version}` : name)),
+    ...targets.map(({ name, version, choice, file }) => file ?? (choice === "exact" ? `${name}=${version}` : name)),
   ]);
 }
 

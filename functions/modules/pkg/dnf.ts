@@ -51,7 +51,7 @@ const providedFact = defineFact<boolean>({
 const offerFact = defineFlaggedFact<Offer>((flags) => ({
   describe: (name) => `look up ${name}`,
   ask: (names) =>
-    withArchitecture(sh`{ errors=$(${dnf(["-q", ...flags, "list", "--showduplicates", ...names])} 2>&1 >&3) ||
+    withArchitecture(sh`{ errors=$( ${dnf(["-q", ...flags, "list", "--showduplicates", ...names])} 2>&1 >&3) ||
       printf %s "$errors" | grep -qi 'No matching packages' || ! printf %s "$errors" >&2; } 3>&1`),
   parse(output, names) {
     const found = versionsIn(output);
@@ -114,7 +114,11 @@ export const dnfOrYum: PackageManager = {
   install: (targets, options) =>
     allOf(
       Object.entries(groupBy(targets, ({ change }) => change)).map(([verb, group]) =>
-        dnf([...flagsOf(options), verb, ...group.map((target) => target.file ?? specOf(target))]),
+        dnf([
+          ...flagsOf(options),
+          verb,
+          ...group.map((target) => target.file ?? (target.choice === "any" ? target.name : specOf(target))),
+        ]),
       ),
     ),
   remove: (packages) => dnf(["remove", ...packages.map(specOf)]),

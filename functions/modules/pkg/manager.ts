@@ -31,10 +31,10 @@ export interface InstallOptions extends Scope {
 export interface Target {
   name: string;
   change: "install" | "downgrade" | "reinstall";
-  /** Exact. The manager chooses when it is omitted. */
+  /** The version that is expected, if the index has one. */
   version?: string;
-  /** The version is only today's newest, and must not be pinned. */
-  isLatest?: boolean;
+  /** What the state asked for. Only an exact version may be pinned. */
+  choice: "any" | "latest" | "exact";
   /** A package file on the host, to install in place of the index's. */
   file?: string;
 }

@@ -39,7 +39,8 @@ export async function targetFor(
   const version = file
     ? await host.read(manager.versionOfFile(file))
     : chooseVersion(wanted, await host.read(manager.offer(name, policy)), found, policy);
-  const target = { name, version, file, isLatest: wanted.version === LATEST };
+  const choice = wanted.version === LATEST ? "latest" : wanted.version || installed ? "exact" : "any";
+  const target = { name, version, file, choice } as const;
 
   if (installed === undefined) {
     const isVirtual = !file && !wanted.version && !version;

@@ -130,7 +130,7 @@ async function planUpgrade(policy: Policy & { pkgs?: string[] }, found: Survey, 
   const { manager, inventory, packages } = found;
   const targets = [...(await host.read(manager.upgrades(policy)))]
     .filter(([name]) => !policy.pkgs || namesOf(packages).includes(name))
-    .map(([name, version]): Target => ({ name, version, isLatest: true, change: "install" }));
+    .map(([name, version]): Target => ({ name, version, choice: "latest", change: "install" }));
   if (targets.length === 0) return unchanged("System is already up-to-date");
   return {
     actions: [withEnvironment(policy.pkgs ? manager.install(targets, policy) : manager.upgrade(policy), policy)],

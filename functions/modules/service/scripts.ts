@@ -36,7 +36,7 @@ function detached(command: Command): Command {
   return sh`(
     said=$(mktemp) || exit
     trap 'rm -f "$said"' EXIT
-    { ${command}; } >"$said" 2>&1 || { cat "$said" >&2; exit 1; }
+    (${command}) >"$said" 2>&1 || { cat "$said" >&2; exit 1; }
   )`;
 }
 
@@ -63,7 +63,11 @@ export const openrc: InitSystem = {
   status: defineStatusFact(sh`rc-service "$name" status`, sh`ls -d /etc/runlevels/*/"$name"`),
   control(verb, name) {
     if (verb === "enable") return detached(sh`rc-update add ${name} default`);
-    if (verb === "disable") return detached(sh`rc-update --all delete ${name}`);
+    if (verb === "disable") {
+      return detached(sh`cd /etc/runlevels && for level in *; do
+          [ ! -L "$level"/${name} ] || rc-update delete ${name} "$level" || exit
+        done`);
+    }
     // A service that has crashed counts as started, and would refuse to start.
     const reset = verb === "start" ? sh`rc-service ${name} status | grep -q crashed && rc-service ${name} zap;` : [];
     return detached(sh`${reset} rc-service ${name} ${verb === "force-reload" ? "restart" : verb}`);
