@@ -28,6 +28,7 @@ export class Budget {
   #nextCheck: number;
   #heapGrowth = 0;
   #heapMark = 0;
+  #heapFloor = Infinity;
 
   constructor(readonly steps: number = LIMITS.steps) {
     this.#nextCheck = Math.min(steps, STEPS_BEFORE_HEAP_CHECKS);
@@ -39,6 +40,7 @@ export class Budget {
     const outer = active;
     active = budget;
     budget.#heapMark = heapInUse();
+    budget.#heapFloor = Math.min(budget.#heapFloor, budget.#heapMark);
     try {
       return work();
     } finally {
@@ -71,7 +73,9 @@ export class Budget {
 
   #measureHeap(): void {
     const now = heapInUse();
-    this.#heapGrowth += now - this.#heapMark;
+    this.#heapFloor = Math.min(this.#heapFloor, now);
+    // Garbage that was collected while the render was paused is in the sum, but no longer on the heap.
+    this.#heapGrowth = Math.min(this.#heapGrowth + now - this.#heapMark, now - this.#heapFloor);
     this.#heapMark = now;
   }
 }

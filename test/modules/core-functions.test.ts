@@ -29,6 +29,11 @@ test.each([
   });
 });
 
+test("a render that pauses often is not charged for memory that it has let go of", async () => {
+  const template = "{% for n in range(60000) %}{% do salt.config.get('role') %}{% endfor %}done";
+  expect((await render(template)).value).toBe("done");
+});
+
 test("an unquoted ON in pillar is a boolean, and n is not", async () => {
   const pillar = { "top.sls": "base: {'*': [p]}", "p.sls": "{a: ON, b: 'ON', c: n}" };
   expect((await render("{{ pillar.a }} {{ pillar.b }} {{ pillar.c }}", { pillar })).value).toBe("True ON n");
