@@ -71,6 +71,7 @@ export function named(name: string, plan: Plan): Plan {
     actions: plan.actions,
     preview: async (host) => ({ name, ...(await plan.preview(host)) }),
     conclude: async (replies, host) => ({ name, ...(await plan.conclude(replies, host)) }),
+    next: plan.next && (async (replies, host) => named(name, (await plan.next?.(replies, host)) ?? plan)),
   };
 }
 

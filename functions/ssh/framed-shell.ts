@@ -18,6 +18,9 @@ type Upload = { size: number; chunks: AsyncIterable<Uint8Array> | Iterable<Uint8
 const INLINE_INPUT_BYTES = 16 * 1024;
 const MAX_NOISE_BYTES = 1024 * 1024;
 
+/** A script that every later request starts with, for as long as the shell lives. */
+export const ENVIRONMENT_FILE = sh`"$_scratch/environment"`;
+
 export const newMarker = (): string => `seaspray-${randomBytes(12).toString("hex")}`;
 
 /**
@@ -36,7 +39,7 @@ done
 trap 'trap "" HUP INT PIPE TERM; rm -rf "$_scratch"' EXIT
 trap exit INT PIPE TERM
 trap : HUP
-_run() { (eval "set --; $1") >"$_scratch/out" 2>"$_scratch/err"; }
+_run() { ([ ! -f ${ENVIRONMENT_FILE} ] || . ${ENVIRONMENT_FILE}; eval "set --; $1") >"$_scratch/out" 2>"$_scratch/err"; }
 _reply() {
   for _file in out err; do
     [ -s "$_scratch/$_file" ] && head -c ${String(MAX_OUTPUT_BYTES + 1)} "$_scratch/$_file"

@@ -4,7 +4,7 @@ import { sh } from "../../ssh/command.ts";
 import { digestFact } from "./facts.ts";
 
 /** Larger files can be copied and compared, but not read or edited. */
-const MAX_READ_BYTES = 8 * 1024 * 1024;
+export const MAX_READ_BYTES = 8 * 1024 * 1024;
 
 const bytesFact = defineFact<Buffer | undefined>({
   describe: (path) => `read ${path}`,

@@ -32,7 +32,7 @@ function rangeOf(start: number, length: number): string {
 }
 
 /** Salt's test: no NUL near the start, and either UTF-8 or mostly printable. */
-function kindOf(content: Buffer): "text" | "binary" {
+export function kindOf(content: Buffer): "text" | "binary" {
   const start = content.subarray(0, SNIFFED_BYTES);
   const unprintable = start.filter(
     (byte) => byte > 126 || (byte < 32 && !"\n\r\t\f\b".includes(String.fromCharCode(byte))),

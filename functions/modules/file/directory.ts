@@ -1,43 +1,38 @@
-import { dirname, isAbsolute } from "node:path/posix";
+import { dirname, isAbsolute, join } from "node:path/posix";
 import { z } from "zod";
-import { octalMode, text, truthy } from "../../engine/arguments.ts";
-import { defineState } from "../../engine/define-state.ts";
-import {
-  changing,
-  named,
-  type Plan,
-  reasonOf,
-  refusal,
-  refusedAtApply,
-  type Report,
-  unchanged,
-} from "../../engine/plan.ts";
-import { allOf } from "../../ssh/command.ts";
-import type { CommandResult } from "../../ssh/shell.ts";
-import { str } from "../../values/repr.ts";
+import { integer, listOf, octalMode, text, truthy } from "../../engine/arguments.ts";
+import { defineState, type Prober } from "../../engine/define-state.ts";
+import { named, type Plan, refusal, refusedAtApply, type Report } from "../../engine/plan.ts";
+import { allOf, sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
 import { withoutFinalSlash } from "./absent.ts";
-import { type Attributes, expandHome, type PathFact, pathFact } from "./facts.ts";
-import {
-  changesOf,
-  correct,
-  makeDirectory,
-  makeParents,
-  missingAccounts,
-  ownerArguments,
-  probeOwner,
-  unmet,
-  type Wanted,
-} from "./permissions.ts";
+import { cleanArguments, unwanted } from "./clean.ts";
+import { type Child, planDirectory } from "./directory-plan.ts";
+import { exists, expandHome, type PathFact, pathFact } from "./facts.ts";
+import { missingAccounts, ownerArguments, probeOwner, type Wanted } from "./permissions.ts";
+import { type Entry, treeFact } from "./tree-fact.ts";
+
+const RECURSE_TYPES = ["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"] as const;
 
 const args = z.object({
   name: text.describe("The directory to manage."),
   ...ownerArguments,
   dir_mode: octalMode.optional().describe("Permissions, such as 0750. Left alone when omitted."),
   mode: octalMode.optional().describe("Another name for dir_mode."),
+  file_mode: octalMode.optional().describe("The permissions that recurse gives to files. dir_mode when omitted."),
+  recurse: z
+    .preprocess((given) => given || [], listOf(z.enum(RECURSE_TYPES, `may list ${RECURSE_TYPES.join(", ")}`)))
+    .default([])
+    .describe("Which of user, group and mode apply to all that is inside, and ignore_files, ignore_dirs or silent."),
+  max_depth: integer.optional().describe("How many levels of directories recurse enters."),
+  children_only: truthy.default(false).describe("Leave the owner and mode of the directory itself alone."),
+  clean: truthy.default(false).describe("Remove all that is inside, except what required file states manage."),
+  ...cleanArguments.shape,
   makedirs: truthy.default(false).describe("Create missing parents, with the same owner and mode."),
-  follow_symlinks: truthy.default(false).describe("If the name is a symlink, manage what it points to."),
+  follow_symlinks: truthy.default(false).describe("Manage what symlinks point to."),
   allow_symlink: truthy.default(true).describe("Accept a symlink to a directory."),
+  force: truthy.default(false).describe("Remove a file or a symlink that is in the way."),
+  backupname: text.optional().describe("Move what is in the way to this path."),
 });
 type Arguments = z.output<typeof args>;
 
@@ -47,60 +42,112 @@ interface Found {
   at: PathFact;
   parent: PathFact;
   owner: Wanted;
+  backup?: PathFact;
+  entries?: Entry[];
+  doomed?: string[];
 }
 
 export const directory = defineState("file.directory", {
   summary: "Keeps a directory in place, with its owner and mode.",
   args,
-  unsupported: ["recurse", "clean", "force", "backupname", "children_only"],
-  async probe(given, host): Promise<Found> {
-    const name = await expandHome(given.name, host);
-    const path = withoutFinalSlash(name);
-    const [at, parent, owner] = await Promise.all([
-      host.read(pathFact(path)),
-      host.read(pathFact(dirname(path))),
-      probeOwner(given, host),
-    ]);
-    return { name, path, at, parent, owner };
-  },
-  plan: (given, found) => named(found.name, refusedAtApply(missingAccounts(found.owner), planDirectory(given, found))),
+  probe,
+  plan: (given, found) => named(found.name, refusedAtApply(missingAccounts(found.owner), plan(given, found))),
 });
 
-function planDirectory(given: Arguments, { path, at, parent, owner }: Found): Plan {
+async function probe(given: Arguments, host: Prober): Promise<Found> {
+  const name = await expandHome(given.name, host);
+  const path = withoutFinalSlash(name);
+  const [at, parent, owner, backup] = await Promise.all([
+    host.read(pathFact(path)),
+    host.read(pathFact(dirname(path))),
+    probeOwner(given, host),
+    given.backupname ? host.read(pathFact(backupPath(path, given.backupname))) : undefined,
+  ]);
+  const found = { name, path, at, parent, owner, backup };
+  if (!isAbsolute(path) || (!given.clean && given.recurse.length === 0)) return found;
+
+  const all = await host.read(treeFact(path));
+  const reached = all.filter((entry) => entry.path.split("/").length <= (given.max_depth ?? Infinity) + 1);
+  const entries = given.follow_symlinks
+    ? await Promise.all(reached.map((entry) => followed(path, entry, host)))
+    : reached;
+  return { ...found, entries, doomed: given.clean ? unwanted(path, all, given, await host.turn()) : [] };
+}
+
+/** A bare name stays beside what it is the backup of. */
+export const backupPath = (path: string, name: string): string => (isAbsolute(name) ? name : join(dirname(path), name));
+
+async function followed(root: string, entry: Entry, host: Prober): Promise<Entry> {
+  const at = entry.kind === "link" ? await host.read(pathFact(join(root, entry.path))) : undefined;
+  if (!at || at.kind === "absent") return entry;
+  return { path: entry.path, kind: at.kind === "directory" ? "dir" : "file", uid: at.uid, gid: at.gid, mode: at.mode };
+}
+
+function plan(given: Arguments, found: Found): Plan {
+  const { path, at, parent, owner, doomed } = found;
+  if (given.clean && given.max_depth !== undefined) return refusal("Cannot specify both max_depth and clean");
   if (!isAbsolute(path)) return refusal(`Specified file ${path} is not an absolute path`);
-  if (at.kind === "file" || at.kind === "other") return refusal(`Specified location ${path} exists and is a file`);
-  if (at.link && !given.allow_symlink) return refusal(`Specified location ${path} exists and is a symlink`);
+  if (given.recurse.includes("ignore_files") && given.recurse.includes("ignore_dirs")) {
+    return refusal('Must not specify "recurse" options "ignore_files" and "ignore_dirs" at the same time.');
+  }
   const wanted = { ...owner, mode: given.dir_mode ?? given.mode };
-  if (at.kind !== "absent") return planCorrection(path, wanted, at.link && !given.follow_symlinks ? at.link : at);
+  if (at.kind === "file" || (at.link && (given.force || !given.allow_symlink)))
+    return planReplacement(given, found, wanted);
 
-  const lacksParent = parent.kind !== "directory";
-  const novelty = Dict.of({ directory: "new" });
-  const creation = changing({
-    action: { run: allOf([...(lacksParent ? [makeParents(path, wanted)] : []), makeDirectory(path, wanted)]) },
-    preview: previewOf(path, novelty),
-    success: { comment: "", changes: new Dict([[path, novelty]]) },
-    failure: failureAt(path),
+  const lacksParent = at.kind === "absent" && parent.kind !== "directory";
+  const usual = planDirectory({
+    path,
+    at,
+    wanted,
+    doomed,
+    makedirs: lacksParent,
+    followSymlinks: given.follow_symlinks,
+    childrenOnly: given.children_only,
+    isSilent: given.recurse.includes("silent"),
+    children: childrenOf(given, found, wanted),
   });
-  return refusedAtApply(lacksParent && !given.makedirs ? `No directory to create ${path} in` : "", creation);
+  return refusedAtApply(lacksParent && !given.makedirs ? `No directory to create ${path} in` : "", usual);
 }
 
-function planCorrection(path: string, wanted: Wanted, found: Attributes): Plan {
-  const changes = changesOf(unmet(wanted, found));
-  if (changes.size === 0) return unchanged(`The directory ${path} is in the correct state`);
-  return changing({
-    action: { run: correct(path, wanted, found) },
-    preview: previewOf(path, changes),
-    // Salt reports them twice: under the path, and beside it.
-    success: { comment: `Directory ${path} updated`, changes: new Dict([[path, changes], ...changes]) },
-    failure: failureAt(path),
-  });
+function childrenOf(
+  { recurse, file_mode: fileMode }: Arguments,
+  { path, entries = [] }: Found,
+  wanted: Wanted,
+): Child[] {
+  return entries
+    .filter(({ kind }) => !recurse.includes(kind === "dir" ? "ignore_dirs" : "ignore_files"))
+    .map((entry) => ({
+      path: join(path, entry.path),
+      found: entry,
+      wanted: {
+        user: recurse.includes("user") ? wanted.user : undefined,
+        group: recurse.includes("group") ? wanted.group : undefined,
+        mode: recurse.includes("mode") ? ((entry.kind === "dir" ? undefined : fileMode) ?? wanted.mode) : undefined,
+      },
+    }));
 }
 
-function previewOf(path: string, changes: Dict): Omit<Report, "result"> {
-  const lines = Array.from(changes, ([key, value]) => `${path}: ${str(key)} - ${str(value)}\n`);
-  return { comment: `The following files will be changed:\n${lines.join("")}`, changes: new Dict([[path, changes]]) };
-}
+function planReplacement({ force, backupname }: Arguments, { path, at, backup }: Found, wanted: Wanted): Plan {
+  const noun = at.kind === "file" ? "File" : "Symlink";
+  if (!force && !backupname) return refusal(`Specified location ${path} exists and is a ${noun.toLowerCase()}`);
+  const isTaken = backup !== undefined && exists(backup);
+  if (isTaken && !force) return refusal(`File exists where the backup target ${backupname} should go`);
 
-function failureAt(path: string): (reply: CommandResult) => { comment: string } {
-  return (reply) => ({ comment: `Failed to manage directory ${path}: ${reasonOf(reply)}` });
+  const creation = planDirectory({ path, at: { kind: "absent" }, wanted, makedirs: false });
+  const aside = backupname && backupPath(path, backupname);
+  const clearing = aside ? sh`rm -rf -- ${aside} && mv -- ${path} ${aside}` : sh`rm -f -- ${path}`;
+  const noting = (report: Report, notes: Record<string, string | undefined>): Report =>
+    report.result === false ? report : { ...report, changes: new Dict([...Dict.of(notes), ...(report.changes ?? [])]) };
+  return {
+    actions: creation.actions.map(({ run }) => ({ run: allOf([clearing, run]) })),
+    async preview(host) {
+      const report = await creation.preview(host);
+      if (!aside) return noting(report, { forced: `${noun} would be forcibly replaced` });
+      const forced = isTaken ? `Existing file at backup path ${aside} would be removed` : undefined;
+      const comment = `${path} would be backed up and replaced with a new directory`;
+      return noting({ ...report, comment }, { forced, backup: `${path} would be renamed to ${aside}` });
+    },
+    conclude: async (replies, host) =>
+      noting(await creation.conclude(replies, host), { forced: aside ? undefined : `${noun} was forcibly replaced` }),
+  };
 }

@@ -13,6 +13,9 @@ export type PathFact = ({ kind: "absent" } | ({ kind: "file" | "directory" | "ot
   link?: Attributes & { target: string };
 };
 
+/** Whether anything at all is there, be it only a dangling symlink. */
+export const exists = (at: PathFact): boolean => at.kind !== "absent" || at.link !== undefined;
+
 /** Leaves in "$@" only the paths that pass a test, so that one process can be given them all. */
 const keeping = (test: Command): Command => sh`for path; do shift; if ${test}; then set -- "$@" "$path"; fi; done`;
 
@@ -82,7 +85,7 @@ function accountsIn(database: "passwd" | "group"): FactKind<string[] | undefined
         case $name in
           -*) ;;
           *) if command -v getent >/dev/null; then getent ${database} "$name"
-             else name=$name awk -F: '$1 == ENVIRON["name"]' ${`/etc/${database}`}; fi ;;
+             else name=$name awk -F: '$1 == ENVIRON["name"] || $3 == ENVIRON["name"]' ${`/etc/${database}`}; fi ;;
         esac | head -n 1 | grep . || echo
       done`,
     parse: (output) => linesOf(output).map((line) => (line ? line.split(":") : undefined)),

@@ -5,9 +5,17 @@ import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { MAX_OUTPUT_BYTES } from "../../ssh/shell.ts";
 import { expandHome, type PathFact, pathFact } from "./facts.ts";
 
-/** Ends a state or a function, with these words as its comment. */
+/** Its message is Salt's words alone, which is what a failed state shows as its comment. */
+class Failure extends DiagnosticError {
+  constructor(cause: string, fix?: string) {
+    super({ code: "failed", cause, fix });
+    this.message = fix ? `${cause} ${fix}` : cause;
+  }
+}
+
+/** Ends a state or a function. */
 export function fail(cause: string, fix?: string): never {
-  throw new DiagnosticError({ code: "failed", cause, fix });
+  throw new Failure(cause, fix);
 }
 
 export const factsOf = (context: CallContext): FactReader => new Facts(() => context.shell());

@@ -1,7 +1,8 @@
-import { isAbsolute } from "node:path/posix";
+import { dirname, isAbsolute } from "node:path/posix";
 import { type Action, changing, type Plan, refusal, refusedAtApply, reporting, unchanged } from "../../engine/plan.ts";
+import { type Command, sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
-import type { Content, NoContent } from "./content.ts";
+import type { Content } from "./content.ts";
 import type { Attributes, Creator, PathFact } from "./facts.ts";
 import { changesOf, correct, makeParents, overlaid, unmet, type Wanted } from "./permissions.ts";
 import { type Write, writeFailure, writeFile } from "./write.ts";
@@ -12,6 +13,7 @@ export interface FileSettings {
   makedirs: boolean;
   create: boolean;
   follow_symlinks: boolean;
+  backup: boolean;
   check_cmd?: string;
   tmp_ext: string;
 }
@@ -23,7 +25,7 @@ export interface ManagedFile {
   owner: Wanted;
   creator: Creator;
   /** Missing when the state leaves the contents alone. */
-  content?: Content | NoContent;
+  content?: Content;
   /** Set when a file is there, with other contents. */
   diff?: string;
 }
@@ -31,7 +33,6 @@ export interface ManagedFile {
 /** `ManagedFile`, once nothing is in the way. */
 interface Job extends ManagedFile {
   settings: FileSettings;
-  content?: Content;
   wanted: Wanted;
   /** Where the bytes go, which for a followed symlink is not `path`. */
   destination: string;
@@ -47,7 +48,6 @@ export function obstacleTo({ create }: FileSettings, { path, at }: ManagedFile):
 
 export function planFile(settings: FileSettings, found: ManagedFile): Plan {
   const { path, at, content, owner } = found;
-  if (content && "problem" in content) return refusal(content.problem);
   const obstacle = obstacleTo(settings, found);
   if (obstacle) return obstacle;
 
@@ -66,7 +66,7 @@ function planCreation(job: Job): Plan {
   const lacksParent = parent.kind !== "directory";
   const usual = newFileAttributes(job);
   // Salt's new file starts private if it is copied or has a mode, and its changes show whatever it then had to set.
-  const startsPrivate = content?.sourceMode !== undefined || wanted.mode !== undefined;
+  const startsPrivate = (content?.sourceMode ?? content?.producer) !== undefined || wanted.mode !== undefined;
   const final = { ...wanted, mode: wanted.mode ?? usual.mode };
   const corrections = changesOf(unmet(final, { ...creator, mode: startsPrivate ? "0600" : usual.mode }));
   const novelty = content ? Dict.of({ diff: "New file" }) : Dict.of({ new: `file ${path} created` });
@@ -87,7 +87,7 @@ function planRewrite(job: Job, current: Attributes, diff: string): Plan {
   const { path, wanted } = job;
   const changes = new Dict([["diff", diff], ...changesOf(unmet(wanted, current))]);
   return changing({
-    action: write(job, overlaid(current, wanted)),
+    action: write(job, overlaid(current, wanted), job.settings.backup ? backUp(job.destination) : undefined),
     preview: { comment: willChange(path), changes },
     success: { comment: `File ${path} updated`, changes },
     failure: writeFailure,
@@ -120,12 +120,21 @@ function write(job: Job, attributes: Partial<Attributes>, prepare?: Write["prepa
   return writeFile({ path, content, attributes, prepare, check: settings.check_cmd, extension: settings.tmp_ext });
 }
 
-function newFileAttributes({ creator: { uid, gid, umask } }: Job): Required<Attributes> {
+/** Where Salt keeps backups, under the names that it gives them, so that old and new ones are found together. */
+function backUp(path: string): Command {
+  const copy = `/var/cache/salt/minion/file_backup${path}`;
+  return sh`(umask 077; mkdir -p -- ${dirname(copy)}) &&
+    cp -p -- ${path} ${copy}"_$(LC_ALL=C date "+%a_%b_%d_%H:%M:%S_$(printf %06d $(($(od -An -N2 -tu2 /dev/urandom))))_%Y")"`;
+}
+
+export function newFileAttributes({
+  creator: { uid, gid, umask },
+}: Pick<ManagedFile, "creator">): Required<Attributes> {
   return { uid, gid, mode: (0o666 & ~Number.parseInt(umask, 8)).toString(8).padStart(4, "0") };
 }
 
 /** Whoever may do anything with the file may enter its new directories. */
-function searchable(mode: string): string {
+export function searchable(mode: string): string {
   return `0${mode.slice(1).replace(/[1-7]/g, (digit) => String(Number(digit) | 1))}`;
 }
 

@@ -1,5 +1,8 @@
-import { anyValue } from "../../engine/arguments.ts";
+import type { z } from "zod";
+import { anyValue, text } from "../../engine/arguments.ts";
+import { PyError } from "../../values/error.ts";
 import type { PatternFlags } from "../../values/regex-syntax.ts";
+import { compilePattern } from "../../values/regex.ts";
 import { str } from "../../values/repr.ts";
 
 const FLAGS: [bit: number, names: string[], flag?: keyof PatternFlags][] = [
@@ -22,6 +25,17 @@ export const patternFlags = anyValue.transform((given, check): PatternFlags => {
   }
   return Object.fromEntries(FLAGS.flatMap(([bit, , flag]) => (flag && bits & bit ? [[flag, true]] : [])));
 });
+
+export function checkPattern(source: string, check: z.RefinementCtx): void {
+  try {
+    compilePattern(source);
+  } catch (error) {
+    if (!(error instanceof PyError)) throw error;
+    check.addIssue({ code: "custom", message: `is not a valid pattern: ${error.message}` });
+  }
+}
+
+export const pattern = text.superRefine(checkPattern);
 
 /** One character a byte, which is how a pattern meets a file that may be in any encoding. */
 export const bytewise = (content: string | Uint8Array): string => Buffer.from(content).toString("latin1");

@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { dict, text, truthy } from "../../engine/arguments.ts";
+import { defineState } from "../../engine/define-state.ts";
+import { defineFact } from "../../engine/facts.ts";
+import { changing, reasonOf, reporting } from "../../engine/plan.ts";
+import { allOf, sh } from "../../ssh/command.ts";
+import { ENVIRONMENT_FILE } from "../../ssh/framed-shell.ts";
+import { str } from "../../values/repr.ts";
+import { Dict } from "../../values/value.ts";
+import { fail } from "../file/host-call.ts";
+
+const variableFact = defineFact<string | null>({
+  describe: (name) => `read the variable ${name}`,
+  ask: (names) => sh`for _name in ${names}; do printenv "$_name"; printf '\0'; done`,
+  parse: (output) =>
+    output
+      .toString()
+      .split("\0")
+      .slice(0, -1)
+      .map((line) => (line ? line.slice(0, -1) : null)),
+});
+
+export const setenv = defineState("environ.setenv", {
+  summary: "Sets environment variables for the later commands of the run.",
+  args: z.object({
+    name: text.describe("The variable, unless value is a mapping."),
+    value: z
+      .union([text, z.literal(false), dict], "must be text, False or a mapping")
+      .describe("Its value, or a mapping of names to values."),
+    false_unsets: truthy.default(false).describe("False unsets a variable, rather than emptying it."),
+    update_minion: truthy.optional().describe("Accepted. The variables last until the run ends."),
+  }),
+  unsupported: ["clear_all"],
+  probe({ name, value, false_unsets: unsets }, host) {
+    return Promise.all(
+      Array.from(value instanceof Dict ? value : new Dict([[name, value]]), async ([key, given]) => {
+        if (!/^[a-z_]\w*$/i.test(str(key))) fail(`A shell cannot take "${str(key)}" as a variable's name.`);
+        return {
+          key: str(key),
+          wanted: given === false ? (unsets ? null : "") : str(given),
+          found: await host.read(variableFact(str(key))),
+        };
+      }),
+    );
+  },
+  plan(_given, variables) {
+    const drifted = variables.filter(({ wanted, found }) => wanted !== found);
+    if (drifted.length === 0) {
+      const said = (tense: string): string => `Environ values ${tense} already set with the correct values`;
+      return reporting({ result: true, comment: said("were") }, { result: true, comment: said("are") });
+    }
+    const script = allOf(
+      drifted.map(({ key, wanted }) => (wanted === null ? sh`unset ${key}` : sh`export ${`${key}=${wanted}`}`)),
+    );
+    const changesOf = (list: typeof variables): Dict => new Dict(list.map(({ key, wanted }) => [key, wanted]));
+    return changing({
+      action: { run: sh`cat >>${ENVIRONMENT_FILE}`, stdin: Buffer.from(`${script.text}\n`) },
+      preview: { comment: "Environ values will be changed", changes: changesOf(drifted) },
+      success: { comment: "Environ values were set", changes: changesOf(variables) },
+      failure: (reply) => ({ comment: `Failed to set environ variables: ${reasonOf(reply)}` }),
+    });
+  },
+});

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { anyValue, oneOrMany, truthy } from "../../engine/arguments.ts";
+import { defineState, type Prober } from "../../engine/define-state.ts";
+import { type Plan, refusedAtApply, unchanged } from "../../engine/plan.ts";
+import { compilePattern } from "../../values/regex.ts";
+import { str } from "../../values/repr.ts";
+import { splitLines } from "../../values/text.ts";
+import { Dict } from "../../values/value.ts";
+import { describeReplacement } from "./diff.ts";
+import { decode, type Editable, editedName, editing, encode, ended, linesIn, planEdit, probeEditable } from "./edit.ts";
+import { fail } from "./host-call.ts";
+import { makeParents } from "./permissions.ts";
+import { sourceTextArguments, sourceTexts } from "./source-texts.ts";
+
+const common = z.object({
+  name: editedName,
+  text: oneOrMany(anyValue.transform((it) => str(it)))
+    .optional()
+    .describe("The text, or a list of texts, each added unless it is there."),
+  makedirs: truthy.default(false).describe("Create missing parents."),
+  ...sourceTextArguments.shape,
+});
+type Common = z.output<typeof common>;
+type Found = Editable & { chunks: string[] };
+
+async function probe(given: Common, host: Prober): Promise<Found> {
+  const found = await probeEditable(given, host);
+  const texts = await sourceTexts(given, host);
+  return { ...found, chunks: texts.length > 0 ? texts : (given.text ?? fail("No text found to add.")) };
+}
+
+/** Whether whole lines hold the chunk's words in order, however much white space is between them. */
+function holdsLoosely(content: string, chunk: string): boolean {
+  const words = chunk.split(/\s+/).filter(Boolean);
+  if (words.length === 0) return /^\s*$/m.test(content);
+  const escaped = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return new RegExp(`^[ \\t]*${escaped.join("\\s*")}[ \\t]*$`, "m").test(content);
+}
+
+function planAddition(
+  given: Common,
+  found: Found,
+  addition: { after: string; comment: string; diff: string } | undefined,
+): Plan {
+  const { path, bytes, parent } = found;
+  if (!addition && bytes) return unchanged(`File ${path} is in correct state`);
+  const changes = Dict.of({ diff: addition?.diff });
+  const preview = bytes
+    ? { comment: `File ${path} is set to be updated`, changes }
+    : { comment: `File ${path} is set to be created`, changes: Dict.of({ new: path }) };
+  const success = { comment: addition?.comment ?? `File ${path} is in correct state`, changes };
+  const lacksParent = parent.kind !== "directory";
+  const plan = planEdit(found, encode(addition?.after ?? ""), preview, success, {
+    prepare: lacksParent ? makeParents(path, {}) : undefined,
+  });
+  return refusedAtApply(lacksParent && !given.makedirs ? `${path}: file not found` : "", plan);
+}
+
+const asText = (lines: string[]): string => lines.map((line) => `${line}\n`).join("");
+
+const appendArguments = common.extend({
+  ignore_whitespace: truthy.default(true).describe("Ignore white space when looking for the text."),
+});
+
+export const append = defineState("file.append", {
+  summary: "Adds text to the end of a file, unless it is in the file already.",
+  args: appendArguments,
+  probe,
+  plan: editing((given: z.output<typeof appendArguments>, found: Found) => {
+    const before = decode(found.bytes);
+    const holds = (chunk: string): boolean =>
+      given.ignore_whitespace
+        ? holdsLoosely(before, chunk)
+        : before.includes(chunk) || compilePattern(chunk, { multiline: true }).search(before) !== undefined;
+    const lines = found.chunks.filter((chunk) => !holds(chunk)).flatMap((chunk) => splitLines(chunk));
+    if (lines.length === 0) return planAddition(given, found, undefined);
+    // This state alone has Salt put an empty line after each heading of its diff, and no line end after the last line.
+    const plain = asText(splitLines(before));
+    const diff = describeReplacement(encode(plain), encode(plain + asText(lines)))
+      .replace(/^(?:--- |\+\+\+ |@@ .* @@)\n/gm, "$&\n")
+      .replace(/\n$/, "");
+    return planAddition(given, found, {
+      after: ended(before) + asText(lines),
+      comment: `Appended ${lines.length} lines`,
+      diff,
+    });
+  }),
+});
+
+const prependArguments = common.extend({
+  header: truthy.default(false).describe("The text counts as there only if the file starts with it."),
+});
+
+export const prepend = defineState("file.prepend", {
+  summary: "Adds text to the start of a file, unless it is in the file already.",
+  args: prependArguments,
+  probe,
+  plan: editing((given: z.output<typeof prependArguments>, found: Found) => {
+    const before = decode(found.bytes);
+    const lines = found.chunks
+      .filter((chunk) => given.header || !holdsLoosely(before, chunk))
+      .flatMap((chunk) => splitLines(chunk));
+    const head = splitLines(linesIn(before).slice(0, lines.length).join(""));
+    if (asText(head) === asText(lines)) return planAddition(given, found, undefined);
+    const after = asText(lines) + before;
+    const diff = describeReplacement(encode(before), encode(after));
+    return planAddition(given, found, { after, comment: `Prepended ${lines.length} lines`, diff });
+  }),
+});

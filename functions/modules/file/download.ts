@@ -1,0 +1,65 @@
+import type { CallContext } from "../../engine/context.ts";
+import { type Action, reasonOf } from "../../engine/plan.ts";
+import { sh } from "../../ssh/command.ts";
+import { fail } from "./host-call.ts";
+
+export interface Download {
+  url: string;
+  verifySsl: boolean;
+}
+
+export const withoutCredentials = (url: string): string => url.replace(/^(https?|ftp):\/\/[^/]*@/, "$1://<redacted>@");
+
+/**
+ * Prints what is at a URL. The host fetches it, as under Salt: it may be alone in reaching the server, and it must not
+ * be able to make us fetch from our own network. Every supported platform has one of these four programs. The last two
+ * take the URL only as an argument, so they are given none that holds a password.
+ */
+export function download({ url, verifySsl }: Download): Action {
+  const { href, username, password } = URL.canParse(url)
+    ? new URL(url)
+    : fail(`${withoutCredentials(url)} is not a URL`);
+  const lax = (...flags: string[]): string[] => (verifySsl ? [] : flags);
+  const run = sh`read -r url
+    if command -v curl >/dev/null; then
+      printf 'url = "%s"\n' "$url" | curl -fsSLg ${lax("-k")} --connect-timeout 30 --speed-time 120 -K -
+    elif wget --version 2>/dev/null | grep -q GNU; then
+      printf '%s\n' "$url" | wget -nv ${lax("--no-check-certificate")} -T 120 -t 1 -O - -i -
+    elif ${username || password ? sh`true` : sh`false`}; then
+      ! echo 'A URL with a password needs curl or GNU wget on the host.' >&2
+    elif command -v wget >/dev/null; then
+      wget -q ${lax("--no-check-certificate")} -O - "$url"
+    elif [ -x /usr/lib/apt/apt-helper ]; then (
+      spool=$(mktemp -d /var/tmp/seaspray.XXXXXXXX) || exit
+      trap 'rm -rf "$spool"' EXIT; trap exit HUP INT PIPE TERM
+      /usr/lib/apt/apt-helper -o APT::Sandbox::User=root -o Acquire::Retries=0 \
+        -o Acquire::http::Proxy= -o Acquire::https::Proxy= \
+        ${lax("-oAcquire::https::Verify-Peer=false", "-oAcquire::https::Verify-Host=false")} \
+        download-file "$url" "$spool/file" >/dev/null && cat "$spool/file"
+    ) else
+      ! echo 'The host has neither curl nor wget.' >&2
+    fi`;
+  return { run, stdin: Buffer.from(`${href.replaceAll("\\", "%5C")}\n`) };
+}
+
+/** Up to `limit` bytes from the start. Nothing is left on the host. */
+export async function downloadHead(from: Download, limit: number, context: CallContext): Promise<Buffer | Error> {
+  const { run, stdin } = download(from);
+  const head = sh`{ { ${run}; } || printf '!' >&3; } | head -c ${String(limit)} | base64`;
+  const reply = await (await context.shell()).run(sh`{ encoded=$(${head}); } 3>&1; echo "$encoded"`, { stdin });
+  const output = reply.stdout.toString();
+  const bytes = Buffer.from(output.replace("!", ""), "base64");
+  // A download that head cut short fails too.
+  return output.startsWith("!") && bytes.length < limit ? new Error(downloadFailure(from, reasonOf(reply))) : bytes;
+}
+
+export async function downloadDigest(from: Download, context: CallContext): Promise<string> {
+  const { run, stdin } = download(from);
+  const reply = await (
+    await context.shell()
+  ).run(sh`{ { { ${run}; } || printf '!' >&3; } | sha256sum; } 3>&1`, { stdin });
+  return /^[\da-f]{64}/.exec(reply.stdout.toString())?.[0] ?? fail(downloadFailure(from, reasonOf(reply)));
+}
+
+export const downloadFailure = ({ url }: Pick<Download, "url">, reason: string): string =>
+  `Failed to cache ${withoutCredentials(url)}: ${reason}`;

@@ -1,0 +1,152 @@
+import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { anyValue, dict, oneOrMany, text, truthy } from "../../engine/arguments.ts";
+import { traverse } from "../../match/traverse.ts";
+import { isTruthy } from "../../values/compare.ts";
+import { deepCopy } from "../../values/copy.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, Tuple, type Value } from "../../values/value.ts";
+import type { Hash } from "./content-facts.ts";
+import { type Content, copied, held, measured, streamed } from "./content.ts";
+import { withoutCredentials } from "./download.ts";
+import { fail } from "./host-call.ts";
+import { expectedHash, hashArguments, hashMismatch } from "./source-hash.ts";
+import {
+  findSource,
+  readSource,
+  renderSource,
+  renderText,
+  type Source,
+  type SourceReader,
+  sources,
+  templateEngine,
+} from "./source.ts";
+
+const variables = anyValue
+  .transform((given) => (isTruthy(given) ? given : new Dict()))
+  .pipe(dict)
+  .optional();
+const keys = oneOrMany(text).optional();
+
+export const templateArguments = z.object({
+  template: templateEngine.optional().describe("Render the contents with jinja."),
+  context: variables.describe("Variables for the template."),
+  defaults: variables.describe("Variables for the template, which context overrides."),
+});
+
+export const contentArguments = z.object({
+  source: sources
+    .optional()
+    .describe(
+      "A salt://, http(s):// or file:// URL or a path on the host, or a list of which the first that exists is used.",
+    ),
+  ...hashArguments.shape,
+  keep_source: truthy.optional().describe("Accepted. No copy of the source is kept."),
+  ...templateArguments.shape,
+  contents: anyValue.default(null).describe("The contents, as text or a list of lines."),
+  contents_pillar: keys.describe("The pillar key or keys that hold the contents."),
+  contents_grains: keys.describe("The grain or grains that hold the contents."),
+  contents_delimiter: text.default(":").describe("What separates the parts of those keys."),
+  contents_newline: truthy.default(true).describe("End the contents with a newline."),
+  allow_empty: truthy.default(true).describe("Accept empty contents."),
+  encoding: text
+    .pipe(z.string().regex(/^(utf-?8|)$/i, "must be utf-8, since other encodings are not supported"))
+    .optional()
+    .describe("Only utf-8."),
+});
+type Arguments = z.output<typeof contentArguments> & { name: string };
+
+export const hasSource = ({ source }: Arguments): boolean => Boolean(source?.candidates.length);
+
+export function inlineSourcesOf({ contents, contents_pillar: pillar, contents_grains: grains }: Arguments): number {
+  return [contents ?? undefined, pillar, grains].filter((given) => given !== undefined).length;
+}
+
+/** Copied, because a template may change what it is given. */
+export function variablesOf({ defaults, context }: z.output<typeof templateArguments>): Dict {
+  return deepCopy(new Dict([...(defaults ?? []), ...(context ?? [])]));
+}
+
+/**
+ * `stateVariables` are those that Salt shows to a template from a source, such as `name` and `user`.
+ * `isCompared` says that a file is there already.
+ */
+export async function contentOf(
+  args: Arguments,
+  reader: SourceReader,
+  stateVariables: Dict,
+  isCompared: boolean,
+): Promise<Content> {
+  if (!args.source || !hasSource(args)) return inlineContent(args, reader);
+  const source = await findSource(args.source, reader);
+  const hash = await expectedHash(source, args, reader);
+  if (args.template) {
+    return rendered(source, new Dict([...stateVariables, ["source", source.url], ...variablesOf(args)]), reader, hash);
+  }
+  const content = await copied(source, hash, reader);
+  return isCompared ? measured(content, source, reader) : content;
+}
+
+/** A template is checked against its hash before it runs. */
+export async function rendered(source: Source, given: Dict, reader: SourceReader, hash?: Hash): Promise<Content> {
+  if (source.kind === "tree") {
+    return { ...held(await renderSource(source, given, reader)), sourceMode: streamed(source.file).sourceMode };
+  }
+  const body = await renderText(
+    await verifiedText(source, hash, reader),
+    withoutCredentials(source.url),
+    given,
+    reader,
+  );
+  return { ...held(body), sourceMode: source.kind === "host" ? source.mode : undefined };
+}
+
+export async function verifiedText(source: Source, hash: Hash | undefined, reader: SourceReader): Promise<string> {
+  const content = await readSource(source, reader);
+  if (!hash) return content;
+  const actual = createHash(hash.type).update(content).digest("hex");
+  return actual === hash.digest ? content : fail(hashMismatch(hash, withoutCredentials(source.url), actual));
+}
+
+async function inlineContent(args: Arguments, reader: SourceReader): Promise<Content> {
+  const { value, origin } = await inlineValue(args, reader);
+  if (!args.allow_empty && !isTruthy(value)) {
+    fail(
+      `${origin} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty.`,
+    );
+  }
+  if (value instanceof Uint8Array && !isUtf8(value)) {
+    return args.template ? fail(`${origin} is binary data, so it cannot be a template.`) : held(value);
+  }
+  const parts =
+    value instanceof Uint8Array
+      ? [Buffer.from(value).toString()]
+      : value instanceof Tuple
+        ? value.items
+        : [value].flat();
+  if (parts.length === 0) fail(`${origin} is an empty list. For an empty file, write ''.`);
+  const lines = parts.map((part) => withPlainLineEnds(str(part))).join("");
+  const body = args.contents_newline ? lines : lines.replace(/(?<!\n)\n+$/, "");
+  return held(args.template ? await renderText(body, `${origin} of ${args.name}`, variablesOf(args), reader) : body);
+}
+
+async function inlineValue(args: Arguments, { context }: SourceReader): Promise<{ value: Value; origin: string }> {
+  const { contents_pillar: pillarKeys, contents_grains: grainKeys } = args;
+  const names = pillarKeys ?? grainKeys;
+  if (!names) return { value: args.contents, origin: "'contents'" };
+  const data = await (pillarKeys ? context.pillar() : context.grains());
+  const values = names.map((name) => {
+    const value = traverse(data, name, args.contents_delimiter);
+    // For None, Salt would leave the file's contents unmanaged and say nothing.
+    return value ?? fail(`${pillarKeys ? "Pillar" : "Grain"} ${name} ${value === null ? "is None" : "does not exist"}`);
+  });
+  const origin = `${pillarKeys ? "contents_pillar" : "contents_grains"} ${names.join(", ")}`;
+  return { value: values.length === 1 ? (values[0] ?? null) : values.map(str).join("\n"), origin };
+}
+
+/** Salt ends every line with a newline, whichever of Python's line ends it had, if any. */
+function withPlainLineEnds(part: string): string {
+  const plain = part.replace(/\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]/g, "\n");
+  return plain === "" || plain.endsWith("\n") ? plain : `${plain}\n`;
+}

@@ -1,0 +1,61 @@
+import { dirname } from "node:path/posix";
+import { z } from "zod";
+import { octalMode, text, truthy } from "../../engine/arguments.ts";
+import type { Prober } from "../../engine/define-state.ts";
+import type { FactReader } from "../../engine/facts.ts";
+import { type Content, holds } from "./content.ts";
+import { describeReplacement } from "./diff.ts";
+import { creatorFact, headFact, pathFact } from "./facts.ts";
+import type { ManagedFile } from "./managed-plan.ts";
+import { ownerArguments, probeOwner } from "./permissions.ts";
+
+export const modeOrKeep = z.union(
+  [z.string().toLowerCase().pipe(z.literal("keep")), octalMode],
+  'must be octal digits, such as 0644, or "keep"',
+);
+
+/** What the states that write whole files have in common. */
+export const fileArguments = z.object({
+  ...ownerArguments,
+  makedirs: truthy.default(false).describe("Create missing parents, with the same owner."),
+  dir_mode: octalMode.optional().describe("The mode of those parents. It follows from mode when omitted."),
+  create: truthy.default(true).describe("Create the file if it is missing."),
+  show_changes: truthy.default(true).describe("Report a diff."),
+  show_diff: truthy.default(true).describe("An older name for show_changes."),
+  follow_symlinks: truthy.default(true).describe("If the name is a symlink, manage what it points to."),
+  backup: z
+    .union([text, z.boolean()], "must be text")
+    .transform((given) => given === "minion" || given === "both")
+    .default(false)
+    .describe(
+      'With "minion", keep the replaced file under /var/cache/salt/minion/file_backup. As in Salt, other words keep none.',
+    ),
+  check_cmd: text.optional().describe("A command that must accept the new file, whose path it is given."),
+  tmp_ext: text.default("").describe("The extension of the file that check_cmd is given."),
+});
+type Arguments = z.output<typeof fileArguments>;
+
+/** Settles at the state's turn. */
+export async function probeFile(path: string, given: Arguments, host: Prober): Promise<ManagedFile> {
+  const [at, parent, owner, creator] = await Promise.all([
+    host.read(pathFact(path)),
+    host.read(pathFact(dirname(path))),
+    probeOwner(given, host),
+    host.read(creatorFact()),
+  ]);
+  const { umask = creator.umask } = await host.turn();
+  return { path, at, parent, owner, creator: { ...creator, umask } };
+}
+
+/** Adds what the file should hold, and how it differs from what it does. */
+export async function compare(
+  found: ManagedFile,
+  content: Content,
+  given: Arguments,
+  host: FactReader,
+): Promise<ManagedFile> {
+  const { path, at } = found;
+  if (at.kind !== "file" || (await holds(path, content, host))) return { ...found, content };
+  if (!given.show_changes || !given.show_diff) return { ...found, content, diff: "<show_changes=False>" };
+  return { ...found, content, diff: describeReplacement(await host.read(headFact(path)), await content.head()) };
+}

@@ -1,0 +1,146 @@
+import { basename, dirname, isAbsolute, join } from "node:path/posix";
+import { z } from "zod";
+import { octalMode, text, truthy } from "../../engine/arguments.ts";
+import { defineState } from "../../engine/define-state.ts";
+import type { FactReader } from "../../engine/facts.ts";
+import { changing, named, type Plan, reasonOf, refusal, refusedAtApply, unchanged } from "../../engine/plan.ts";
+import { allOf, type Command, sh } from "../../ssh/command.ts";
+import { Dict } from "../../values/value.ts";
+import { withoutFinalSlash } from "./absent.ts";
+import { creatorFact, exists, type PathFact, pathFact, userFact } from "./facts.ts";
+import { fail, locate } from "./host-call.ts";
+import { searchable } from "./managed-plan.ts";
+import {
+  changesOf,
+  makeParents,
+  missingAccounts,
+  overlaid,
+  ownerArguments,
+  probeOwner,
+  setAttributes,
+  unmet,
+} from "./permissions.ts";
+
+const args = z.object({
+  name: text.describe("Where it goes."),
+  source: text.describe("A path on the host."),
+  force: truthy.default(false).describe("Replace what is there."),
+  makedirs: truthy.default(false).describe("Create missing parents."),
+});
+
+interface Found {
+  path: string;
+  at: PathFact;
+  parent: PathFact;
+  source: { path: string; at: PathFact };
+}
+
+async function probe(given: { name: string; source: string; subdir?: boolean }, host: FactReader): Promise<Found> {
+  const [target, source] = await Promise.all([
+    locate(withoutFinalSlash(given.name), host),
+    locate(withoutFinalSlash(given.source), host),
+  ]);
+  if (!isAbsolute(target.path)) fail(`Specified file ${target.path} is not an absolute path`);
+  const { path, at } =
+    given.subdir && target.at.kind === "directory"
+      ? await locate(join(target.path, basename(source.path)), host)
+      : target;
+  return { path, at, parent: await host.read(pathFact(dirname(path))), source };
+}
+
+/** Puts `"$folder/new"` in place once `make` has made it, so that a failure leaves what was there. */
+function replacing({ path, at }: Found, make: Command, isDirectory: boolean): Command {
+  const clear = isDirectory || at.kind === "directory" ? sh`rm -rf -- ${path}` : sh`:`;
+  return allOf([
+    sh`folder=$(mktemp -d ${`${dirname(path)}/.seaspray.XXXXXXXX`})`,
+    sh`trap 'rm -rf "$folder"' EXIT; trap exit HUP INT TERM`,
+    make,
+    clear,
+    sh`mv -f "$folder/new" ${path}`,
+  ]);
+}
+
+function planTransfer(
+  given: z.output<typeof args>,
+  found: Found,
+  run: Command,
+  words: [verb: string, done: string, participle: string],
+  more = new Dict(),
+): Plan {
+  const { path, at, parent, source } = found;
+  const [verb, done, participle] = words;
+  if (exists(at) && !given.force) return unchanged(`The target file "${path}" exists and will not be overwritten`);
+  if (`${source.path}/`.startsWith(`${path}/`))
+    return refusal(`Cannot ${verb} "${source.path}" over "${path}", which holds it`);
+  const transfer = changing({
+    action: { run },
+    preview: { comment: `File "${source.path}" is set to be ${participle} to "${path}"` },
+    success: { comment: `${done} "${source.path}" to "${path}"`, changes: new Dict([[path, source.path], ...more]) },
+    failure: (reply) => ({ comment: `Failed to ${verb} "${source.path}" to "${path}": ${reasonOf(reply)}` }),
+  });
+  return refusedAtApply(
+    parent.kind !== "directory" && !given.makedirs ? `The target directory ${dirname(path)} is not present` : "",
+    transfer,
+  );
+}
+
+export const rename = defineState("file.rename", {
+  summary: "Moves a file or a directory, if it has not been moved.",
+  args,
+  probe,
+  plan(given, found) {
+    const { path, source } = found;
+    if (!exists(source.at))
+      return named(path, unchanged(`Source file "${source.path}" has already been moved out of place`));
+    const run = allOf([makeParents(path, {}), sh`rm -rf -- ${path} && mv -- ${source.path} ${path}`]);
+    return named(path, planTransfer(given, found, run, ["move", "Moved", "moved"]));
+  },
+});
+
+export const copy = defineState("file.copy", {
+  summary: "Copies a file or a directory on the host, unless the target is there.",
+  args: args.extend({
+    preserve: truthy.default(false).describe("Take the owner and the mode from the source."),
+    ...ownerArguments,
+    mode: octalMode.optional().describe("The copy's permissions. Those of the source when omitted."),
+    dir_mode: octalMode.optional().describe("The mode of new parents. It follows from mode when omitted."),
+    subdir: truthy.default(false).describe("If the name is a directory, copy into it."),
+  }),
+  async probe(given, host) {
+    const [found, owner, creator] = await Promise.all([
+      probe(given, host),
+      probeOwner(given, host),
+      host.read(creatorFact()),
+    ]);
+    const account = owner.user && (await host.read(userFact(String(owner.user.written))));
+    const group = owner.group ?? (account && { written: account[0] ?? "", id: Number(account[3]) });
+    return { ...found, creator, owner: { ...owner, group } };
+  },
+  plan(given, found) {
+    const { path, source, owner, creator } = found;
+    if (source.at.kind === "absent") return refusal(`Source file "${source.path}" is not present`);
+    const wanted = given.preserve ? {} : { ...owner, mode: given.mode };
+    const attributes = overlaid(given.preserve ? source.at : { mode: source.at.mode }, wanted);
+    const isDirectory = source.at.kind === "directory";
+    const ownership = `${attributes.uid ?? creator.uid}:${attributes.gid ?? creator.gid}`;
+    const make = isDirectory
+      ? sh`cp -a -- ${`${source.path}/.`} "$folder/new" && chown -hR -- ${ownership} "$folder/new"`
+      : sh`cp -- ${source.path} "$folder/new"`;
+    const parents = makeParents(path, {
+      ...wanted,
+      mode: given.dir_mode ?? searchable(attributes.mode ?? source.at.mode),
+    });
+    const run = allOf([
+      parents,
+      replacing(found, allOf([make, setAttributes(sh`"$folder/new"`, attributes)]), isDirectory),
+    ]);
+    const plan = planTransfer(
+      given,
+      found,
+      run,
+      ["copy", "Copied", "copied"],
+      changesOf(unmet(wanted, { ...creator, mode: source.at.mode })),
+    );
+    return named(path, refusedAtApply(missingAccounts(wanted), plan));
+  },
+});

@@ -1,0 +1,185 @@
+import { isAbsolute, join } from "node:path/posix";
+import { z } from "zod";
+import { anyValue, octalMode, text, truthy } from "../../engine/arguments.ts";
+import { defineState, type Prober } from "../../engine/define-state.ts";
+import type { FactReader } from "../../engine/facts.ts";
+import {
+  type Action,
+  failureAmong,
+  named,
+  type Plan,
+  reasonOf,
+  refusedAtApply,
+  type Report,
+} from "../../engine/plan.ts";
+import { sh } from "../../ssh/command.ts";
+import type { CommandResult } from "../../ssh/shell.ts";
+import { str } from "../../values/repr.ts";
+import { Dict } from "../../values/value.ts";
+import { withoutFinalSlash } from "./absent.ts";
+import { cleanArguments, forEach, outermost, unwanted } from "./clean.ts";
+import { copied } from "./content.ts";
+import { planDirectory } from "./directory-plan.ts";
+import { digestFact, type PathFact, pathFact } from "./facts.ts";
+import { fail, locate } from "./host-call.ts";
+import { rendered, templateArguments, variablesOf } from "./managed-content.ts";
+import { compare, fileArguments, modeOrKeep, probeFile } from "./managed-file.ts";
+import { type ManagedFile, planFile } from "./managed-plan.ts";
+import { missingAccounts, probeOwner, type Wanted } from "./permissions.ts";
+import { listingArguments, listSource } from "./recurse-listing.ts";
+import type { Source } from "./source.ts";
+import { treeFact } from "./tree-fact.ts";
+
+const args = z.object({
+  name: text.describe("The directory to fill."),
+  ...cleanArguments.shape,
+  ...listingArguments.shape,
+  ...templateArguments.shape,
+  ...fileArguments.shape,
+  makedirs: anyValue
+    .optional()
+    .transform(() => true)
+    .describe("Accepted. Missing parents are always created."),
+  dir_mode: octalMode.optional().describe("The permissions of the directories."),
+  file_mode: modeOrKeep.optional().describe('The permissions of the files, or "keep" for those of their sources.'),
+  sym_mode: anyValue.optional().describe("Accepted. A symlink in the source is copied as what it points to."),
+  keep_source: truthy.optional().describe("Accepted. No copy of the source is kept."),
+  clean: truthy.default(false).describe("Remove whatever else is in the directory."),
+  replace: truthy.default(true).describe("Correct the contents of files that exist."),
+});
+type Arguments = z.output<typeof args>;
+
+interface Found {
+  root: string;
+  owner: Wanted;
+  folders: { path: string; at: PathFact }[];
+  files: ManagedFile[];
+  doomed: string[];
+}
+
+/** One path's share of the work. */
+interface Part {
+  path: string;
+  plan: Plan;
+}
+
+export const recurse = defineState("file.recurse", {
+  summary: "Keeps a copy of a directory of the state tree.",
+  args,
+  unsupported: ["mode", "keep_symlinks", "force_symlinks"],
+  probe,
+  plan: (given, found) => named(found.root, refusedAtApply(missingAccounts(found.owner), planTree(given, found))),
+});
+
+/** All the files' facts are asked for together, so their number adds no round trip. */
+async function probe(given: Arguments, host: Prober): Promise<Found> {
+  const [{ path: name, at }, owner] = await Promise.all([locate(given.name, host), probeOwner(given, host)]);
+  const root = withoutFinalSlash(name);
+  const entries = given.clean ? await host.read(treeFact(root)) : [];
+  const turn = await host.turn();
+  if (!isAbsolute(root)) fail(`Specified file ${root} is not an absolute path`);
+  const listing = listSource(given, turn.context, turn.environment);
+  if (at.kind === "file" || at.kind === "other") fail(`The path ${root} exists and is not a directory`);
+
+  const [folders, bare] = await Promise.all([
+    Promise.all(listing.folders.map((folder) => locate(join(root, folder), host))),
+    Promise.all(Array.from(listing.files, ([path, source]) => probeBare(join(root, path), source, given, host))),
+  ]);
+  const files: ManagedFile[] = [];
+  for (const [found, source] of bare) files.push(await withContent(found, source, given, host));
+  const doomed = given.clean ? unwanted(root, entries, given, turn, [...listing.folders, ...listing.files.keys()]) : [];
+  return { root, owner, folders, files, doomed };
+}
+
+async function probeBare(path: string, source: Source, given: Arguments, host: Prober): Promise<[ManagedFile, Source]> {
+  const [found] = await Promise.all([probeFile(path, given, host), given.replace && host.read(digestFact(path))]);
+  return [found, source];
+}
+
+async function withContent(found: ManagedFile, source: Source, given: Arguments, host: Prober): Promise<ManagedFile> {
+  if (found.at.kind === "file" && !given.replace) return found;
+  const { context, environment, extras } = await host.turn();
+  const reader = { context, environment, host };
+  if (!given.template) return compare(found, await copied(source, undefined, reader), given, host);
+  const { user = null, group = null, file_mode: mode = null } = given;
+  const own = Dict.of({ name: found.path, source: source.url, user, group, mode, attrs: null });
+  return compare(
+    found,
+    await rendered(source, new Dict([...extras, ...own, ...variablesOf(given)]), reader),
+    given,
+    host,
+  );
+}
+
+function planTree(given: Arguments, { root, owner, folders, files, doomed }: Found): Plan {
+  // With clean, a file gives way to a directory and a directory to a file.
+  const inTheWay = new Set(
+    [
+      ...folders.filter(({ at }) => given.clean && (at.kind === "file" || at.kind === "other")),
+      ...files.filter(({ at }) => given.clean && given.replace && at.kind === "directory"),
+    ].map(({ path }) => path),
+  );
+  const cleared = <Item extends { path: string; at: PathFact }>(item: Item): Item =>
+    inTheWay.has(item.path) ? { ...item, at: { kind: "absent" } } : item;
+
+  const wanted = { ...owner, mode: given.dir_mode };
+  const parts: Part[] = [
+    ...folders
+      .map(cleared)
+      .map(({ path, at }) => ({ path, plan: planDirectory({ path, at, wanted, makedirs: true }) })),
+    ...files
+      .map(cleared)
+      .map((file) => ({ path: file.path, plan: planFile({ ...given, mode: given.file_mode }, file) })),
+  ];
+  const removed = outermost(doomed);
+  const [clearing, cleaning] = [forEach([...inTheWay], sh`rm -rf --`), forEach(removed, sh`rm -rf --`)];
+  return {
+    actions: [...clearing, ...parts.flatMap(({ plan }): readonly Action[] => plan.actions), ...cleaning],
+    async preview(host) {
+      const reports = await Promise.all(parts.map(async ({ path, plan }) => [path, await plan.preview(host)] as const));
+      const removal = ["removed", { result: null, comment: doomed.join("\n") }] as const;
+      return merged(root, doomed.length > 0 ? [...reports, removal] : reports);
+    },
+    async conclude(replies, host) {
+      const report = merged(root, await concludeParts(parts, replies.slice(clearing.length), host));
+      const failed = failureAmong(replies);
+      if (failed && report.result)
+        return { ...report, result: false, comment: `Failed to clean ${root}: ${reasonOf(failed)}` };
+      if (failed || removed.length === 0) return report;
+      const comment = report.result ? `Recursively updated ${root}` : report.comment;
+      return { ...report, comment, changes: report.changes.set("removed", removed) };
+    },
+  };
+}
+
+/** Hands each part its own replies. The parts after a failure never ran, and have nothing to report. */
+async function concludeParts(
+  parts: readonly Part[],
+  replies: readonly CommandResult[],
+  host: FactReader,
+): Promise<[string, Report][]> {
+  const reports: [string, Report][] = [];
+  let next = 0;
+  for (const { path, plan } of parts) {
+    if (plan.actions.length > 0 && next >= replies.length) continue;
+    reports.push([path, await plan.conclude(replies.slice(next, (next += plan.actions.length)), host)]);
+  }
+  return reports;
+}
+
+function merged(root: string, reports: readonly (readonly [string, Report])[]): Report & { changes: Dict } {
+  const changes = new Dict(
+    reports.flatMap(([path, report]) => (report.changes?.size ? [[path, report.changes] as const] : [])),
+  );
+  const unsettled = reports.filter(([, { result }]) => result !== true);
+  if (unsettled.length === 0) {
+    const comment = changes.size > 0 ? `Recursively updated ${root}` : `The directory ${root} is in the correct state`;
+    return { result: true, comment, changes };
+  }
+  const comment = unsettled.map(([path, report]) => `#### ${path} ####\n${str(report.comment)}`).join("\n\n");
+  return {
+    result: unsettled.some(([, { result }]) => result === false) ? false : null,
+    comment: comment.trim(),
+    changes,
+  };
+}

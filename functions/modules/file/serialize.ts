@@ -1,0 +1,126 @@
+import { z } from "zod";
+import { anyValue, dict, flag, integer, octalMode, oneOrMany, text, truthy } from "../../engine/arguments.ts";
+import { defineState, type Prober } from "../../engine/define-state.ts";
+import { named, type Plan, refusedAtApply } from "../../engine/plan.ts";
+import { traverse } from "../../match/traverse.ts";
+import { merge } from "../../sls/merge.ts";
+import { dumpYaml } from "../../sls/yaml/dump.ts";
+import { loadYaml } from "../../sls/yaml/load.ts";
+import { equals } from "../../values/compare.ts";
+import { PyError } from "../../values/error.ts";
+import { dumpJson, loadJson } from "../../values/json.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { readFile } from "./content-facts.ts";
+import { held } from "./content.ts";
+import { digestFact, expandHome } from "./facts.ts";
+import { fail } from "./host-call.ts";
+import { contentArguments } from "./managed-content.ts";
+import { compare, fileArguments, probeFile } from "./managed-file.ts";
+import { type ManagedFile, obstacleTo, planFile } from "./managed-plan.ts";
+import { missingAccounts } from "./permissions.ts";
+
+const format = z
+  .string()
+  .toLowerCase()
+  .pipe(z.enum(["yaml", "json"], "must be yaml or json, since others are not supported"))
+  .optional();
+const layout = z
+  .strictObject({
+    indent: integer,
+    width: integer,
+    sort_keys: flag,
+    default_flow_style: flag,
+    allow_unicode: flag,
+    ensure_ascii: flag,
+  })
+  .partial();
+
+const args = z.object({
+  name: text.describe("The file to manage."),
+  dataset: anyValue.default(null).describe("The data."),
+  dataset_pillar: text.optional().describe("The pillar key that holds the data."),
+  serializer: format.describe("yaml, the default, or json."),
+  formatter: format.describe("An older name for serializer."),
+  serializer_opts: oneOrMany(dict)
+    .transform((parts): unknown => Object.fromEntries(parts.flatMap((part) => [...part])))
+    .pipe(layout)
+    .default({})
+    .describe("Any of indent, width, sort_keys, default_flow_style, allow_unicode and ensure_ascii."),
+  merge_if_exists: truthy.default(false).describe("Merge the data into what the file holds."),
+  encoding: contentArguments.shape.encoding.describe("With utf-8, non-ASCII text is written as it is."),
+  mode: octalMode.optional().describe("Permissions, such as 0644. Left alone when omitted."),
+  ...fileArguments.shape,
+});
+type Arguments = z.output<typeof args>;
+
+export const serialize = defineState("file.serialize", {
+  summary: "Keeps data in a file, as YAML or JSON.",
+  args,
+  unsupported: ["deserializer_opts", "tmp_dir"],
+  probe,
+  plan: (given, found) => named(found.path, refusedAtApply(missingAccounts(found.owner), plan(given, found))),
+});
+
+function plan(given: Arguments, found: ManagedFile): Plan {
+  const usual = planFile(given, found);
+  const comment = `Dataset will be serialized and stored into ${found.path}`;
+  return usual.actions.length === 0
+    ? usual
+    : { ...usual, preview: async (host) => ({ ...(await usual.preview(host)), comment }) };
+}
+
+async function probe(given: Arguments, host: Prober): Promise<ManagedFile> {
+  const path = await expandHome(given.name, host);
+  const [found, existing] = await Promise.all([
+    probeFile(path, given, host),
+    given.merge_if_exists ? readFile(path, host) : undefined,
+    host.read(digestFact(path)),
+  ]);
+  if (obstacleTo(given, found)) return found;
+  if (given.dataset !== null && given.dataset_pillar) fail("Only one of 'dataset' and 'dataset_pillar' is permitted");
+  const { context } = await host.turn();
+  const written = given.dataset_pillar ? traverse(await context.pillar(), given.dataset_pillar, ":") : given.dataset;
+  const data =
+    written ??
+    fail(
+      given.dataset_pillar
+        ? `Pillar ${given.dataset_pillar} does not exist`
+        : "Neither 'dataset' nor 'dataset_pillar' was defined",
+    );
+  const isJson = (given.serializer ?? given.formatter) === "json";
+  try {
+    const old = existing?.length
+      ? isJson
+        ? loadJson(existing.toString())
+        : loadYaml(existing.toString(), { file: path }).value
+      : null;
+    const merged = old instanceof Dict && data instanceof Dict ? merge(old, data, { strategy: "recurse" }) : data;
+    return await compare(
+      found,
+      held(existing && equals(old, merged) ? existing : `${dumped(given, merged, isJson)}\n`),
+      given,
+      host,
+    );
+  } catch (error) {
+    if (!(error instanceof PyError)) throw error;
+    return fail(`Failed to serialize into ${path}: ${error.message}`);
+  }
+}
+
+function dumped({ serializer_opts: options, encoding }: Arguments, data: Value, isJson: boolean): string {
+  const {
+    indent,
+    width,
+    sort_keys: sortKeys,
+    default_flow_style: flowStyle = false,
+    allow_unicode: allowUnicode = true,
+  } = options;
+  if (isJson)
+    return dumpJson(data, {
+      indent: indent ?? 2,
+      sortKeys: sortKeys ?? true,
+      separators: [",", ": "],
+      ensureAscii: options.ensure_ascii ?? !encoding,
+    });
+  return dumpYaml(data, { indent, width, sortKeys, flowStyle, allowUnicode }).replace(/\n(?:\.\.\.\n)?$/, "");
+}

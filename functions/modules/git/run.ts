@@ -1,0 +1,37 @@
+import type { CallContext } from "../../engine/context.ts";
+import type { Action } from "../../engine/plan.ts";
+import { type Command, sh } from "../../ssh/command.ts";
+import { type Completion, completionOf, type Launch, launch } from "../cmd/launch.ts";
+import { commandOptions } from "../cmd/options.ts";
+import type { CommandResult } from "../../ssh/shell.ts";
+
+/** A script of git commands, run as a user. */
+export interface GitScript {
+  action: Action;
+  read(reply: CommandResult): Completion;
+}
+
+/** `variables` reach the script without showing on a command line. */
+export function gitScript(
+  script: Command,
+  user: string | undefined,
+  variables: Record<string, string> = {},
+): GitScript {
+  const guarded = sh`command -v git >/dev/null || { echo 'The host has no git. Install it first, with pkg.installed.' >&2; exit 127; }
+    ${script}`;
+  const env = Object.entries({ GIT_TERMINAL_PROMPT: "0", ...variables });
+  const request: Launch = {
+    ...commandOptions.parse({}),
+    command: ["sh", "-c", guarded.text],
+    runas: user,
+    env,
+    rstrip: false,
+  };
+  return { action: launch(request), read: (reply) => completionOf(request, reply) };
+}
+
+/** For a script that changes nothing. */
+export async function ask(script: GitScript, context: CallContext): Promise<Completion> {
+  const { run, stdin } = script.action;
+  return script.read(await (await context.shell()).run(run, { stdin }));
+}

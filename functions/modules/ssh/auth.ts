@@ -1,0 +1,145 @@
+import { z } from "zod";
+import { anyValue, oneOrMany, text } from "../../engine/arguments.ts";
+import { defineState, type Prober } from "../../engine/define-state.ts";
+import { changing, type Plan, refusal, refusedAtApply, reporting, unchanged } from "../../engine/plan.ts";
+import { Dict } from "../../values/value.ts";
+import { ended, linesIn } from "../file/edit.ts";
+import { fail } from "../file/host-call.ts";
+import { findSource, readSource, sources } from "../file/source.ts";
+import { writeFailure } from "../file/write.ts";
+import { probeUserFile, type UserFile, writeUserFile } from "./user-file.ts";
+
+const SHORT_TYPES = new Map(
+  Object.entries({
+    r: "ssh-rsa",
+    rsa: "ssh-rsa",
+    d: "ssh-dss",
+    dsa: "ssh-dss",
+    dss: "ssh-dss",
+    e: "ecdsa-sha2-nistp256",
+    ecdsa: "ecdsa-sha2-nistp256",
+    ed25519: "ssh-ed25519",
+  }),
+);
+
+export const keyType = text
+  .transform((given) => SHORT_TYPES.get(given) ?? given)
+  .pipe(z.string().regex(/^(sk-)?(ssh|ecdsa|rsa)-[\w@.-]+$/, "must be a type of key, such as ssh-ed25519"));
+const oneLine = text.transform((given) => given.trim()).pipe(z.string().regex(/^.*$/, "must be one line"));
+
+const args = z.object({
+  name: oneLine.describe("The key, alone or as a whole line of authorized_keys."),
+  user: text.describe("Whose key it is."),
+  enc: keyType.default("ssh-rsa").describe("Its type."),
+  comment: oneLine.default("").describe("Its comment."),
+  options: oneOrMany(oneLine).default([]).describe("Its options."),
+  source: sources.optional().describe("A file of keys, to use in place of the name."),
+  config: text.default(".ssh/authorized_keys").describe("The file, from the user's home. It may hold %u and %h."),
+  fingerprint_hash_type: anyValue.optional().describe("Accepted. Keys are compared whole."),
+});
+type Arguments = z.output<typeof args>;
+
+interface Key {
+  options: string;
+  type: string;
+  blob: string;
+  comment: string;
+}
+
+interface Found {
+  file?: UserFile;
+  keys: Key[];
+  /** What the reports call them. */
+  label: string;
+}
+
+function parseKey(line: string): Key | undefined {
+  const pattern = /^(?!#)(?:((?:[^\s"]|"(?:[^"\\]|\\.)*")+)\s+)??((?:sk-)?(?:ssh|ecdsa|rsa)-[\w@.-]+)\s+(\S+)\s*(.*)$/;
+  const [, options = "", type, blob = "", comment = ""] = pattern.exec(line.trim()) ?? [];
+  return type === undefined ? undefined : { options, type, blob, comment: comment.replace(/\s+/g, " ") };
+}
+
+const format = ({ options, type, blob, comment }: Key): string =>
+  `${options && `${options} `}${type} ${blob} ${comment}\n`;
+
+async function probe(given: Arguments, host: Prober): Promise<Found> {
+  const file = await probeUserFile(given.user, given.config, host);
+  const completed = (key: Key): Key => ({ ...key, options: key.options || given.options.join(",") });
+  if (!given.source?.candidates.length) {
+    const [blob = "", ...words] = given.name.split(/\s+/);
+    const key = parseKey(given.name) ?? { options: "", type: given.enc, blob, comment: words.join(" ") };
+    return {
+      file,
+      keys: [completed({ ...key, comment: key.comment || given.comment.replace(/\s+/g, " ") })],
+      label: key.blob,
+    };
+  }
+  const { context, environment } = await host.turn();
+  const reader = { context, environment, host };
+  const source = await findSource(given.source, reader);
+  const keys = linesIn(await readSource(source, reader)).flatMap((line) => parseKey(line) ?? []);
+  if (keys.length === 0) fail(`No keys detected in ${source.url}. Is file properly formatted?`);
+  return { file, keys: [...new Map(keys.map((key) => [key.blob, completed(key)])).values()], label: given.name };
+}
+
+const present = defineState("ssh_auth.present", {
+  summary: "Keeps a public key in a user's authorized_keys.",
+  args,
+  probe,
+  plan({ user }, { file, keys, label }): Plan {
+    if (keys.some(({ blob }) => !z.base64().min(1).safeParse(blob).success))
+      return refusal("Invalid public ssh key, most likely has spaces or invalid syntax");
+    if (!file) {
+      const preview = reporting({ result: null, comment: `Key ${label} for user ${user} is set to be added` });
+      return refusedAtApply(
+        "Failed to add the ssh key. Is the home directory available, and/or does the key file exist?",
+        preview,
+      );
+    }
+    const lines = linesIn(file.content).map((line) => ({ line, key: parseKey(line) }));
+    const kept = lines
+      .map(({ line, key }) => {
+        const wanted = keys.find(({ blob }) => blob === key?.blob);
+        return key && wanted && format(key) !== format(wanted) ? format(wanted) : line;
+      })
+      .join("");
+    const added = keys.filter(({ blob }) => !lines.some(({ key }) => key?.blob === blob));
+    const isUpdate = kept !== file.content;
+    if (!isUpdate && added.length === 0)
+      return unchanged(`The authorized host key ${label} is already present for user ${user}`);
+    const verb = isUpdate ? "updated" : "added";
+    return changing({
+      action: writeUserFile(file, ended(kept) + added.map(format).join("")),
+      preview: { comment: `Key ${label} for user ${user} is set to be ${verb}` },
+      success: {
+        comment: `The authorized host key ${label} for user ${user} was ${verb}`,
+        changes: new Dict([[label, isUpdate ? "Updated" : "New"]]),
+      },
+      failure: writeFailure,
+    });
+  },
+});
+
+const absent = defineState("ssh_auth.absent", {
+  summary: "Keeps a public key out of a user's authorized_keys.",
+  args,
+  probe,
+  plan({ user }, { file, keys, label }): Plan {
+    const kept = linesIn(file?.content ?? "")
+      .filter((line) => !keys.some(({ blob }) => blob === parseKey(line)?.blob))
+      .join("");
+    if (!file || kept === file.content)
+      return reporting(
+        { result: true, comment: "Key not present" },
+        { result: true, comment: "Key is already absent" },
+      );
+    return changing({
+      action: writeUserFile(file, kept),
+      preview: { comment: `Key ${label} for user ${user} is set for removal` },
+      success: { comment: "Key removed", changes: new Dict([[label, "Removed"]]) },
+      failure: writeFailure,
+    });
+  },
+});
+
+export const authStates = [present, absent];

@@ -1,0 +1,104 @@
+import { basename, dirname, join, relative, resolve } from "node:path/posix";
+import { defineFact, type FactReader } from "../../engine/facts.ts";
+import type { Action } from "../../engine/plan.ts";
+import { allOf, sh } from "../../ssh/command.ts";
+import { MAX_READ_BYTES } from "../file/content-facts.ts";
+import { held } from "../file/content.ts";
+import { decode, encode } from "../file/edit.ts";
+import { type Attributes, type PathFact, pathFact, userFact } from "../file/facts.ts";
+import { fail } from "../file/host-call.ts";
+import { stillAt, writeFile } from "../file/write.ts";
+
+/** A file that root edits in a place that another user controls. */
+export interface UserFile {
+  /** Without symlinks. */
+  path: string;
+  content: string;
+  attributes: Attributes;
+  owner: Attributes;
+  /** The directories to create, outermost first. */
+  missing: string[];
+}
+
+const realPathFact = defineFact<string>({
+  describe: (path) => `resolve ${path}`,
+  ask: (paths) => sh`for path in ${paths}; do readlink -f -- "$path"; printf '\0'; done`,
+  parse: (output) =>
+    output
+      .toString()
+      .split("\0")
+      .slice(0, -1)
+      .map((line) => line.slice(0, -1)),
+});
+
+/** Reads a file only if, once it is open, it is the very one that its path names with no symlink on the way. */
+const pinnedFact = defineFact<Buffer>({
+  describe: (path) => `read ${path}`,
+  ask: (paths) => sh`for path in ${paths}; do (
+      cd -P -- "\${path%/*}/" && [ "\${PWD%/}" = "\${path%/*}" ] && exec <"./\${path##*/}" &&
+      [ "$(stat -c %d:%i "./\${path##*/}")" = "$(stat -L -c %d:%i /proc/self/fd/0)" ] &&
+      head -c ${String(MAX_READ_BYTES + 1)} | base64 && printf ,
+    ) || exit; done`,
+  parse: (output) =>
+    output
+      .toString()
+      .split(",")
+      .slice(0, -1)
+      .map((encoded) => Buffer.from(encoded, "base64")),
+});
+
+/** Undefined if there is no such user, or the file belongs in a home that is not there. */
+export async function probeUserFile(user: string, config: string, host: FactReader): Promise<UserFile | undefined> {
+  const [, , uid, gid, , home] = (await host.read(userFact(user))) ?? [];
+  if (home === undefined) return undefined;
+  const owner = { uid: Number(uid), gid: Number(gid) };
+  const written = resolve(
+    home,
+    config.replace(
+      /%(.?)/g,
+      (token, letter: string) =>
+        ({ "%": "%", u: user, h: home })[letter] ?? fail(`AuthorizedKeysFile path: unknown token character "${token}"`),
+    ),
+  );
+  const chain = [written];
+  for (let path = written; path !== "/"; path = dirname(path)) chain.push(dirname(path));
+  const look = async (path: string): Promise<{ path: string; at: PathFact; real: string }> => {
+    const [at, real] = await Promise.all([host.read(pathFact(path)), host.read(realPathFact(path))]);
+    return { path, at, real };
+  };
+  const steps = await Promise.all(chain.map(look));
+  const homeIndex = chain.indexOf(resolve(home));
+  if (steps[homeIndex]?.at.kind === "absent") return undefined;
+  for (const { path, at } of steps.slice(0, Math.max(homeIndex, 0))) {
+    const isTheirs = at.kind !== "absent" && (owner.uid === 0 || at.uid === owner.uid);
+    if (at.link && !isTheirs)
+      fail(`${path} is a symlink to something that ${user} does not own, so it is not followed.`);
+  }
+
+  const nearest = steps.find(({ at }) => at.kind !== "absent") ?? fail(`Could not look at ${written}`);
+  const placed = (path: string): string => join(nearest.real, relative(nearest.path, path));
+  const missing = chain.slice(1, chain.indexOf(nearest.path)).map(placed).toReversed();
+  const file = { path: placed(written), owner, missing };
+  if (nearest.path !== written) return { ...file, content: "", attributes: { ...owner, mode: "0600" } };
+  // Looked at again under its real name, in case a symlink was swapped meanwhile.
+  const at = await host.read(pathFact(file.path));
+  if (at.kind !== "file") fail(`${written} is not a regular file`);
+  const wasLed = homeIndex > 0 && file.path !== join(steps[homeIndex]?.real ?? "", relative(home, written));
+  if (wasLed && owner.uid !== 0 && at.uid !== owner.uid) fail(`${written} leads to a file that ${user} does not own.`);
+  const bytes = await host.read(pinnedFact(file.path));
+  return bytes.length > MAX_READ_BYTES
+    ? fail(`${written} is too large to edit.`)
+    : { ...file, content: decode(bytes), attributes: at };
+}
+
+export function writeUserFile({ path, attributes, owner, missing }: UserFile, content: string): Action {
+  const folders = missing.map((folder) => {
+    const name = `./${basename(folder)}`;
+    return allOf([
+      sh`cd -P -- ${dirname(folder)}`,
+      stillAt(dirname(folder)),
+      sh`mkdir -m 700 ${name} && chown -h ${`${owner.uid}:${owner.gid}`} ${name}`,
+    ]);
+  });
+  return writeFile({ path, content: held(encode(content)), attributes, prepare: allOf(folders), isRealPath: true });
+}
