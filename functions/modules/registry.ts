@@ -2,6 +2,7 @@ import { type Catalog, validateStates, type Validation } from "../engine/validat
 import type { FileTree } from "../ports/file-tree.ts";
 import type { LowState } from "../sls/inputs.ts";
 import { core } from "./catalog/core.ts";
+import { databases } from "./catalog/databases.ts";
 import { files } from "./catalog/files.ts";
 import type { Section } from "./catalog/section.ts";
 import { software } from "./catalog/software.ts";
@@ -27,7 +28,7 @@ function catalogWith(own: Section): Catalog {
     states: [],
     functions: [...stateFunctions(() => whole), ...sysFunctions(() => whole), ...mineFunctions, rawShell],
   };
-  const sections: Section[] = [core, files, software, system, general, own];
+  const sections: Section[] = [core, databases, files, software, system, general, own];
   const whole: Catalog = {
     states: byName(sections.flatMap(({ states }) => states)),
     functions: byName(sections.flatMap(({ functions }) => functions)),

@@ -10,3 +10,6 @@ export const SOFTWARE_TOOLS = [
   "openrc",
   "procps",
 ];
+
+/** The image on which the database modules are tested. Neither server is started. */
+export const DATABASE_SERVERS = ["mariadb-server", "postgresql"];

@@ -1,4 +1,5 @@
 import { diskFunctions } from "../disk/functions.ts";
+import { firewalldPresent } from "../firewalld/present.ts";
 import { groupAbsent, groupPresent } from "../group/states.ts";
 import { kmodAbsent, kmodPresent } from "../kmod/states.ts";
 import { localePresent, localeSystem } from "../locale/states.ts";
@@ -13,6 +14,7 @@ import type { Section } from "./section.ts";
 
 export const system: Section = {
   states: [
+    firewalldPresent,
     groupAbsent,
     groupPresent,
     kmodAbsent,
