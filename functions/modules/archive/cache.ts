@@ -32,8 +32,13 @@ export function store({ path, content }: Archive): Action {
 const UNZIP = sh`if command -v unzip >/dev/null; then set -- unzip; elif command -v busybox >/dev/null; then set -- busybox unzip
   else ! echo 'The host has no unzip. Install it first, with pkg.installed.' >&2; fi`;
 
+/** tar's flag for a file's compression, which not every BusyBox works out by itself. */
+const compressionOf = (path: string): Command =>
+  sh`$(case $(od -An -N4 -tx1 ${path}) in (' 1f 8b'*) echo -z ;; (' 42 5a 68 3'*) echo -j ;; (' fd 37 7a 58') echo -J ;; esac)`;
+
 export function list({ format, path, listing }: Archive): Action {
-  const print = format === "zip" ? allOf([UNZIP, sh`"$@" -l ${path}`]) : sh`LC_ALL=C tar -tf ${path}`;
+  const print =
+    format === "zip" ? allOf([UNZIP, sh`"$@" -l ${path}`]) : sh`LC_ALL=C tar -t ${compressionOf(path)} -f ${path}`;
   return {
     run: allOf([
       makeCache(listing),
@@ -47,5 +52,5 @@ export function unpack({ format, path, options }: Archive): Command {
   const words = splitWords(options);
   if (format === "zip") return allOf([UNZIP, sh`"$@" -qo ${words} ${path}`]);
   const short = words[0]?.startsWith("-") ? "" : (words.shift() ?? "").replace(/[xfv]/g, "");
-  return sh`tar ${`-x${short}`} ${words} -f ${path}`;
+  return sh`tar ${`-x${short}`} ${words} ${compressionOf(path)} -f ${path}`;
 }

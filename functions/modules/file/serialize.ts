@@ -111,16 +111,16 @@ function dumped({ serializer_opts: options, encoding }: Arguments, data: Value, 
   const {
     indent,
     width,
-    sort_keys: sortKeys,
+    sort_keys: sortKeys = true,
     default_flow_style: flowStyle = false,
-    allow_unicode: allowUnicode = true,
+    allow_unicode: allowUnicode = Boolean(encoding),
   } = options;
   if (isJson)
     return dumpJson(data, {
       indent: indent ?? 2,
-      sortKeys: sortKeys ?? true,
+      sortKeys,
       separators: [",", ": "],
-      ensureAscii: options.ensure_ascii ?? !encoding,
+      ensureAscii: options.ensure_ascii ?? false,
     });
   return dumpYaml(data, { indent, width, sortKeys, flowStyle, allowUnicode }).replace(/\n(?:\.\.\.\n)?$/, "");
 }

@@ -1,0 +1,39 @@
+import { afterAll, beforeAll, beforeEach, expect } from "vitest";
+import { connect } from "../../functions/ssh/connect.ts";
+import { useSandboxHost } from "../support/sandbox.ts";
+import { apply } from "./session.ts";
+
+export const FILE_TOOLS = ["busybox", "cron", "git", "unzip", "xz-utils", "zip"];
+
+/** One state, as the text of an SLS file. */
+export function slsOf(name, args) {
+  return `#!yaml\n${JSON.stringify({ it: { [name]: Object.entries(args).map(([key, value]) => ({ [key]: value })) } })}`;
+}
+
+/** A host with the user `ops`, and an empty /tmp/case for each test. */
+export function useFileHost(packages = FILE_TOOLS) {
+  const host = useSandboxHost({ name: "h1", user: "ops", packages });
+  const bench = {
+    host,
+    exec: (script) => host.exec(`cd /tmp/case; ${script}`),
+    async state(name, args, settings) {
+      const { results, value } = await apply(slsOf(name, args), { shell: bench.shell, ...settings });
+      return results[0] ?? value;
+    },
+    /** A dry run changes nothing, applying makes `look` print `want`, and applying again changes nothing. */
+    async converges(name, args, look, want, settings) {
+      const seen = () => bench.exec(`{ ${look}; } 2>&1 || :`);
+      const before = await seen();
+      expect(await bench.state(name, args, { ...settings, test: true })).toMatchObject({ result: null });
+      expect(await seen()).toBe(before);
+      expect(await bench.state(name, args, settings)).toMatchObject({ result: true });
+      expect(await seen()).toBe(want);
+      const again = await bench.state(name, args, settings);
+      expect([again.result, again.changes]).toEqual([true, {}]);
+    },
+  };
+  beforeAll(async () => void ({ shell: bench.shell } = await connect(host.login())));
+  beforeEach(() => host.exec("rm -rf /tmp/case; mkdir /tmp/case"));
+  afterAll(() => bench.shell.close());
+  return bench;
+}
