@@ -169,12 +169,12 @@ describeOnHosts("the file family on a host", () => {
     ],
   ])("%s %j converges", async (name, args, setup, look, want) => {
     await bench.exec(setup);
-    await bench.converges(name, args, look, want);
+    expect(await bench.converge(name, args, look)).toBe(want);
   });
 
   test("a known host's key is fetched from the host", async () => {
     const args = { name: "127.0.0.1", port: bench.host.port, user: "ops", config: "scanned", hash_known_hosts: false };
-    await bench.converges("ssh_known_hosts.present", args, "cut -d ' ' -f 2 ~ops/scanned", "ssh-ed25519\n");
+    expect(await bench.converge("ssh_known_hosts.present", args, "cut -d ' ' -f 2 ~ops/scanned")).toBe("ssh-ed25519\n");
   });
 
   test("git.latest keeps local commits", async () => {
@@ -194,7 +194,7 @@ describeOnHosts("the file family on a host", () => {
     expect(await bench.exec("ls -A")).toBe("");
     for (const way of [{}, { source_hash: url("/SUMS") }, { source: [url("/none"), url("/f")], skip_verify: true }]) {
       await bench.exec("echo drift >f");
-      await bench.converges("file.managed", { ...args, ...way }, "cat f", "web\n");
+      expect(await bench.converge("file.managed", { ...args, ...way }, "cat f")).toBe("web\n");
     }
     requests = 0;
     expect([(await bench.state("file.managed", args)).result, requests]).toEqual([true, 0]);
@@ -205,9 +205,9 @@ describeOnHosts("the file family on a host", () => {
     served.set("/a.tgz", await readFile(`${bench.host.root}/tmp/case/a.tgz`));
     const args = { name: "/tmp/case/d", source: url("/a.tgz"), source_hash: sha256(served.get("/a.tgz")) };
     requests = 0;
-    await bench.converges("archive.extracted", args, "cat d/p/é", "x\n");
+    expect(await bench.converge("archive.extracted", args, "cat d/p/é")).toBe("x\n");
     await bench.exec("rm d/p/é");
-    await bench.converges("archive.extracted", args, "cat d/p/é", "x\n");
+    expect(await bench.converge("archive.extracted", args, "cat d/p/é")).toBe("x\n");
     expect(requests).toBe(1);
   });
 
@@ -215,7 +215,9 @@ describeOnHosts("the file family on a host", () => {
     const requestsFor = async (count) => {
       const states = Object.fromEntries(Array.from({ length: count }, (_, index) => [`t/${index % 3}/${index}`, "x"]));
       const args = { name: `/tmp/case/${count}`, source: "salt://t", file_mode: 600, clean: true };
-      await bench.converges("file.recurse", args, `find ${count} -type f -perm 600 | wc -l`, `${count}\n`, { states });
+      expect(await bench.converge("file.recurse", args, `find ${count} -type f -perm 600 | wc -l`, { states })).toBe(
+        `${count}\n`,
+      );
       let sent = 0;
       await bench.state("file.recurse", args, {
         states,
@@ -224,6 +226,34 @@ describeOnHosts("the file family on a host", () => {
       return sent;
     };
     expect(await requestsFor(20)).toBe(await requestsFor(3));
+  });
+
+  test("file.touch creates a file with its time", async () => {
+    const args = { name: "/tmp/case/d/f", mtime: 86_400, makedirs: true };
+    expect([(await bench.state("file.touch", args, { test: true })).result, await bench.exec("ls")]).toEqual([
+      null,
+      "",
+    ]);
+    expect((await bench.state("file.touch", args)).comment).toBe("Created empty file /tmp/case/d/f");
+    expect(await bench.exec("stat -c %Y d/f")).toBe("86400\n");
+  });
+
+  test("the functions that people type change the host", async () => {
+    const calls = [
+      ["file.mkdir", "/tmp/case/a/b"],
+      ["file.makedirs", "/tmp/case/c/f"],
+      ["file.write", "/tmp/case/a/f", "one"],
+      ["file.replace", "/tmp/case/a/f", "one", "two"],
+      ["file.remove", "/tmp/case/a/f.bak"],
+      ["file.copy", "/tmp/case/a/f", "/tmp/case/g"],
+      ["file.rename", "/tmp/case/g", "/tmp/case/h"],
+      ["file.move", "/tmp/case/h", "/tmp/case/c"],
+      ["file.chown", "/tmp/case/c/h", "ops", "ops"],
+      ["file.symlink", "c/h", "/tmp/case/l"],
+    ];
+    for (const [name, ...args] of calls)
+      expect(await call(sessionOf({ shell: bench.shell }), name, args)).toMatchObject({ retcode: 0 });
+    expect(await bench.exec("echo */*; cat l; stat -Lc %U l")).toBe("a/b a/f c/h\ntwo\nops\n");
   });
 
   test("environ.setenv reaches later commands", async () => {
@@ -332,6 +362,6 @@ describeOnHosts("downloads on a host that has more than apt's helper", () => {
         false,
       );
     }
-    await bench.converges("file.managed", args, "wc -c *", `${body.length} f\n`);
+    expect(await bench.converge("file.managed", args, "wc -c *")).toBe(`${body.length} f\n`);
   });
 });

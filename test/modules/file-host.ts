@@ -20,16 +20,16 @@ export function useFileHost(packages = FILE_TOOLS) {
       const { results, value } = await apply(slsOf(name, args), { shell: bench.shell, ...settings });
       return results[0] ?? value;
     },
-    /** A dry run changes nothing, applying makes `look` print `want`, and applying again changes nothing. */
-    async converges(name, args, look, want, settings) {
+    /** What `look` prints once the state is applied. A dry run before, and a second run after, must change nothing. */
+    async converge(name, args, look, settings) {
       const seen = () => bench.exec(`{ ${look}; } 2>&1 || :`);
       const before = await seen();
       expect(await bench.state(name, args, { ...settings, test: true })).toMatchObject({ result: null });
       expect(await seen()).toBe(before);
       expect(await bench.state(name, args, settings)).toMatchObject({ result: true });
-      expect(await seen()).toBe(want);
       const again = await bench.state(name, args, settings);
       expect([again.result, again.changes]).toEqual([true, {}]);
+      return seen();
     },
   };
   beforeAll(async () => void ({ shell: bench.shell } = await connect(host.login())));

@@ -36,15 +36,13 @@ const UNZIP = sh`if command -v unzip >/dev/null; then set -- unzip; elif command
 const compressionOf = (path: string): Command =>
   sh`$(case $(od -An -N4 -tx1 ${path}) in (' 1f 8b'*) echo -z ;; (' 42 5a 68 3'*) echo -j ;; (' fd 37 7a 58') echo -J ;; esac)`;
 
-export function list({ format, path, listing }: Archive): Action {
+export function list({ format, path, listing }: Archive): Command {
   const print =
     format === "zip" ? allOf([UNZIP, sh`"$@" -l ${path}`]) : sh`LC_ALL=C tar -t ${compressionOf(path)} -f ${path}`;
-  return {
-    run: allOf([
-      makeCache(listing),
-      sh`{ ${print}; } >${listing}.$$ && mv -f ${listing}.$$ ${listing} || { rm -f ${listing}.$$; false; }`,
-    ]),
-  };
+  return allOf([
+    makeCache(listing),
+    sh`{ ${print}; } >${listing}.$$ && mv -f ${listing}.$$ ${listing} || { rm -f ${listing}.$$; false; }`,
+  ]);
 }
 
 /** Into the current directory. As in Salt, options that start without a dash are tar's short ones. */

@@ -77,14 +77,16 @@ export async function surveyTarget(
 export function planArchive(given: Arguments, job: Job): Plan {
   if (job.survey) return planExtraction(given, job, job.survey);
   const { archive, label } = job;
+  // A download that cannot be read must not stay in the cache, where it would hide a mended one.
+  const listing = job.isLocal ? list(archive) : sh`${list(archive)} || { rm -f -- ${archive.path}; false; }`;
   const comment = job.isLocal
     ? `Archive ${label} would be extracted to ${job.root}/, due to absence of one or more files/dirs`
     : `Archive ${label} would be cached (if necessary) and checked to discover if extraction is needed`;
   return {
-    ...planOf(job, [...(job.isStored ? [] : [store(archive)]), list(archive)], { comment }, { comment }),
+    ...planOf(job, [...(job.isStored ? [] : [store(archive)]), { run: listing }], { comment }, { comment }),
     async next(_replies, host) {
-      const listing = (await readFile(archive.listing, host)) ?? fail(`Could not list ${label}`);
-      return planExtraction(given, { ...job, isStored: true }, await surveyTarget(given, job, listing, host));
+      const names = (await readFile(archive.listing, host)) ?? fail(`Could not list ${label}`);
+      return planExtraction(given, { ...job, isStored: true }, await surveyTarget(given, job, names, host));
     },
   };
 }

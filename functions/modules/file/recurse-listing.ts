@@ -9,7 +9,9 @@ import { checkPattern } from "./patterns.ts";
 import { parseTreeUrl, type Source } from "./source.ts";
 
 export const pathPatterns = oneOrMany(
-  text.superRefine((given, check) => void (given.startsWith("E@") && checkPattern(given.slice(2), check))),
+  text.superRefine((given, check) => {
+    if (given.startsWith("E@")) checkPattern(given.slice(2), check);
+  }),
 ).default([]);
 
 export function isMatchedBy(patterns: readonly string[], path: string): boolean {

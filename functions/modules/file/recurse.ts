@@ -20,7 +20,7 @@ import { withoutFinalSlash } from "./absent.ts";
 import { cleanArguments, forEach, outermost, unwanted } from "./clean.ts";
 import { copied } from "./content.ts";
 import { planDirectory } from "./directory-plan.ts";
-import { digestFact, type PathFact, pathFact } from "./facts.ts";
+import { digestFact, type PathFact } from "./facts.ts";
 import { fail, locate } from "./host-call.ts";
 import { rendered, templateArguments, variablesOf } from "./managed-content.ts";
 import { compare, fileArguments, modeOrKeep, probeFile } from "./managed-file.ts";
