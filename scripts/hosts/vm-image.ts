@@ -3,7 +3,7 @@ import { type Command, sh } from "../../functions/ssh/command.ts";
 import { buildOnce, CACHE, ensureSandboxImage, installInto, sandboxUnavailable, succeeds } from "./sandbox-image.ts";
 
 /** The number changes with the recipe, so that an older image is not taken for this one. */
-const IMAGE = join(CACHE, "vm-bookworm-1");
+const IMAGE = join(CACHE, "vm-bookworm-2");
 const BOOT = ["systemd-sysv", "udev", "dbus", "linux-image-cloud-amd64", "tiny-initramfs"];
 const TOOLS = ["kmod", "procps", "cron", "locales", "tzdata", "e2fsprogs", "firewalld"];
 const BOOT_SECONDS = 400;
@@ -17,7 +17,7 @@ export function vmUnavailable(): string | undefined {
   return sandboxUnavailable() ?? (missing && `${missing} is not installed`);
 }
 
-/** The folder of a Debian under systemd, saved just after it booted. Building it takes about two minutes, once. */
+/** The folder of a Debian under systemd, saved just after it booted. Building it takes about a minute, once. */
 export async function ensureVmImage(): Promise<string> {
   const base = await ensureSandboxImage();
   await buildOnce(
@@ -52,6 +52,7 @@ ExecStart=/bin/sh -c 'echo BOOTED >/dev/ttyS0'
 WantedBy=multi-user.target
 `;
 
+/** Generators are masked because every daemon-reload runs them, which under emulation takes seconds. */
 const configure = sh`
   ssh-keygen -q -t ed25519 -N '' -C '' -f login_key
   ssh-keygen -q -t ed25519 -N '' -C '' -f host_key
@@ -64,6 +65,10 @@ const configure = sh`
   printf %s ${NETWORK} >root/etc/systemd/network/eth0.network
   printf %s ${ANNOUNCER} >root/etc/systemd/system/announce-boot.service
   chroot root sh -c 'mktirfs -o /boot/initrd.img-* -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /lib/modules)"'
+  mkdir root/etc/systemd/system-generators
+  for generator in $(ls root/lib/systemd/system-generators | grep -v fstab); do
+    ln -s /dev/null "root/etc/systemd/system-generators/$generator"
+  done
   chroot root systemctl -q enable systemd-networkd announce-boot
   chroot root systemctl -q disable firewalld
   chroot root systemctl -q mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer \

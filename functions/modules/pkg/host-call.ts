@@ -31,6 +31,7 @@ export async function applyNow<Schema extends z.ZodObject, Found>(
     environment: from.environment,
     extras: new Dict(),
     triggers: [],
+    states: [],
     hasDone: (mark) => actor.hasDone(mark),
     act: (call) => context.call(call, from),
   };

@@ -13,13 +13,17 @@ export function masking(verb: "mask" | "unmask", name: string, isRuntime: boolea
 }
 
 // is-enabled is asked of the unit's own name, because of an alias it says only that it is one.
+// NeedDaemonReload misses a new drop-in folder and a new unit that overrides a package's, so those are looked for.
 const statusFact = defineFact<Status>({
   describe: (unit) => `learn the status of ${unit}`,
   ask: (units) => sh`for unit in ${units}; do
-      shown=$(systemctl show -p Id -p LoadState -p ActiveState -p NeedDaemonReload -- "$unit") || exit
+      shown=$(systemctl show -p Id -p LoadState -p ActiveState -p NeedDaemonReload -p FragmentPath -p DropInPaths -- "$unit") || exit
       id=\${shown#*Id=}; id=\${id%%[[:space:]]*}
       printf '%s\nBoot=%s\n' "$shown" "$(systemctl is-enabled -- "$id" 2>/dev/null)"
       [ ! -e "/etc/systemd/system/$unit" ] || echo File=yes
+      for file in "/etc/systemd/system/$id" "/etc/systemd/system/$id.d"/*.conf; do
+        [ -L "$file" ] || [ ! -s "$file" ] || case $shown in *"$file"*) ;; *) echo Unread=yes ;; esac
+      done
       [ "$(readlink "/etc/systemd/system/$unit")" != /dev/null ] || echo Masked=yes
       [ "$(readlink "/run/systemd/system/$unit")" != /dev/null ] || echo RuntimeMasked=yes
       printf '\0'
@@ -31,6 +35,7 @@ function statusOf(entry: string): Status {
   const lines = new Set(linesOf(entry));
   const is = (key: string, ...values: string[]): boolean => values.some((value) => lines.has(`${key}=${value}`));
   const isUnknown = is("LoadState", "not-found");
+  const isNewLink = (isUnknown && is("File", "yes")) || (is("Masked", "yes") && !is("LoadState", "masked"));
   const isStatic = is("Boot", "static", "generated", "transient");
   return {
     isAvailable: !isUnknown || is("File", "yes"),
@@ -38,7 +43,7 @@ function statusOf(entry: string): Status {
     isStarting: is("ActiveState", "activating"),
     isEnabled: isStatic || is("Boot", "enabled", "enabled-runtime", "indirect"),
     isStatic,
-    isStale: is("NeedDaemonReload", "yes") || (isUnknown && is("File", "yes")),
+    isStale: is("NeedDaemonReload", "yes") || is("Unread", "yes") || isNewLink,
     isMasked: is("Masked", "yes"),
     isRuntimeMasked: is("RuntimeMasked", "yes"),
   };

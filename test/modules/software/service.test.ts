@@ -57,9 +57,7 @@ function testInitSystem(runner, shell) {
       { result: true },
     ]);
   });
-}
 
-function testFunctions(runner) {
   test("the functions", async () => {
     await runner.call("service.stop", ["app"]);
     const names = "start status enable enabled restart reload stop status disable enabled available".split(" ");
@@ -99,8 +97,6 @@ describeOnHosts("services under SysV", () => {
     down: `! ${isRunning} || /etc/init.d/app stop; update-rc.d app disable`,
   });
 
-  testFunctions(runner);
-
   testFailures(runner, [
     ["service.masked: [name: app]", "masking not available"],
     ["service.running: [name: app, enabled: True]", 'Perhaps "enable"'],
@@ -135,8 +131,6 @@ describeOnHosts("services under OpenRC", () => {
     up: "rc-service app start; rc-update add app default",
     down: "rc-service app stop; rm -f /etc/runlevels/*/app",
   });
-
-  testFunctions(runner);
 });
 
 const UNIT = `[Unit]
@@ -156,14 +150,14 @@ describeOnVm("services under systemd", () => {
   const LINK = "/etc/systemd/system/multi-user.target.wants/app.service";
   const MASK = "/etc/systemd/system/app.service";
 
-  testInitSystem(runner, {
-    isRunning: "systemctl is-active app",
-    isEnabled: `[ -L ${LINK} ]`,
-    up: `systemctl start app; ln -sf /lib/systemd/system/app.service ${LINK}`,
-    down: `systemctl stop app; rm -f ${LINK}`,
-  });
-
   testConvergence(runner, [
+    {
+      from: `systemctl stop app; rm -f ${LINK}`,
+      state: "service.running: [name: app, enable: True]",
+      look: `ls ${LINK}; pgrep -xc sleep`,
+      want: `${LINK}\n1`,
+      again: "The service app is already running",
+    },
     {
       from: `rm -f ${MASK}`,
       state: "service.masked: [name: app]",
@@ -192,6 +186,15 @@ describeOnVm("services under systemd", () => {
 app: {service.running: [watch: [file: /etc/systemd/*]]}`;
     expect((await runner.all(sls))[1]).toMatchObject({ result: true, comment: "Service restarted" });
     expect(await vm.exec("ls /run/more")).toBe("/run/more\n");
+  });
+
+  test("a service is reloaded, then stopped and disabled", async () => {
+    await vm.exec(": >/run/app.log");
+    expect(await runner.call("service.reload", ["app"])).toBe(true);
+    expect((await runner.one("service.dead: [name: app, enable: False]")).comment).toBe(
+      "Service app has been disabled, and is dead",
+    );
+    expect(await vm.exec(`[ ! -L ${LINK} ]; cat /run/app.log`)).toBe("reload\nstop\n");
   });
 
   test("a clean run asks twice, whatever the number of services, and knows aliases and static units", async () => {
