@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { integer, text, truthy } from "../../engine/arguments.ts";
+import type { CallContext } from "../../engine/context.ts";
+import { defineFunction } from "../../engine/define-function.ts";
+import { Dict } from "../../values/value.ts";
+import { factsOf, runOrFail } from "../file/host-call.ts";
+import {
+  asCsv,
+  atomically,
+  connectionOf,
+  execute,
+  identifier,
+  literal,
+  type Login,
+  type Row,
+  rowsOf,
+  select,
+} from "./client.ts";
+import { databaseQuery, DATABASES } from "./databases.ts";
+import { connectionArguments, optional } from "./objects.ts";
+import { hashOf } from "./passwords.ts";
+import { defineRole, roleQuery, roleSettings } from "./roles.ts";
+
+/** Functions have other names than states for the same things. In Salt's order, `runas` comes apart from these. */
+const server = {
+  user: connectionArguments.shape.db_user,
+  host: connectionArguments.shape.db_host,
+  port: connectionArguments.shape.db_port,
+  maintenance_db: connectionArguments.shape.maintenance_db,
+  password: connectionArguments.shape.db_password,
+};
+const runas = connectionArguments.shape.user;
+
+async function ask(query: string, login: Login, context: CallContext): Promise<Row[]> {
+  return select(await connectionOf(login, context), query, factsOf(context));
+}
+
+async function run(statements: string[], login: Login, context: CallContext, failure: string): Promise<string> {
+  return runOrFail(context, execute(await connectionOf(login, context), statements), failure);
+}
+
+const { createdb, createroles, inherit, login, encrypted, superuser, replication, valid_until, groups } =
+  roleSettings.shape;
+
+export const postgresFunctions = [
+  defineFunction("postgres.version", {
+    summary: "The version of the PostgreSQL server.",
+    args: z.object({ ...server, runas }),
+    async run(args, context) {
+      const [row] = await ask("SELECT current_setting('server_version') AS version", args, context);
+      return row!["version"]!;
+    },
+  }),
+  defineFunction("postgres.psql_query", {
+    summary: "Runs a query that gives rows. Each is a mapping of columns to text.",
+    args: z.object({
+      query: text.describe("The SQL."),
+      ...server,
+      runas,
+      write: truthy.default(false).describe("Allow writing where transactions are read-only by default."),
+    }),
+    async run({ query, write, ...args }, context) {
+      // \gexec hands the text to the server unread, so that psql takes nothing in it for a command of its own.
+      const copy = `SELECT ${literal(asCsv(query.trim().replace(/;+$/, "")))} \\gexec\n`;
+      const statements = write ? atomically(["SET TRANSACTION READ WRITE", copy]) : [copy];
+      return rowsOf(await run(statements, args, context, "The query failed")).map((row) => Dict.of(row));
+    },
+  }),
+  defineFunction("postgres.db_list", {
+    summary: "The PostgreSQL databases, with their owners and settings.",
+    args: z.object({ ...server, runas }),
+    async run(args, context) {
+      const rows = await ask(DATABASES, args, context);
+      return new Dict(rows.map(({ Name: name, ...settings }) => [name!, Dict.of(settings)]));
+    },
+  }),
+  defineFunction("postgres.db_exists", {
+    summary: "Whether a PostgreSQL database exists.",
+    args: z.object({ name: text.describe("The database."), ...server, runas }),
+    run: async (args, context) => (await ask(databaseQuery(args.name), args, context)).length > 0,
+  }),
+  defineFunction("postgres.user_exists", {
+    summary: "Whether a PostgreSQL role exists.",
+    args: z.object({ name: text.describe("The role."), ...server, runas }),
+    run: async (args, context) => (await ask(roleQuery(args.name), args, context)).length > 0,
+  }),
+  defineFunction("postgres.user_create", {
+    summary: "Creates a PostgreSQL user. Gives False if it exists already.",
+    args: z.object({
+      username: text.describe("The role."),
+      ...server,
+      createdb,
+      createroles,
+      inherit,
+      login,
+      connlimit: integer.nullish().describe("How many connections it may have at once."),
+      encrypted,
+      superuser,
+      replication,
+      rolepassword: optional("Its password, or the hash of that."),
+      valid_until,
+      groups,
+      runas,
+    }),
+    async run({ username: name, rolepassword: password, connlimit: limit, ...args }, context) {
+      if ((await ask(roleQuery(name), args, context)).length > 0) return false;
+      const hash = hashOf(name, password ?? "", args.encrypted);
+      const statements = defineRole("CREATE", name, { ...args, login: args.login ?? true }, hash);
+      if (typeof limit === "number") statements.push(`ALTER ROLE ${identifier(name)} CONNECTION LIMIT ${limit}`);
+      await run(atomically(statements), args, context, `Failed to create user ${name}`);
+      return true;
+    },
+  }),
+];

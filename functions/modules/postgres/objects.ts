@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { text } from "../../engine/arguments.ts";
+import type { Prober } from "../../engine/define-state.ts";
+import { changing, type Plan, reasonOf, refusal, refusedAtApply, unchanged } from "../../engine/plan.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { Dict, type Value } from "../../values/value.ts";
+import { type Connection, connectionOf, execute, type Row, select } from "./client.ts";
+
+/** What the states of roles, databases, tablespaces, schemas and extensions share. */
+
+export const optional = (description: string): z.ZodType<string | null | undefined> =>
+  text.nullish().describe(description);
+
+export const connectionArguments = z.object({
+  user: optional("The system user that runs psql. By default postgres, unless the server is reached over TCP."),
+  maintenance_db: optional("The database to connect to. By default the setting postgres.maintenance_db, or postgres."),
+  db_user: optional("Who to connect as. By default the setting or pillar key postgres.user."),
+  db_password: optional("Their password. By default the setting or pillar key postgres.pass."),
+  db_host: optional("The server, or its socket's folder. By default the setting or pillar key postgres.host."),
+  db_port: optional("The port. By default the setting or pillar key postgres.port."),
+});
+
+export interface Found {
+  connection: Connection;
+  row?: Row;
+  /** Why the server could not be asked. */
+  fault?: string;
+}
+
+export async function find(args: z.output<typeof connectionArguments>, query: string, host: Prober): Promise<Found> {
+  const { user: runas, db_user: user, db_password: password, db_host, db_port: port, maintenance_db } = args;
+  const login = { runas, user, password, host: db_host, port, maintenance_db };
+  const connection = await connectionOf(login, (await host.turn()).context);
+  try {
+    const [row] = await select(connection, query, host);
+    return { connection, row };
+  } catch (error) {
+    if (!(error instanceof DiagnosticError)) throw error;
+    return { connection, fault: error.diagnostics.map(({ cause }) => cause).join("\n") };
+  }
+}
+
+/** For what lives inside a database, and so is certainly absent when the database is. */
+export function unlessDatabaseIsMissing(found: Found): Found {
+  return /FATAL: +database ".*" does not exist/s.test(found.fault ?? "") ? { connection: found.connection } : found;
+}
+
+interface Change {
+  statements: string[];
+  changes: [name: string, change: Value];
+  preview: string;
+  /** Salt previews the changes of roles alone. */
+  previewsChanges?: boolean;
+  success: string;
+  failure: string;
+}
+
+/** A dry run previews the change even if the server cannot be asked, since an earlier state may install or start it. */
+export function change({ connection, fault }: Found, { statements, preview, success, failure, ...rest }: Change): Plan {
+  const changes = new Dict([rest.changes]);
+  const plan = changing({
+    action: execute(connection, statements),
+    preview: { comment: preview, ...(rest.previewsChanges && { changes }), ...(fault && { warnings: [fault] }) },
+    success: { comment: success, changes },
+    failure: (reply) => ({ comment: `${failure} (${reasonOf(reply)})` }),
+  });
+  return refusedAtApply(fault ?? "", plan);
+}
+
+export function creation(found: Found, kind: string, name: string, statements: string[]): Plan {
+  return change(found, {
+    statements,
+    changes: [name, "Present"],
+    preview: `${kind} ${name} is set to be created`,
+    success: `The ${kind.toLowerCase()} ${name} has been created`,
+    failure: `Failed to create ${kind.toLowerCase()} ${name}`,
+  });
+}
+
+export function removal(found: Found, kind: string, name: string, statements: string[], database?: string): Plan {
+  if (found.fault) return refusal(found.fault);
+  const [inside, from] = database ? [` in database ${database}`, ` from database ${database}`] : ["", ""];
+  if (!found.row) return unchanged(`${kind} ${name} is not present${inside}, so it cannot be removed`);
+  return change(found, {
+    statements,
+    changes: [name, "Absent"],
+    preview: `${kind} ${name} is set to be removed${from}`,
+    success: `${kind} ${name} has been removed${from}`,
+    failure: `${kind} ${name} failed to be removed`,
+  });
+}
