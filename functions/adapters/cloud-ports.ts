@@ -23,6 +23,8 @@ export function cloudPorts(project: string, log: Log): CloudPorts {
       fix: "Set both, or neither.",
     });
   }
+  // Otherwise the clients look for a metadata server, though the emulators need no credentials.
+  if (emulated) process.env.METADATA_SERVER_DETECTION ??= "none";
   const store = new FirestoreStore(project);
   const bus = new PubSubBus(project);
   return {

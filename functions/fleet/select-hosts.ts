@@ -65,7 +65,7 @@ export function hostMatcher(
 }
 
 /** A group of `ssh_list_nodegroups` is a plain list of IDs, in which nothing is a pattern. */
-function nodegroupsOf(options: Dict): Dict {
+export function nodegroupsOf(options: Dict): Dict {
   const [lists, expressions] = ["ssh_list_nodegroups", "nodegroups"].map((name) => options.get(name));
   const groups = new Dict(expressions instanceof Dict ? expressions : []);
   for (const [name, ids] of lists instanceof Dict ? lists : [])

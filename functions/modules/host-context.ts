@@ -65,15 +65,17 @@ export class HostCall {
 }
 
 /** The context of a function that was called from outside, and of the states that it applies. */
-export function createContext(call: HostCall, overrides: Overrides = {}): CallContext {
+export function createContext(call: HostCall, overrides: Overrides = {}, inherited?: () => Promise<Dict>): CallContext {
   const { session } = call;
   const { saltenv, pillarenv, test } = overrides;
   const options = new Dict([...deepCopy(session.revision.options), ...Dict.of({ saltenv, pillarenv, test })]);
   let pillar: Promise<Dict> | undefined;
+  const render = (): Promise<Dict> => renderPillarOf(call, context, options, overrides.pillar);
+  let source = inherited ?? render;
   const context: CallContext = {
     session,
     grains: async () => (await call.grains()).all,
-    pillar: () => (pillar ??= renderPillarOf(call, context, options, overrides.pillar)),
+    pillar: () => (pillar ??= source()),
     shell: () => session.shell(),
     async renderInputs() {
       const { all, trusted } = await call.grains();
@@ -82,15 +84,19 @@ export function createContext(call: HostCall, overrides: Overrides = {}): CallCo
     },
     call: (inner, from) => call.invoke(inner, { ...context, from }),
     withOverrides: (further) =>
-      createContext(call, {
-        pillar: further.pillar ?? overrides.pillar,
-        saltenv: further.saltenv ?? saltenv,
-        pillarenv: further.pillarenv ?? pillarenv,
-        test: further.test ?? test,
-      }),
+      createContext(
+        call,
+        {
+          pillar: further.pillar ?? overrides.pillar,
+          saltenv: further.saltenv ?? saltenv,
+          pillarenv: further.pillarenv ?? pillarenv,
+          test: further.test ?? test,
+        },
+        (further.pillar ?? further.saltenv ?? further.pillarenv) ? undefined : () => context.pillar(),
+      ),
     forget(what) {
       if (what === "grains") call.forgetGrains();
-      else pillar = undefined;
+      else [pillar, source] = [undefined, render];
     },
     emit: (event) => call.events.push(event),
   };

@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { median } from "es-toolkit";
 import { FolderSecrets } from "../../functions/adapters/folder-secrets.ts";
-import { sessionWithoutHost } from "../../functions/fleet/check-hosts.ts";
+import { sessionWithoutHost } from "../../functions/fleet/check/hosts.ts";
 import { readConfig } from "../../functions/fleet/config.ts";
 import { unstoredRevision } from "../../functions/fleet/folder-tree.ts";
 import { snapshot } from "../../functions/fleet/snapshot.ts";

@@ -122,7 +122,10 @@ describe("the tick", () => {
     const slept = [];
     const clock = {
       ...world.services.clock,
-      sleep: async (milliseconds) => void world.advance(slept[slept.push(milliseconds / 1000) - 1]),
+      async sleep(milliseconds) {
+        slept.push(milliseconds / 1000);
+        world.advance(milliseconds / 1000);
+      },
     };
     const tick = async () => {
       await world.publish(TOPICS.tick, "");

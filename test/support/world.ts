@@ -16,7 +16,7 @@ import { startDemoHost } from "../../scripts/hosts/demo-host.ts";
 import { projectFolder } from "./folder.ts";
 
 /** The cloud's handlers on an embedded store, with a clock that the test moves and messages that it delivers. */
-export async function newWorld({ files = {}, hosts = [], compute = undefined } = {}) {
+export async function newWorld({ files = {}, hosts = [], compute } = {}) {
   const keyPair = generateKeyPair();
   const folder = projectFolder({
     "secrets/seaspray-ssh-key": keyPair.privateKey,

@@ -42,9 +42,10 @@ function privilegesIn(list: string): string[] {
 
 function scopeOf({ database }: GrantArguments): string {
   const dot = database.lastIndexOf(".");
-  return [database.slice(0, dot), database.slice(dot + 1)]
-    .map((name) => (name === "*" ? name : identifier(name)))
-    .join(".");
+  const [schema, table] = [database.slice(0, dot), database.slice(dot + 1)];
+  // In a grant on a whole database "_" matches any character, so my_shop would open myXshop too.
+  const names = [table === "*" ? schema.replaceAll("_", "\\_") : schema, table];
+  return names.map((name) => (name === "*" ? name : identifier(name))).join(".");
 }
 
 /** What the user holds on exactly this scope. */

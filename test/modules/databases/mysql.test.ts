@@ -60,13 +60,13 @@ describeOnHosts("MariaDB", () => {
     },
     {
       state: "mysql_grants.present: [grant: 'select, insert', database: my_shop.*, user: app, grant_option: True]",
-      from: sql("REVOKE ALL, GRANT OPTION FROM app@localhost; GRANT SELECT ON my_shop.* TO app@localhost"),
+      from: sql("REVOKE ALL, GRANT OPTION FROM app@localhost; GRANT SELECT ON `my\\_shop`.* TO app@localhost"),
       look: sql("SELECT CONCAT(select_priv, insert_priv, grant_priv, drop_priv) FROM mysql.db WHERE user = 'app'"),
       want: "YYYN",
     },
     {
       state: "mysql_grants.absent: [grant: 'insert, drop', database: my_shop.*, user: app]",
-      from: sql("GRANT INSERT ON my_shop.* TO app@localhost"),
+      from: sql("GRANT INSERT ON `my\\_shop`.* TO app@localhost"),
       look: sql("SELECT CONCAT(select_priv, insert_priv) FROM mysql.db WHERE user = 'app'"),
       want: "YN",
     },

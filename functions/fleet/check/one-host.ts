@@ -1,16 +1,15 @@
-import type { CallContext, HostSession, Revision } from "../engine/context.ts";
-import type { Catalog } from "../engine/validate.ts";
-import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
-import { compileTarget } from "../match/target.ts";
-import { createContext, HostCall } from "../modules/host-context.ts";
-import type { Selection } from "../sls/high.ts";
-import type { RenderInputs, SaltFunctions } from "../sls/inputs.ts";
-import { mappingOption } from "../sls/options.ts";
-import { Problems } from "../sls/problems.ts";
-import { Dict } from "../values/value.ts";
-import { asMistake, asWarning, type Remark } from "./check-findings.ts";
-import { NEEDS_HOST } from "./check-hosts.ts";
-import { type Examination, examineStates } from "./check-states.ts";
+import type { CallContext, HostSession, Revision } from "../../engine/context.ts";
+import type { Catalog } from "../../engine/validate.ts";
+import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
+import { compileTarget } from "../../match/target.ts";
+import { createContext, HostCall } from "../../modules/host-context.ts";
+import type { Selection } from "../../sls/high.ts";
+import type { RenderInputs, SaltFunctions } from "../../sls/inputs.ts";
+import { Problems } from "../../sls/problems.ts";
+import { asMistake, asWarning, type Remark } from "./findings.ts";
+import { NEEDS_HOST } from "./hosts.ts";
+import { type Examination, examineStates } from "./states.ts";
+import { nodegroupsOf } from "../select-hosts.ts";
 
 /** Mistakes that neither pillar nor the rest of a run can be the cause of. */
 export const INTRINSIC =
@@ -50,10 +49,7 @@ export class HostCheck {
 
   /** A host whose pillar is needed, and does not render, is kept. */
   matches(target: string): boolean {
-    const { options } = this.inputs;
-    const nodegroups = new Dict(
-      ["ssh_list_nodegroups", "nodegroups"].flatMap((name) => [...mappingOption(options, name)]),
-    );
+    const nodegroups = nodegroupsOf(this.inputs.options);
     const { needs, matches } = compileTarget(target, "compound", { nodegroups });
     return (needs.pillar && !this.pillarRenders) || matches(this.inputs);
   }

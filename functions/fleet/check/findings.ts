@@ -1,5 +1,5 @@
-import { type Diagnostic, formatDiagnostic } from "../errors/diagnostic.ts";
-import { NEEDS_HOST } from "./check-hosts.ts";
+import { type Diagnostic, formatDiagnostic } from "../../errors/diagnostic.ts";
+import { NEEDS_HOST } from "./hosts.ts";
 
 /** `unchecked` is what only a run on the host can settle. */
 export type Severity = "error" | "warning" | "unchecked";

@@ -1,9 +1,9 @@
-import type { Reference } from "../engine/global-arguments.ts";
-import { StateIndex } from "../engine/state-index.ts";
-import type { State } from "../engine/validate.ts";
-import type { Diagnostic } from "../errors/diagnostic.ts";
-import { didYouMean } from "../errors/suggest.ts";
-import type { LowState } from "../sls/inputs.ts";
+import type { Reference } from "../../engine/global-arguments.ts";
+import { StateIndex } from "../../engine/state-index.ts";
+import type { State } from "../../engine/validate.ts";
+import type { Diagnostic } from "../../errors/diagnostic.ts";
+import { didYouMean } from "../../errors/suggest.ts";
+import type { LowState } from "../../sls/inputs.ts";
 
 /** The mistakes of each of `states` that a run would meet only at its turn. `declared` has the invalid states too. */
 export function checkRequisites(states: readonly State[], declared: readonly LowState[]): Map<LowState, Diagnostic[]> {

@@ -1,17 +1,17 @@
-import type { State } from "../engine/validate.ts";
-import type { Diagnostic } from "../errors/diagnostic.ts";
-import { didYouMean } from "../errors/suggest.ts";
-import { traverse } from "../match/traverse.ts";
-import { scriptUrlOf } from "../modules/cmd/states.ts";
-import { callsOfModuleState } from "../modules/module/states.ts";
-import type { RenderInputs } from "../sls/inputs.ts";
-import { mappingOption, textOption } from "../sls/options.ts";
-import { Problems } from "../sls/problems.ts";
-import { renderTemplate } from "../sls/render.ts";
-import { parseSaltUrl } from "../sls/tree.ts";
-import { deepCopy } from "../values/copy.ts";
-import { str } from "../values/repr.ts";
-import { Dict, type Value } from "../values/value.ts";
+import type { State } from "../../engine/validate.ts";
+import type { Diagnostic } from "../../errors/diagnostic.ts";
+import { didYouMean } from "../../errors/suggest.ts";
+import { traverse } from "../../match/traverse.ts";
+import { scriptUrlOf } from "../../modules/cmd/states.ts";
+import { callsOfModuleState } from "../../modules/module/states.ts";
+import type { RenderInputs } from "../../sls/inputs.ts";
+import { mappingOption, textOption } from "../../sls/options.ts";
+import { Problems } from "../../sls/problems.ts";
+import { renderTemplate } from "../../sls/render.ts";
+import { parseSaltUrl } from "../../sls/tree.ts";
+import { deepCopy } from "../../values/copy.ts";
+import { str } from "../../values/repr.ts";
+import { Dict, type Value } from "../../values/value.ts";
 
 /** Arguments that hold one source, or a list of which the first that exists is used. */
 const ONE_OF = ["source", "source_hash", "key_url", "requirements"];

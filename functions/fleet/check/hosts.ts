@@ -1,14 +1,14 @@
-import type { HostSession, Revision } from "../engine/context.ts";
-import { DiagnosticError } from "../errors/diagnostic.ts";
-import { distributionGrains } from "../modules/grains/distribution.ts";
-import { PYTHON_VERSION, SALT_VERSION } from "../modules/grains/salt-version.ts";
-import type { HostRecord } from "../ports/records.ts";
-import { OWN_SECRETS, type Secrets } from "../ports/secrets.ts";
-import { dictFromPlain } from "../values/plain.ts";
-import { Dict } from "../values/value.ts";
-import type { RosterEntry } from "./roster/entry.ts";
-import { dictFromStored } from "./stored-json.ts";
-import { Vault } from "./vault.ts";
+import type { HostSession, Revision } from "../../engine/context.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { distributionGrains } from "../../modules/grains/distribution.ts";
+import { PYTHON_VERSION, SALT_VERSION } from "../../modules/grains/salt-version.ts";
+import type { HostRecord } from "../../ports/records.ts";
+import { OWN_SECRETS, type Secrets } from "../../ports/secrets.ts";
+import { dictFromPlain } from "../../values/plain.ts";
+import { Dict } from "../../values/value.ts";
+import type { RosterEntry } from "../roster/entry.ts";
+import { dictFromStored } from "../stored-json.ts";
+import { Vault } from "../vault.ts";
 
 export const NEEDS_HOST = "needs-host";
 export const ASSUMED_SYSTEM = "Debian 12 on x86_64";

@@ -1,12 +1,12 @@
-import { type Catalog, validateStates } from "../engine/validate.ts";
-import type { Diagnostic } from "../errors/diagnostic.ts";
-import { gatherHigh, type Selection } from "../sls/high.ts";
-import type { RenderInputs } from "../sls/inputs.ts";
-import { gatherLow } from "../sls/low.ts";
-import { Problems } from "../sls/problems.ts";
-import { asMistake, asWarning, type Remark } from "./check-findings.ts";
-import { checkRequisites } from "./check-requisites.ts";
-import { checkSources } from "./check-sources.ts";
+import { type Catalog, validateStates } from "../../engine/validate.ts";
+import type { Diagnostic } from "../../errors/diagnostic.ts";
+import { gatherHigh, type Selection } from "../../sls/high.ts";
+import type { RenderInputs } from "../../sls/inputs.ts";
+import { gatherLow } from "../../sls/low.ts";
+import { Problems } from "../../sls/problems.ts";
+import { asMistake, asWarning, type Remark } from "./findings.ts";
+import { checkRequisites } from "./requisites.ts";
+import { checkSources } from "./sources.ts";
 
 export interface Examination {
   remarks: Remark[];

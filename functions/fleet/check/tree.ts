@@ -1,15 +1,15 @@
-import type { Revision } from "../engine/context.ts";
-import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
-import { catalog, catalogOf } from "../modules/registry.ts";
-import type { Secrets } from "../ports/secrets.ts";
-import { textOption } from "../sls/options.ts";
-import { Problems } from "../sls/problems.ts";
-import { slsNames, slsPath, treePath } from "../sls/tree.ts";
-import type { Dict } from "../values/value.ts";
-import { asMistake, asWarning, type Finding, Findings, type Remark } from "./check-findings.ts";
-import { type KnownHost, sessionWithoutHost } from "./check-hosts.ts";
-import { HostCheck, INTRINSIC } from "./check-one-host.ts";
-import type { Examination } from "./check-states.ts";
+import type { Revision } from "../../engine/context.ts";
+import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
+import { catalog, catalogOf } from "../../modules/registry.ts";
+import type { Secrets } from "../../ports/secrets.ts";
+import { textOption } from "../../sls/options.ts";
+import { Problems } from "../../sls/problems.ts";
+import { slsNames, slsPath, treePath } from "../../sls/tree.ts";
+import type { Dict } from "../../values/value.ts";
+import { asMistake, asWarning, type Finding, Findings, type Remark } from "./findings.ts";
+import { type KnownHost, sessionWithoutHost } from "./hosts.ts";
+import { HostCheck, INTRINSIC } from "./one-host.ts";
+import type { Examination } from "./states.ts";
 
 export interface HostSummary {
   id: string;
