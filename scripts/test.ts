@@ -5,6 +5,8 @@ import { messageOf } from "../functions/errors/diagnostic.ts";
 import { startGoogleEmulators } from "./emulators/google-emulators.ts";
 import { sdkEmulators } from "./emulators/sdk-binaries.ts";
 import { ensureSandboxImage, sandboxUnavailable } from "./hosts/sandbox.ts";
+import { DATABASE_SERVERS, FILE_TOOLS, SOFTWARE_TOOLS } from "./hosts/software.ts";
+import { ensureVmImage, vmUnavailable } from "./hosts/vm.ts";
 import { ROOT } from "./paths.ts";
 import { runScript } from "./run-script.ts";
 
@@ -23,12 +25,20 @@ await runScript(async (onExit) => {
   };
   const skips: Skip[] = [];
 
-  const prepareHosts = async (): Promise<void> => {
-    const why = sandboxUnavailable() ?? (await ensureSandboxImage().then(() => undefined, messageOf));
+  const isRoot = process.getuid?.() === 0;
+  const prepare = async (
+    part: string,
+    variable: string,
+    lack: string | undefined,
+    build: () => Promise<unknown>,
+  ): Promise<void> => {
+    const why = lack ?? (await build().then(() => undefined, messageOf));
     if (why === undefined) return;
-    env.SEASPRAY_SKIP_HOSTS = "1";
-    skips.push({ part: "OpenSSH hosts", why, unobtainable: process.getuid?.() !== 0 });
+    env[variable] = "1";
+    skips.push({ part, why, unobtainable: !isRoot || /does not allow|x86-64/.test(why) });
   };
+  const buildSandboxes = (): Promise<unknown> =>
+    Promise.all([FILE_TOOLS, SOFTWARE_TOOLS, DATABASE_SERVERS].map((packages) => ensureSandboxImage(packages)));
   const prepareEmulators = async (): Promise<void> => {
     try {
       const emulators = await startGoogleEmulators();
@@ -43,7 +53,12 @@ await runScript(async (onExit) => {
       });
     }
   };
-  await Promise.all([prepareHosts(), prepareEmulators()]);
+  console.log("Preparing test hosts and emulators. The first time, this takes a few minutes.");
+  await Promise.all([
+    prepare("OpenSSH hosts", "SEASPRAY_SKIP_HOSTS", sandboxUnavailable(), buildSandboxes),
+    prepare("the systemd VM", "SEASPRAY_SKIP_VM", vmUnavailable(), ensureVmImage),
+    prepareEmulators(),
+  ]);
 
   const vitest = spawn(
     process.execPath,

@@ -74,6 +74,8 @@ export interface CallContext {
   readonly session: HostSession;
   /** The environment and SLS of the template that made this call, if a template made it. */
   readonly from?: { environment: string; sls?: string };
+  /** How many calls of `withOverrides` lie between the outermost context and this one. */
+  readonly depth: number;
   grains(): Promise<Dict>;
   pillar(): Promise<Dict>;
   /** Refuses while pillar is being rendered: pillar templates never call the host. */

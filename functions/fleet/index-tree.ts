@@ -4,10 +4,11 @@ import type { FileTree, TreeFile } from "../ports/file-tree.ts";
 export interface Listing<File> {
   environments: string[];
   files: File[];
+  emptyFolders: { environment: string; path: string }[];
 }
 
 export function indexTree<File extends { environment: string; path: string }>(
-  { environments, files }: Listing<File>,
+  { environments, files, emptyFolders }: Listing<File>,
   open: (file: File) => TreeFile,
 ): FileTree {
   const index = new Map(environments.map((environment) => [environment, new Map<string, TreeFile>()]));
@@ -16,6 +17,8 @@ export function indexTree<File extends { environment: string; path: string }>(
   return {
     environments,
     paths: (environment) => paths.get(environment) ?? [],
+    emptyFolders: (environment) =>
+      emptyFolders.filter((folder) => folder.environment === environment).map(({ path }) => path),
     file: (environment, path) => index.get(environment)?.get(path),
   };
 }

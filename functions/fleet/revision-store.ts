@@ -128,7 +128,7 @@ export class RevisionStore {
       }
       files.push({ ...file, size: stream.bytesRead, sha256: hash.digest("hex"), blobs });
     }
-    return { environments: tree.environments, files };
+    return { ...tree, files };
   }
 
   async #saveBlob(bytes: Uint8Array): Promise<string> {

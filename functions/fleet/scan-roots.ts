@@ -1,6 +1,7 @@
 import { readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { Diagnostic } from "../errors/diagnostic.ts";
+import type { Listing } from "./index-tree.ts";
 
 /** Environment to folders, as `file_roots` and `pillar_roots` give them. The folders are absolute. */
 export type Roots = ReadonlyMap<string, readonly string[]>;
@@ -15,7 +16,7 @@ export interface ScannedFile {
 }
 
 export interface Scan {
-  files: ScannedFile[];
+  tree: Listing<ScannedFile>;
   /** What was found and left out. */
   warnings: Diagnostic[];
 }
@@ -29,12 +30,15 @@ export function scanRoots(roots: Roots, projectFolder: string): Scan {
   const realRoots = existing([...roots.values()].flat()).map((folder) => realpathSync(folder) + sep);
   const originOf = (location: string): string =>
     location.startsWith(projectFolder + sep) ? relative(projectFolder, location) : location;
-  const scan: Scan = { files: [], warnings: [] };
+  const scan: Scan = { tree: { environments: [...roots.keys()], files: [], emptyFolders: [] }, warnings: [] };
 
   for (const [environment, folders] of roots) {
     const found = new Map<string, ScannedFile>();
     const walk = (folder: string, prefix: string, ancestors: readonly string[]): void => {
-      for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      const entries = readdirSync(folder, { withFileTypes: true });
+      if (entries.length === 0 && prefix !== "")
+        scan.tree.emptyFolders.push({ environment, path: prefix.slice(0, -1) });
+      for (const entry of entries) {
         const location = join(folder, entry.name);
         const stats = NEVER_SERVED.has(entry.name) ? undefined : statOf(location);
         if (!stats) continue;
@@ -48,7 +52,7 @@ export function scanRoots(roots: Roots, projectFolder: string): Scan {
       }
     };
     for (const folder of existing(folders)) walk(folder, "", [realpathSync(folder)]);
-    for (const path of [...found.keys()].toSorted()) scan.files.push(found.get(path)!);
+    for (const path of [...found.keys()].toSorted()) scan.tree.files.push(found.get(path)!);
   }
   return scan;
 }

@@ -15,8 +15,8 @@ export function snapshot(config: Config, roster?: Roster): { source: RevisionSou
   const pillar = scanRoots(config.pillarRoots, process.cwd());
   return {
     source: {
-      states: { environments: [...config.fileRoots.keys()], files: states.files },
-      pillar: { environments: [...config.pillarRoots.keys()], files: pillar.files },
+      states: states.tree,
+      pillar: pillar.tree,
       options: withGroups(config.options, roster),
       hostOptions: (roster?.entries ?? []).flatMap(({ id, options }) =>
         options.size > 0 ? [[id, toStoredJson(options)] as const] : [],
@@ -24,7 +24,11 @@ export function snapshot(config: Config, roster?: Roster): { source: RevisionSou
       settings: config.settings,
       profiles: readProfiles(config.folder, config.project),
     },
-    warnings: [...states.warnings, ...pillar.warnings, ...states.files.filter(isPythonExtension).map(pythonIsNotRun)],
+    warnings: [
+      ...states.warnings,
+      ...pillar.warnings,
+      ...states.tree.files.filter(isPythonExtension).map(pythonIsNotRun),
+    ],
   };
 }
 

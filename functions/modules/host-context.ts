@@ -65,15 +65,20 @@ export class HostCall {
 }
 
 /** The context of a function that was called from outside, and of the states that it applies. */
-export function createContext(call: HostCall, overrides: Overrides = {}, inherited?: () => Promise<Dict>): CallContext {
+export function createContext(
+  call: HostCall,
+  overrides: Overrides = {},
+  outer?: { depth: number; pillar?: () => Promise<Dict> },
+): CallContext {
   const { session } = call;
   const { saltenv, pillarenv, test } = overrides;
   const options = new Dict([...deepCopy(session.revision.options), ...Dict.of({ saltenv, pillarenv, test })]);
   let pillar: Promise<Dict> | undefined;
   const render = (): Promise<Dict> => renderPillarOf(call, context, options, overrides.pillar);
-  let source = inherited ?? render;
+  let source = outer?.pillar ?? render;
   const context: CallContext = {
     session,
+    depth: (outer?.depth ?? -1) + 1,
     grains: async () => (await call.grains()).all,
     pillar: () => (pillar ??= source()),
     shell: () => session.shell(),
@@ -92,7 +97,10 @@ export function createContext(call: HostCall, overrides: Overrides = {}, inherit
           pillarenv: further.pillarenv ?? pillarenv,
           test: further.test ?? test,
         },
-        (further.pillar ?? further.saltenv ?? further.pillarenv) ? undefined : () => context.pillar(),
+        {
+          depth: context.depth,
+          pillar: (further.pillar ?? further.saltenv ?? further.pillarenv) ? undefined : () => context.pillar(),
+        },
       ),
     forget(what) {
       if (what === "grains") call.forgetGrains();

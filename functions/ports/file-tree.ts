@@ -19,5 +19,14 @@ export interface FileTree {
   readonly environments: readonly string[];
   /** Every file of an environment, sorted. */
   paths(environment: string): readonly string[];
+  /** The folders that hold nothing, which no path shows. */
+  emptyFolders(environment: string): readonly string[];
   file(environment: string, path: string): TreeFile | undefined;
 }
+
+export const EMPTY_TREE: FileTree = {
+  environments: [],
+  paths: () => [],
+  emptyFolders: () => [],
+  file: () => undefined,
+};

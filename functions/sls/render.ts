@@ -1,4 +1,5 @@
 import { DiagnosticError } from "../errors/diagnostic.ts";
+import { EMPTY_TREE } from "../ports/file-tree.ts";
 import { didYouMean } from "../errors/suggest.ts";
 import type { TemplateSource } from "../jinja/environment.ts";
 import { isTruthy } from "../values/compare.ts";
@@ -65,7 +66,7 @@ export function renderRoster(text: string, origin: string, options: Dict): Promi
     trustedGrains: new Dict(),
     pillar: new Dict(),
     options,
-    files: { environments: [], paths: () => [], file: () => undefined },
+    files: EMPTY_TREE,
     salt: { names: () => [], has: () => false, call: () => null },
     gpgKey: () => Promise.resolve(undefined),
   };

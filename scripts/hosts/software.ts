@@ -13,3 +13,6 @@ export const SOFTWARE_TOOLS = [
 
 /** The image on which the database modules are tested. Neither server is started. */
 export const DATABASE_SERVERS = ["mariadb-server", "postgresql"];
+
+/** The image on which the file modules and their relatives are tested. */
+export const FILE_TOOLS = ["busybox", "cron", "git", "unzip", "xz-utils", "zip"];

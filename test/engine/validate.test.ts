@@ -8,12 +8,9 @@ test.each([
   ["file.manged: []", 'web.sls:2: error[unknown-function]: "it" uses file.manged', 'Did you mean "file.managed"?'],
   ["file.managed:; mode: 644; attrs: i", 'web.sls:5: error[unsupported-argument]: "it" uses "attrs"', "fix: "],
   ["file.managed:; mode: 999", 'web.sls:4: error[bad-argument]: "it" has a bad "mode"', "octal"],
-  ["file.managed:; source: https://example.com/a", '"source"', "salt://"],
   ["file.managed:; template: mako", '"template"', "jinja"],
   ["file.managed:; check_cmd: visudo -cf; runas: ops", '"runas"', "check_cmd"],
-  ["pkg.installed:; version: '>=2'", '"version"', "not supported"],
-  ["pkg.installed:; pkgs: [a, b: latest]", '"pkgs"', "not supported"],
-  ["pkg.installed:; hold: False", '"hold"', "not supported"],
+  ["pkg.installed:; pkg_verify: True", '"pkg_verify"', "does not support"],
   ["cmd.run:; env: [A=b]", '"env"', "mapping"],
   ["test.nop:; provider: yum", '"provider"', "does not support"],
   ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
@@ -42,4 +39,9 @@ test.each([
     true,
     warnings?.map((text) => expect.stringContaining(text)),
   ]);
+});
+
+test("a state that applies its own file is stopped, and says why", async () => {
+  const { retcode, value } = await apply("again: {module.run: [state.sls: [mods: web]]}");
+  expect([retcode, JSON.stringify(value)]).toEqual([2, expect.stringContaining("more than 5 deep")]);
 });

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { symlinkSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readConfig } from "../../functions/fleet/config.ts";
@@ -37,11 +37,13 @@ test("the first root wins, globs expand, and links are followed only within the 
 test("a revision is named by its content, never changes, and holds files of any size", async () => {
   const large = randomBytes(2_500_000);
   const world = await newWorld({ files: { "states/a": "one", "states/large": large } });
+  mkdirSync(join(world.folder.path, "states/logs/empty"), { recursive: true });
   const { revision: first } = await world.push();
   expect((await world.push()).revision).toEqual(first);
   expect((await world.push({ "states/a": "two" })).revision.revision).not.toBe(first.revision);
   const { states } = await world.services.fleet.revision(first.revision);
   expect(Buffer.from(await states.file("base", "a").read()).toString()).toBe("one");
+  expect(states.emptyFolders("base")).toEqual(["logs/empty"]);
   expect(large.equals(await states.file("base", "large").read())).toBe(true);
 });
 

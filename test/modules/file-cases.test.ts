@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connect } from "../../functions/ssh/connect.ts";
 import { describeOnHosts, useSandboxHost } from "../support/sandbox.ts";
 import recorded from "./file-cases.json" with { type: "json" };
-import { FILE_TOOLS } from "./file-host.ts";
+import { FILE_TOOLS } from "../../scripts/hosts/software.ts";
 import { apply } from "./session.ts";
 
 const BUSYBOX_FIRST = `for tool in $(busybox --list | grep -vxE 'su|sh|ash'); do ln -s "$(command -v busybox)" "/usr/local/bin/$tool"; done`;

@@ -211,6 +211,12 @@ describeOnHosts("the file family on a host", () => {
     expect(requests).toBe(1);
   });
 
+  test("file.recurse with include_empty makes a folder that holds nothing", async () => {
+    const args = { name: "/tmp/case/site", source: "salt://site", include_empty: true };
+    const states = { "site/a": "a", "site/logs/": "" };
+    expect(await bench.converge("file.recurse", args, "find site -type d", { states })).toBe("site\nsite/logs\n");
+  });
+
   test("file.recurse makes a tree, and checks it with as many requests whatever its size", async () => {
     const requestsFor = async (count) => {
       const states = Object.fromEntries(Array.from({ length: count }, (_, index) => [`t/${index % 3}/${index}`, "x"]));

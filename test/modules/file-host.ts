@@ -1,9 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect } from "vitest";
+import { FILE_TOOLS } from "../../scripts/hosts/software.ts";
 import { connect } from "../../functions/ssh/connect.ts";
 import { useSandboxHost } from "../support/sandbox.ts";
 import { apply } from "./session.ts";
-
-export const FILE_TOOLS = ["busybox", "cron", "git", "unzip", "xz-utils", "zip"];
 
 /** One state, as the text of an SLS file. */
 export function slsOf(name, args) {

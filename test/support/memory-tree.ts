@@ -1,10 +1,13 @@
 import { createHash } from "node:crypto";
 
-/** A FileTree from `{ environment: { path: text or bytes } }`. Origins read `ROOT/PATH`. */
+/** A FileTree from `{ environment: { path: text or bytes } }`. A path that ends in `/` is an empty folder. Origins read `ROOT/PATH`. */
 export function memoryTree(environments, root = "states") {
+  const names = (environment) => Object.keys(environments[environment] ?? {}).toSorted();
   return {
     environments: Object.keys(environments),
-    paths: (environment) => Object.keys(environments[environment] ?? {}).toSorted(),
+    paths: (environment) => names(environment).filter((path) => !path.endsWith("/")),
+    emptyFolders: (environment) =>
+      names(environment).flatMap((path) => (path.endsWith("/") ? [path.slice(0, -1)] : [])),
     file(environment, path) {
       if (!Object.hasOwn(environments[environment] ?? {}, path)) return undefined;
       const bytes = Buffer.from(environments[environment][path]);

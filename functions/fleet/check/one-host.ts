@@ -1,6 +1,7 @@
 import type { CallContext, HostSession, Revision } from "../../engine/context.ts";
 import type { Catalog } from "../../engine/validate.ts";
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
+import { EMPTY_TREE } from "../../ports/file-tree.ts";
 import { compileTarget } from "../../match/target.ts";
 import { createContext, HostCall } from "../../modules/host-context.ts";
 import type { Selection } from "../../sls/high.ts";
@@ -42,7 +43,7 @@ export class HostCheck {
     if (inputs)
       return new HostCheck(inputs, modules, inputs.pillar.has("schedule") ? [asMistake(PILLAR_SCHEDULE)] : [], true);
 
-    const pillar = { environments: [], paths: () => [], file: () => undefined };
+    const pillar = EMPTY_TREE;
     const withoutPillar = await contextOf({ ...session.revision, pillar }).renderInputs();
     return new HostCheck(withoutPillar, modules, problems.found.map(asMistake), false);
   }

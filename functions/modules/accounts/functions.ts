@@ -2,7 +2,7 @@ import { z } from "zod";
 import { text } from "../../engine/arguments.ts";
 import { defineFunction } from "../../engine/define-function.ts";
 import { Dict } from "../../values/value.ts";
-import { askHost } from "../ask-host.ts";
+import { askHost } from "../on-host.ts";
 import { groupFact, userFact } from "../file/facts.ts";
 import { allGroupsFact, allUsersFact, groupOf, membershipFact, type User, userOf } from "./facts.ts";
 

@@ -5,7 +5,7 @@ import { defineState, type Prober } from "../../engine/define-state.ts";
 import { failureAmong, type Plan, reasonOf, refusal, type Report, unchanged } from "../../engine/plan.ts";
 import { sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
-import { askHost } from "../ask-host.ts";
+import { askHost } from "../on-host.ts";
 import { type Alternatives, alternativesFact } from "./facts.ts";
 
 const name = text

@@ -8,7 +8,7 @@ import { readFile } from "../file/content-facts.ts";
 import { copied, hashOf } from "../file/content.ts";
 import { withoutCredentials } from "../file/download.ts";
 import { creatorFact, pathFact } from "../file/facts.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { ownerArguments, probeOwner } from "../file/permissions.ts";
 import { expectedHash, hashArguments } from "../file/source-hash.ts";
 import { findSource, sources } from "../file/source.ts";

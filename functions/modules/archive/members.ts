@@ -1,5 +1,5 @@
 import { dirname, normalize } from "node:path/posix";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 
 export interface Member {
   /** Relative to the target, without a final slash. */

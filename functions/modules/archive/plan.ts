@@ -6,7 +6,7 @@ import { Dict } from "../../values/value.ts";
 import { forEach } from "../file/clean.ts";
 import { readFile } from "../file/content-facts.ts";
 import { exists, pathFact } from "../file/facts.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { changesOf, makeParents, unmet, type Wanted } from "../file/permissions.ts";
 import { treeFact } from "../file/tree-fact.ts";
 import { type Archive, list, makeCache, store, unpack } from "./cache.ts";

@@ -3,7 +3,7 @@ import { listOf, text } from "../../engine/arguments.ts";
 import { defineFunction } from "../../engine/define-function.ts";
 import { defineFact, linesOf } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
-import { askHost } from "../ask-host.ts";
+import { askHost } from "../on-host.ts";
 
 /** Not `command -v`, which also finds the shell's built-ins. */
 const programFact = defineFact<string | null>({

@@ -5,7 +5,7 @@ import { defineFunction } from "../../engine/define-function.ts";
 import { linesOf } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
-import { runNow } from "../pkg/host-call.ts";
+import { runNow } from "../on-host.ts";
 
 const flags = text
   .pipe(z.string().regex(/^[al]*$/, "may hold only a and l"))

@@ -7,7 +7,7 @@ import { allOf, sh } from "../../ssh/command.ts";
 import { ENVIRONMENT_FILE } from "../../ssh/framed-shell.ts";
 import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 
 const variableFact = defineFact<string | null>({
   describe: (name) => `read the variable ${name}`,

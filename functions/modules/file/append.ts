@@ -8,7 +8,7 @@ import { splitLines } from "../../values/text.ts";
 import { Dict } from "../../values/value.ts";
 import { describeReplacement } from "./diff.ts";
 import { decode, type Editable, editedName, editing, encode, ended, linesIn, planEdit, probeEditable } from "./edit.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { makeParents } from "./permissions.ts";
 import { sourceTextArguments, sourceTexts } from "./source-texts.ts";
 

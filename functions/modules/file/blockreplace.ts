@@ -18,7 +18,7 @@ import {
   textBytesOf,
   withoutEnd,
 } from "./edit.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { pattern } from "./patterns.ts";
 import { sourceTextArguments, sourceTexts } from "./source-texts.ts";
 

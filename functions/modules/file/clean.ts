@@ -7,7 +7,7 @@ import type { LowState } from "../../sls/inputs.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { isMatchedBy, listingArguments, listSource, pathPatterns } from "./recurse-listing.ts";
 import type { Entry } from "./tree-fact.ts";
 

@@ -6,7 +6,7 @@ import type { RunOptions } from "../../ssh/shell.ts";
 import { type Hash, hashFact } from "./content-facts.ts";
 import { download, downloadDigest, downloadHead } from "./download.ts";
 import { digestFact, headFact, MAX_DIFF_BYTES } from "./facts.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { hashMismatch } from "./source-hash.ts";
 import type { Source, SourceReader } from "./source.ts";
 

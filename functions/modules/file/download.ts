@@ -1,7 +1,7 @@
 import type { CallContext } from "../../engine/context.ts";
 import { type Action, reasonOf } from "../../engine/plan.ts";
 import { sh } from "../../ssh/command.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 
 export interface Download {
   url: string;

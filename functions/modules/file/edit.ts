@@ -10,7 +10,7 @@ import { readFile } from "./content-facts.ts";
 import { held } from "./content.ts";
 import { describeReplacement, kindOf } from "./diff.ts";
 import { expandHome, type PathFact, pathFact } from "./facts.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { type Write, writeFailure, writeFile } from "./write.ts";
 
 export const editedName = text.describe("The file to edit.");

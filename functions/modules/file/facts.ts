@@ -119,3 +119,9 @@ export async function expandHome(path: string, host: FactReader): Promise<string
   const home = user ? (await host.read(userFact(user)))?.[5] : (await host.read(creatorFact())).home;
   return home ? home.replace(/\/$/, "") + rest || "/" : path;
 }
+
+/** A path with its `~` expanded, and what is there. */
+export async function locate(written: string, host: FactReader): Promise<{ path: string; at: PathFact }> {
+  const path = await expandHome(written, host);
+  return { path, at: await host.read(pathFact(path)) };
+}

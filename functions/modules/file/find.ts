@@ -7,7 +7,8 @@ import { sh } from "../../ssh/command.ts";
 import { compilePattern } from "../../values/regex.ts";
 import type { Value } from "../../values/value.ts";
 import { expandHome } from "./facts.ts";
-import { factsOf, fail, runOrFail } from "./host-call.ts";
+import { fail } from "../fail.ts";
+import { proberOf, runOrFail } from "../on-host.ts";
 import { expandGlob } from "./read-functions.ts";
 import { parseRawMode } from "./tree-fact.ts";
 
@@ -56,7 +57,7 @@ export const find = defineFunction("file.find", {
       stats=$(stat -L -c $format -- "$@" 2>/dev/null) && echo "$stats" ||
         for path; do stat -L -c $format -- "$path" 2>/dev/null || stat -c $format -- "$path" || exit; done
       printf '\0\0'`;
-    const run = sh`date +%s; ${expandGlob(await expandHome(given.path, factsOf(context)))}
+    const run = sh`date +%s; ${expandGlob(await expandHome(given.path, proberOf(context)))}
       for path; do
         case $path in -*) path=./$path ;; esac
         [ ! -e "$path" ] || find -H "$path" -mindepth ${String(given.mindepth)} ${depth} -exec sh -c ${describe.text} sh {} + || exit

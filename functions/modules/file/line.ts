@@ -19,7 +19,7 @@ import {
   showChanges,
   withoutEnd,
 } from "./edit.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import {
   changesOf,
   correct,

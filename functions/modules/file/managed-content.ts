@@ -10,7 +10,7 @@ import { Dict, Tuple, type Value } from "../../values/value.ts";
 import type { Hash } from "./content-facts.ts";
 import { type Content, copied, held, measured, streamed } from "./content.ts";
 import { withoutCredentials } from "./download.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { expectedHash, hashArguments, hashMismatch } from "./source-hash.ts";
 import {
   findSource,

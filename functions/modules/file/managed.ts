@@ -5,7 +5,7 @@ import { named, refusedAtApply } from "../../engine/plan.ts";
 import { Dict } from "../../values/value.ts";
 import { hashFact, parseHash } from "./content-facts.ts";
 import { expandHome } from "./facts.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { contentArguments, contentOf, hasSource, inlineSourcesOf } from "./managed-content.ts";
 import { compare, fileArguments, modeOrKeep, probeFile } from "./managed-file.ts";
 import { type ManagedFile, obstacleTo, planFile } from "./managed-plan.ts";

@@ -7,8 +7,8 @@ import { changing, named, type Plan, reasonOf, refusal, refusedAtApply, unchange
 import { allOf, type Command, sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
 import { withoutFinalSlash } from "./absent.ts";
-import { creatorFact, exists, type PathFact, pathFact, userFact } from "./facts.ts";
-import { fail, locate } from "./host-call.ts";
+import { creatorFact, exists, type PathFact, pathFact, userFact, locate } from "./facts.ts";
+import { fail } from "../fail.ts";
 import { searchable } from "./managed-plan.ts";
 import {
   changesOf,

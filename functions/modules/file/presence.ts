@@ -5,8 +5,7 @@ import { defineState } from "../../engine/define-state.ts";
 import { changing, named, reasonOf, refusal, refusedAtApply, unchanged } from "../../engine/plan.ts";
 import { allOf, type Command, sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
-import { pathFact } from "./facts.ts";
-import { locate } from "./host-call.ts";
+import { pathFact, locate } from "./facts.ts";
 import { makeParents } from "./permissions.ts";
 
 const args = z.object({ name: text.describe("A path on the host.") });

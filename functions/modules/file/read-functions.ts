@@ -11,8 +11,9 @@ import { str } from "../../values/repr.ts";
 import { strip } from "../../values/text.ts";
 import { Dict, type Value } from "../../values/value.ts";
 import { HASH_TYPES, hashFact, type HashType, linkTargetFact, parseHash, readFile } from "./content-facts.ts";
-import { expandHome, type PathFact } from "./facts.ts";
-import { factsOf, fail, locate, runOrFail } from "./host-call.ts";
+import { expandHome, type PathFact, locate } from "./facts.ts";
+import { fail } from "../fail.ts";
+import { proberOf, runOrFail } from "../on-host.ts";
 import { bytewise, patternFlags } from "./patterns.ts";
 import { parseRawMode } from "./tree-fact.ts";
 
@@ -24,17 +25,17 @@ function pathTest(name: string, summary: string, test: (at: PathFact) => boolean
   return defineFunction(name, {
     summary,
     args: pathOnly,
-    run: async ({ path }, context) => test((await locate(path, factsOf(context))).at),
+    run: async ({ path }, context) => test((await locate(path, proberOf(context))).at),
   });
 }
 
 async function bytesAt(path: string, context: CallContext): Promise<Buffer | undefined> {
-  const host = factsOf(context);
+  const host = proberOf(context);
   return readFile(await expandHome(path, host), host);
 }
 
 async function hashOf(path: string, type: HashType, context: CallContext): Promise<string> {
-  const host = factsOf(context);
+  const host = proberOf(context);
   return (await host.read(hashFact(await expandHome(path, host), type))) ?? fail(`File not found: ${path}`);
 }
 
@@ -45,7 +46,7 @@ const withPlainLineEnds = (bytes: Buffer): string => bytes.toString().replace(/\
 export const expandGlob = (glob: string): Command => sh`glob=${glob}; IFS=; set -- $glob; unset IFS`;
 
 async function statsOf(written: string, follow: boolean, context: CallContext): Promise<Dict> {
-  const { path, at } = await locate(written, factsOf(context));
+  const { path, at } = await locate(written, proberOf(context));
   if (at.kind === "absent" && !at.link) fail(`Path not found: ${path}`);
   const flags = follow && at.kind !== "absent" ? ["-L"] : [];
   const run = sh`stat ${flags} -c '%i/%u/%g/%G/%U/%X/%Y/%Z/%s/%f' -- ${path} && { readlink -f -- ${path} || :; }`;
@@ -98,7 +99,7 @@ export const readFunctions = [
     summary: 'Lists a directory, starting with "." and "..".',
     args: pathOnly,
     async run(given, context) {
-      const { path, at } = await locate(given.path, factsOf(context));
+      const { path, at } = await locate(given.path, proberOf(context));
       if (!isAbsolute(path)) fail("Dir path must be absolute.");
       if (at.kind !== "directory") fail("A valid directory was not specified.");
       const run = sh`cd ${path} && find . -mindepth 1 -maxdepth 1 -print0`;
@@ -110,7 +111,7 @@ export const readFunctions = [
     summary: "Gives the target of a symlink.",
     args: pathOnly.extend({ canonicalize: truthy.default(false).describe("Follow every symlink, to the real path.") }),
     async run(given, context) {
-      const host = factsOf(context);
+      const host = proberOf(context);
       const { path, at } = await locate(given.path, host);
       if (!isAbsolute(path)) fail(`Path to link must be absolute: ${path}`);
       const target = given.canonicalize ? at.link?.target : await host.read(linkTargetFact(path));
@@ -164,7 +165,7 @@ export const readFunctions = [
     args: z.object({ path: text.describe("A file, or a glob."), pattern: text.describe("grep's pattern.") }),
     takesExtra: { args: true },
     async run({ path, pattern }, context, extras): Promise<Value> {
-      const glob = await expandHome(path, factsOf(context));
+      const glob = await expandHome(path, proberOf(context));
       const grep = sh`${expandGlob(glob)}; echo $$; exec grep ${extras.args.map(str)} -e ${pattern} -- "$@"`;
       const { code, stdout, stderr, truncated } = await (await context.shell()).run(grep);
       if (truncated) fail("grep found too much to report.");

@@ -4,7 +4,7 @@ import { integer, oneOrMany, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { matchesGlob } from "../../match/glob.ts";
 import { compilePattern } from "../../values/regex.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { checkPattern } from "./patterns.ts";
 import { parseTreeUrl, type Source } from "./source.ts";
 
@@ -27,7 +27,9 @@ export const listingArguments = z.object({
   include_pat: pathPatterns.describe("Globs, or E@ and a pattern, for the only relative paths to copy."),
   exclude_pat: pathPatterns.describe("The same, for paths that are neither copied nor cleaned."),
   maxdepth: integer.optional().describe("How many levels of directories to copy."),
-  include_empty: truthy.default(false).describe("Also create the directories whose files are all left out."),
+  include_empty: truthy
+    .default(false)
+    .describe("Also create the directories that are empty, or whose files are all left out."),
 });
 
 export interface Listing {
@@ -48,15 +50,17 @@ export function listSource(given: z.output<typeof listingArguments>, context: Ca
   for (const written of given.source) {
     const { environment, path: top } = parseTreeUrl(written, usual);
     const prefix = top === "." ? "" : top.replace(/\/*$/, "/");
-    const all = tree.paths(environment).flatMap((path) => (path.startsWith(prefix) ? [path.slice(prefix.length)] : []));
-    if (all.length === 0) continue;
+    const under = (paths: readonly string[]): string[] =>
+      paths.flatMap((path) => (path.startsWith(prefix) ? [path.slice(prefix.length)] : []));
+    const [all, bare] = [under(tree.paths(environment)), under(tree.emptyFolders(environment))];
+    if (all.length + bare.length === 0 && !tree.emptyFolders(environment).includes(prefix.slice(0, -1))) continue;
     const files = new Map<string, Source>();
     for (const name of all.filter(isChosen)) {
       const [path, file] = [prefix + name, tree.file(environment, prefix + name)];
       if (file)
         files.set(name, { kind: "tree", url: `salt://${path}?saltenv=${environment}`, environment, path, file });
     }
-    const empty = given.include_empty ? all.flatMap(parentsOf).filter(isChosen) : [];
+    const empty = given.include_empty ? [...all.flatMap(parentsOf), ...bare].filter(isChosen) : [];
     const below = new Set([...files.keys(), ...empty].flatMap(parentsOf).concat(empty));
     return { files, folders: [".", ...[...below].toSorted()] };
   }

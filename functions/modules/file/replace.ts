@@ -5,7 +5,7 @@ import { unchanged } from "../../engine/plan.ts";
 import { compilePattern, escapePattern } from "../../values/regex.ts";
 import { str } from "../../values/repr.ts";
 import { backupSuffix, editedName, editing, ended, planDiff, probeEditable, showChanges, textBytesOf } from "./edit.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { bytewise, patternFlags } from "./patterns.ts";
 
 export const replaceArguments = z.object({

@@ -13,7 +13,7 @@ import { Dict, type Value } from "../../values/value.ts";
 import { readFile } from "./content-facts.ts";
 import { held } from "./content.ts";
 import { digestFact, expandHome } from "./facts.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { contentArguments } from "./managed-content.ts";
 import { compare, fileArguments, probeFile } from "./managed-file.ts";
 import { type ManagedFile, obstacleTo, planFile } from "./managed-plan.ts";

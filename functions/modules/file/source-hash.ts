@@ -3,7 +3,7 @@ import { z } from "zod";
 import { text, truthy } from "../../engine/arguments.ts";
 import { type Hash, parseHash } from "./content-facts.ts";
 import { withoutCredentials } from "./download.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { findSource, readSource, type Source, type SourceReader } from "./source.ts";
 
 export const hashArguments = z.object({

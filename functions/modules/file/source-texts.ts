@@ -3,7 +3,7 @@ import { anyValue, oneOrMany, text } from "../../engine/arguments.ts";
 import type { Prober } from "../../engine/define-state.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { str } from "../../values/repr.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 import { templateArguments, variablesOf, verifiedText } from "./managed-content.ts";
 import { expectedHash } from "./source-hash.ts";
 import { findSource, renderSource, renderText, sources, templateEngine } from "./source.ts";

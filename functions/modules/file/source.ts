@@ -11,7 +11,7 @@ import { Dict, Tuple } from "../../values/value.ts";
 import { MAX_READ_BYTES, readFile } from "./content-facts.ts";
 import { type Download, downloadHead, withoutCredentials } from "./download.ts";
 import { pathFact } from "./facts.ts";
-import { fail } from "./host-call.ts";
+import { fail } from "../fail.ts";
 
 /** A source as it is written. In a list it may carry a `source_hash` of its own. */
 interface Candidate {

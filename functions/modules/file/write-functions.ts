@@ -11,8 +11,9 @@ import { linkTargetFact } from "./content-facts.ts";
 import { streamed } from "./content.ts";
 import { describeReplacement } from "./diff.ts";
 import { decode, encode, ended, probeEditable, rewrite, textBytesOf } from "./edit.ts";
-import { exists, pathFact } from "./facts.ts";
-import { factsOf, fail, locate, runOrFail } from "./host-call.ts";
+import { exists, pathFact, locate } from "./facts.ts";
+import { fail } from "../fail.ts";
+import { proberOf, runOrFail } from "../on-host.ts";
 import { makeParents, missingAccounts, overlaid, ownerArguments, probeOwner, setAttributes } from "./permissions.ts";
 import { times, touching } from "./presence.ts";
 import { replaceArguments, replaced } from "./replace.ts";
@@ -32,7 +33,7 @@ const creation = {
 };
 
 async function absolute(written: string, context: CallContext): ReturnType<typeof locate> {
-  const found = await locate(withoutFinalSlash(written), factsOf(context));
+  const found = await locate(withoutFinalSlash(written), proberOf(context));
   return isAbsolute(found.path) ? found : fail(`File path must be absolute: ${found.path}`);
 }
 
@@ -47,7 +48,7 @@ async function makeAbove(
   given: z.output<z.ZodObject<typeof creation>>,
   context: CallContext,
 ): Promise<true> {
-  const wanted = { ...(await probeOwner(given, factsOf(context))), mode: given.mode };
+  const wanted = { ...(await probeOwner(given, proberOf(context))), mode: given.mode };
   if (missingAccounts(wanted)) fail(missingAccounts(wanted));
   return succeed(context, makeParents(below, wanted), `Could not create ${dirname(below)}`);
 }
@@ -62,7 +63,7 @@ function lineWriter(name: string, summary: string, keep: (path: string, before?:
       if (unknown !== undefined)
         fail(`${name} does not support the argument "${str(unknown)}".`, "Pass lines that hold = as args=[...].");
       const lines = [kwargs.get("args") ?? args].flat().map((line) => `${str(line)}\n`);
-      const found = await probeEditable({ name: given.path }, factsOf(context));
+      const found = await probeEditable({ name: given.path }, proberOf(context));
       await runOrFail(
         context,
         rewrite(found, encode(keep(found.path, found.bytes) + lines.join(""))),
@@ -82,7 +83,7 @@ export const writeFunctions = [
     summary: "Replaces what a pattern matches in a file, and gives the diff.",
     args: z.object({ path, ...replaceArguments.shape, dry_run: truthy.default(false).describe("Only give the diff.") }),
     async run(given, context) {
-      const found = await probeEditable({ name: given.path }, factsOf(context));
+      const found = await probeEditable({ name: given.path }, proberOf(context));
       if (!found.bytes && given.ignore_if_missing) return false;
       const before = textBytesOf(found);
       const after = replaced(given, before);
@@ -175,7 +176,7 @@ export const writeFunctions = [
     }),
     async run(given, context) {
       const { path: link, at } = await absolute(given.path, context);
-      if (at.link && (await factsOf(context).read(linkTargetFact(link))) === given.src) return true;
+      if (at.link && (await proberOf(context).read(linkTargetFact(link))) === given.src) return true;
       if (at.link && !given.force) fail(`Found existing symlink: ${link}`);
       if (!at.link && exists(at) && (!given.force || at.kind === "directory"))
         fail(`Existing path is not a symlink: ${link}`);
@@ -186,7 +187,7 @@ export const writeFunctions = [
     summary: "Sets the owner and the group of a path.",
     args: z.object({ path, user: owner.user.describe("The owner."), group: owner.group.describe("The group.") }),
     async run(given, context) {
-      const [found, wanted] = await Promise.all([absolute(given.path, context), probeOwner(given, factsOf(context))]);
+      const [found, wanted] = await Promise.all([absolute(given.path, context), probeOwner(given, proberOf(context))]);
       if (missingAccounts(wanted)) fail(missingAccounts(wanted));
       await succeed(context, setAttributes(found.path, overlaid({}, wanted)), `Could not change ${found.path}`);
       return null;
@@ -222,7 +223,7 @@ export const writeFunctions = [
         named.at.kind === "directory" || given.dest.endsWith("/")
           ? await absolute(join(named.path, basename(source)), context)
           : named;
-      if (!given.makedirs && (await factsOf(context).read(pathFact(dirname(dest)))).kind !== "directory") return false;
+      if (!given.makedirs && (await proberOf(context).read(pathFact(dirname(dest)))).kind !== "directory") return false;
       const write = {
         path: at.link?.target || dest,
         content: streamed(file),

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { integer, oneOrMany, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { type Command, sh } from "../../ssh/command.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { ask, type GitScript, gitScript } from "./run.ts";
 
 const word = text.pipe(z.string().regex(/^[^-]/, "must not be empty or start with a dash"));

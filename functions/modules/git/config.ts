@@ -6,7 +6,7 @@ import { allOf, type Command, sh } from "../../ssh/command.ts";
 import { repr, str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
 import { userFact } from "../file/facts.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { ask, gitScript } from "./run.ts";
 
 const args = z.object({

@@ -5,7 +5,7 @@ import { defineState, type Prober } from "../../engine/define-state.ts";
 import type { FactReader } from "../../engine/facts.ts";
 import { changing, reasonOf, unchanged } from "../../engine/plan.ts";
 import { Dict, Tuple } from "../../values/value.ts";
-import { runOrFail } from "../file/host-call.ts";
+import { runOrFail } from "../on-host.ts";
 import {
   type Connection,
   connectionArguments,

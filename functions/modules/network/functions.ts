@@ -9,7 +9,7 @@ import { matchesGlob } from "../../match/glob.ts";
 import { isPrivate } from "../../sls/templates/filters/network.ts";
 import { dictFromPlain } from "../../values/plain.ts";
 import { Dict, type Value } from "../../values/value.ts";
-import { askHost } from "../ask-host.ts";
+import { askHost } from "../on-host.ts";
 import { type BoundAddress, interfacesFact, type NetworkInterface } from "./interfaces.ts";
 import { type Route, routesFact } from "./routes.ts";
 

@@ -5,6 +5,7 @@ import type { Action } from "../../engine/plan.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { TreeFile } from "../../ports/file-tree.ts";
 import { allOf, type Command, sh } from "../../ssh/command.ts";
+import { download } from "../file/download.ts";
 import { digestFact } from "../file/facts.ts";
 
 const CACHE = "/var/cache/seaspray";
@@ -32,9 +33,10 @@ export async function fetchToHost(source: string, extension: string, host: Probe
   return { file, actions: [{ run: storing(sh`cat >"$draft"`, file), stdin }] };
 }
 
-export function downloadToHost(url: string, extension: string, mayBeSecret = /[@?]/.test(url)): Fetched {
+export function downloadToHost(url: string, extension: string): Fetched {
   const file = `${folderFor(url)}/download${extension}`;
-  return { file, actions: [{ run: storing(download(mayBeSecret), file), stdin: Buffer.from(`${url}\n`) }] };
+  const { run, stdin } = download({ url, verifySsl: true });
+  return { file, actions: [{ run: storing(sh`{ ${run}; } >"$draft"`, file), stdin }] };
 }
 
 export function treeFileOf(source: string, turn: Turn): TreeFile {
@@ -51,17 +53,4 @@ function storing(write: Command, file: string): Command {
   const folder = dirname(file);
   const draft = sh`draft=${`${folder}/draft`}`;
   return allOf([sh`rm -rf ${folder}`, sh`(umask 077; mkdir -p ${folder})`, draft, write, sh`mv "$draft" ${file}`]);
-}
-
-/** The URL comes on stdin. BusyBox's wget, and the helper that a minimal Debian has, take it only as an argument. */
-function download(mayBeSecret: boolean): Command {
-  const lastResort = mayBeSecret
-    ? sh`! echo 'A URL with credentials or a query needs curl or GNU wget on the host.' >&2`
-    : sh`if command -v wget >/dev/null; then wget -q -O "$draft" "$url"
-      else /usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$url" "$draft"; fi`;
-  return sh`read -r url
-    if command -v curl >/dev/null; then
-      printf 'url = "%s"\n' "$(printf %s "$url" | sed 's/["\\]/\\&/g')" | curl -gfsSL -K - -o "$draft"
-    elif wget --version >/dev/null 2>&1; then printf '%s\n' "$url" | wget -nv -i - -O "$draft"
-    else ${lastResort}; fi`;
 }

@@ -7,7 +7,7 @@ import { compileGlob, isGlob } from "../../match/glob.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
 import { holdResults, settingHolds, stepsFor, surveyHolds } from "./holds.ts";
-import { applyNow, proberOf, runNow } from "./host-call.ts";
+import { applyNow, proberOf, runNow } from "../on-host.ts";
 import { installed, installedArguments } from "./installed.ts";
 import type { Scope } from "./manager.ts";
 import { withoutEpoch } from "./ordering.ts";

@@ -74,7 +74,7 @@ function fromKeyserver({ keyid = [], keyserver }: ManagedArguments): { id: strin
   const [, scheme = "hkp", server = ""] = /^(?:(\w+):\/\/)?([^/]*)/.exec(keyserver) ?? [];
   const port = scheme === "hkp" && !/:\d+$/.test(server) ? ":11371" : "";
   const lookup = `${scheme.endsWith("s") ? "https" : "http"}://${server}${port}/pks/lookup?op=get&options=mr&search=0x`;
-  return keyid.map((id) => ({ id, ...downloadToHost(lookup + id, "", server.includes("@")) }));
+  return keyid.map((id) => ({ id, ...downloadToHost(lookup + id, "") }));
 }
 
 async function packetsOf(key: Buffer, origin: string): Promise<Buffer> {

@@ -4,7 +4,7 @@ import { defineState, type Prober } from "../../engine/define-state.ts";
 import { changing, type Plan, refusal, refusedAtApply, reporting, unchanged } from "../../engine/plan.ts";
 import { Dict } from "../../values/value.ts";
 import { ended, linesIn } from "../file/edit.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { findSource, readSource, sources } from "../file/source.ts";
 import { writeFailure } from "../file/write.ts";
 import { probeUserFile, type UserFile, writeUserFile } from "./user-file.ts";

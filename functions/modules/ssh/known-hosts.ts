@@ -9,7 +9,7 @@ import { sh } from "../../ssh/command.ts";
 import { knownHostsName, knownKeys } from "../../ssh/known-hosts.ts";
 import { Dict } from "../../values/value.ts";
 import { ended, linesIn } from "../file/edit.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { writeFailure } from "../file/write.ts";
 import { keyType } from "./auth.ts";
 import { probeUserFile, type UserFile, writeUserFile } from "./user-file.ts";

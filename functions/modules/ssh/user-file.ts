@@ -6,7 +6,7 @@ import { MAX_READ_BYTES } from "../file/content-facts.ts";
 import { held } from "../file/content.ts";
 import { decode, encode } from "../file/edit.ts";
 import { type Attributes, type PathFact, pathFact, userFact } from "../file/facts.ts";
-import { fail } from "../file/host-call.ts";
+import { fail } from "../fail.ts";
 import { stillAt, writeFile } from "../file/write.ts";
 
 /** A file that root edits in a place that another user controls. */

@@ -17,6 +17,8 @@ import { Dict, type Value } from "../../values/value.ts";
 import { PillarError } from "../host-context.ts";
 import { overrides } from "../pillar/functions.ts";
 
+const MAX_NESTED_RUNS = 5;
+
 const mods = oneOrMany(text)
   .transform((lists) => lists.flatMap((list) => list.split(",").map((name) => name.trim())).filter(Boolean))
   .describe("SLS names, as a list or with commas.");
@@ -146,8 +148,13 @@ function singleState({ fun, name, saltenv }: Settings & { fun: string; name: str
 }
 
 async function refuseIfDisabled(context: CallContext): Promise<void> {
-  if (context.from) {
-    throw new DiagnosticError({ code: "nested-run", cause: "A template or a guard cannot apply states." });
+  if (context.depth > MAX_NESTED_RUNS) {
+    const cause = `State runs start one another more than ${MAX_NESTED_RUNS} deep.`;
+    throw new DiagnosticError({
+      code: "limit-exceeded",
+      cause,
+      fix: "Look for a module.run that applies its own file.",
+    });
   }
   const disabled = (await context.grains()).get("state_runs_disabled") ?? null;
   if (!isTruthy(disabled)) return;

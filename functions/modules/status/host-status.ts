@@ -5,7 +5,7 @@ import { linesOf } from "../../engine/facts.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 import { dictFromPlain } from "../../values/plain.ts";
 import { Dict, type Value } from "../../values/value.ts";
-import { runNow } from "../pkg/host-call.ts";
+import { runNow } from "../on-host.ts";
 
 function reading(name: string, summary: string, command: Command, read: (lines: string[]) => Value): ExecutionFunction {
   return defineFunction(name, {

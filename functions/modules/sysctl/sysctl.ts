@@ -7,7 +7,7 @@ import { defineFact } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
-import { askHost } from "../ask-host.ts";
+import { askHost } from "../on-host.ts";
 import { readConfigFile, runsSystemdFact, saveLines, withLine } from "../system/config-file.ts";
 
 const key = text.pipe(z.string().regex(/^\w[\w@:+-]*([./][\w@:+-]+)*$/, "must be the name of a kernel setting"));

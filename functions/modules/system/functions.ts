@@ -2,7 +2,7 @@ import { z } from "zod";
 import { integer } from "../../engine/arguments.ts";
 import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
 import { sh } from "../../ssh/command.ts";
-import { runNow } from "../pkg/host-call.ts";
+import { runNow } from "../on-host.ts";
 
 /** Long enough for our answer to leave before the link goes down. */
 const GRACE_SECONDS = 2;

@@ -6,7 +6,7 @@ import { defineFact, linesOf } from "../../engine/facts.ts";
 import { type Action, failureAmong, reasonOf, refusedAtApply, unchanged } from "../../engine/plan.ts";
 import { sh } from "../../ssh/command.ts";
 import { Dict } from "../../values/value.ts";
-import { askHost } from "../ask-host.ts";
+import { askHost } from "../on-host.ts";
 import { digestFact } from "../file/facts.ts";
 import { readConfigFile, saveLines } from "../system/config-file.ts";
 

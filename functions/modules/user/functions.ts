@@ -9,7 +9,7 @@ import { allUsersFact, membershipFact } from "../accounts/facts.ts";
 import { describeUser } from "../accounts/functions.ts";
 import { groupByNameOrId, userNamed } from "../accounts/names.ts";
 import { groupAbsent, groupPresent } from "../group/states.ts";
-import { applyNow, proberOf } from "../pkg/host-call.ts";
+import { applyNow, proberOf } from "../on-host.ts";
 import { userAbsent, userPresent } from "./states.ts";
 
 /** These do what the states do, and answer True, or fail with the state's comment. */

@@ -61,7 +61,11 @@ describeOnVm("a host with a kernel of its own", () => {
   ]);
 
   describe("with firewalld", () => {
-    beforeAll(() => vm.exec("systemctl start firewalld"));
+    beforeAll(() =>
+      vm.exec(
+        "systemctl start firewalld; for try in $(seq 60); do firewall-cmd --state && exit; sleep 2; done; exit 1",
+      ),
+    );
     const rule = "rule family=ipv4 source address=192.0.2.0/24 accept";
     testConvergence(runner, [
       {

@@ -1,0 +1,57 @@
+import type { z } from "zod";
+import { Actor } from "../engine/actor.ts";
+import type { CallContext } from "../engine/context.ts";
+import type { Prober, StateFunction, Turn } from "../engine/define-state.ts";
+import { type Fact, Facts } from "../engine/facts.ts";
+import { type Action, reasonOf } from "../engine/plan.ts";
+import type { Command } from "../ssh/command.ts";
+import { MAX_OUTPUT_BYTES } from "../ssh/shell.ts";
+import { str } from "../values/repr.ts";
+import { Dict } from "../values/value.ts";
+import { fail } from "./fail.ts";
+
+/** How an execution function uses the states' facts and plans. It starts with no facts, since anything may have changed. */
+
+export function proberOf(context: CallContext): Omit<Prober, "turn"> {
+  const facts = new Facts(() => context.shell());
+  return { read: (fact) => facts.read(fact), grains: () => context.grains() };
+}
+
+export function askHost<Answer>(context: CallContext, fact: Fact<Answer>): Promise<Answer> {
+  return proberOf(context).read(fact);
+}
+
+/** Gives the action's output. `failure` starts the message if it fails. */
+export async function runOrFail(context: CallContext, { run, stdin }: Action, failure?: string): Promise<string> {
+  const reply = await (await context.shell()).run(run, { stdin });
+  if (reply.code === 0 && !reply.truncated) return reply.stdout.toString();
+  const reason = reply.truncated ? `the answer is larger than ${MAX_OUTPUT_BYTES / 2 ** 20} MiB` : reasonOf(reply);
+  return fail(failure === undefined ? reason : `${failure}: ${reason}`);
+}
+
+export function runNow(run: Command, context: CallContext): Promise<string> {
+  return runOrFail(context, { run });
+}
+
+/** Gives the state's changes, or throws its comment if it failed. */
+export async function applyNow<Schema extends z.ZodObject, Found>(
+  state: StateFunction<Schema, Found>,
+  args: z.output<Schema>,
+  context: CallContext,
+): Promise<Dict> {
+  const facts = new Facts(() => context.shell());
+  const actor = new Actor(context, () => facts.forget());
+  const from = context.from ?? { environment: "base" };
+  const turn: Turn = {
+    context,
+    environment: from.environment,
+    extras: new Dict(),
+    triggers: [],
+    states: [],
+    hasDone: (mark) => actor.hasDone(mark),
+    act: (call) => context.call(call, from),
+  };
+  const host: Prober = { read: (fact) => facts.read(fact), grains: () => context.grains(), turn: async () => turn };
+  const { result, comment, changes } = await actor.carryOut(state.plan(args, await state.probe(args, host)), facts);
+  return result ? (changes ?? new Dict()) : fail(str(comment));
+}
