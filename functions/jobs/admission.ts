@@ -7,6 +7,12 @@ import { startTimeOf } from "./jid.ts";
 /** The first attempt and three retries. */
 export const MAX_ATTEMPTS = 4;
 
+const WORKER_STOPPED: RunOutcome = {
+  status: "interrupted",
+  retcode: 1,
+  value: "Interrupted: the worker stopped before it had a result. The function may have run, in whole or in part.",
+};
+
 function instanceOf({ instances }: JobRecord, host: string): string | undefined {
   return Object.hasOwn(instances, host) ? instances[host] : undefined;
 }
@@ -28,14 +34,12 @@ export function admit(
 ): "start" | "later" | RunOutcome {
   const expired = now >= job.expiresAt;
   // Only states are safe to run again: nobody knows how far a command got.
-  if (abandoned && (expired || job.direct || !isStateRun(job.function) || abandoned.attempt >= MAX_ATTEMPTS)) {
-    const value =
-      "Interrupted: the worker stopped before it had a result. The function may have run, in whole or in part.";
-    return { status: "interrupted", retcode: 1, value };
-  }
+  if (abandoned && (expired || job.direct || !isStateRun(job.function) || abandoned.attempt >= MAX_ATTEMPTS))
+    return WORKER_STOPPED;
   if (expired) return expiry(job);
   if (!lock || lock.expiresAt <= now || lock.jobId === job.id) return "start";
   if (job.whenBusy === "wait") return "later";
+  if (abandoned) return WORKER_STOPPED;
   const busy = `The function "${lock.function}" is running and was started at ${startTimeOf(lock.jid)} with jid ${lock.jid}`;
   return job.whenBusy === "skip"
     ? { status: "skipped", retcode: 0, value: `Skipped: ${busy}` }

@@ -178,6 +178,21 @@ describe("a worker that dies", () => {
     },
   );
 
+  test("in a scheduled run whose host is then taken by another job leaves it interrupted, not skipped", async () => {
+    const world = await newWorld({ hosts: ["h1"], files: { ...motd("hi"), ...HOLD } });
+    await world.job("*", "schedule.add", ["s"], { function: "state.apply", minutes: 15 });
+    world.advance(900);
+    await world.publish(TOPICS.tick, "");
+    await world.deliver(world.queue.shift());
+    const slice = world.queue.shift();
+    await expect(world.deliver(slice, dyingAt(2, world.services).services)).rejects.toThrow("killed");
+    world.advance(60);
+    const release = await holdHost(world);
+    await world.deliver(slice);
+    await release();
+    expect(await world.get("runs", "h1", JSON.parse(slice.text).jobId)).toMatchObject({ status: "interrupted" });
+  });
+
   test("every time is given three retries", async () => {
     const world = await newWorld({ hosts: ["h1"], files: motd("hi") });
     await world.publish(TOPICS.jobs, message("r", "state.apply"));
