@@ -98,7 +98,9 @@ async function callOnHost(
 
   const call = openCall(job.sealedCall, vault);
   const outcome = await run(call);
-  if (isStateRun(call.function) && outcome.value instanceof Dict && !isDryRun(call)) {
+  // A late job on the same revision must not move the time back, which would let in the revisions between.
+  const isNewest = !host.applied || host.applied.jobCreatedAt <= job.createdAt;
+  if (isNewest && isStateRun(call.function) && outcome.value instanceof Dict && !isDryRun(call)) {
     learnt.applied = { revision: job.revision, jobCreatedAt: job.createdAt };
   }
   return outcome;

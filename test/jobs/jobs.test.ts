@@ -134,6 +134,20 @@ describe("one state run at a time", () => {
     expect(read(world, "h1", "motd")).toBe("new\n");
   });
 
+  test("a revision that was rolled back does not return behind a late job on the good one", async () => {
+    const world = await newWorld({ hosts: ["h1"] });
+    const slices = [];
+    for (const text of ["good", "bad", "good"]) {
+      world.advance(1);
+      await world.push(motd(text));
+      await world.publish(TOPICS.jobs, message(`r${slices.length}`, "state.apply"));
+      await world.deliver(world.queue.shift());
+      slices.push(world.queue.shift());
+    }
+    for (const index of [2, 0, 1]) await world.deliver(slices[index]);
+    expect(read(world, "h1", "motd")).toBe("good\n");
+  });
+
   test("a run stopped at its deadline is recorded as interrupted, and frees the host", async () => {
     const world = await newWorld({ hosts: ["h1"], files: HOLD });
     const deadline = new AbortController();
