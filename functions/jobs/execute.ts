@@ -52,7 +52,9 @@ export async function execute(attempt: Attempt, services: Services): Promise<Run
   };
 
   signal.addEventListener("abort", hangUpNow);
-  const outcome = await callOnHost(attempt, shell, learnt, services).catch(failure);
+  const outcome = await callOnHost(attempt, shell, learnt, services).catch((error: unknown) =>
+    failure(error, learnt.hostKey !== undefined),
+  );
   signal.removeEventListener("abort", hangUpNow);
   await hangUp();
   return { ...(signal.aborted && outcome.retcode !== 0 ? interrupted(outcome, signal) : outcome), learnt };
@@ -110,7 +112,12 @@ function isDryRun(call: FunctionCall): boolean {
   return call.function === "state.test" || isTruthy(call.kwargs.get("test") ?? false);
 }
 
-function failure(error: unknown): RunOutcome {
+function failure(error: unknown, loggedIn: boolean): RunOutcome {
+  // Whoever reads "unreachable" takes it that nothing ran, and sends the command again.
+  if (error instanceof HostError && loggedIn) {
+    const value = `${error.message} The function may have run, in whole or in part.`;
+    return { status: "interrupted", retcode: UNREACHABLE_RETCODE, value };
+  }
   if (error instanceof HostError) return { status: "unreachable", retcode: UNREACHABLE_RETCODE, value: error.message };
   const value =
     error instanceof DiagnosticError ? error.message : `Seaspray could not finish this run: ${messageOf(error)}`;

@@ -87,6 +87,14 @@ describe("a message on seaspray-jobs", () => {
     expect(world.events.at(-1)).toMatchObject({ tag: "seaspray/refused", data: { code: "request-id-reused" } });
   });
 
+  test("whose command loses the connection is interrupted, not unreachable", async () => {
+    const world = await newWorld({ hosts: ["h1"] });
+    const job = world.send(TOPICS.jobs, message("r", "cmd.run", `${append(world, "h1")}; sleep 30`));
+    await expect.poll(() => existsSync(join(world.homeOf("h1"), "log")), PATIENTLY).toBe(true);
+    await Promise.all([world.stopHost("h1"), job]);
+    expect(await world.all("runs")).toMatchObject([{ status: "interrupted", retcode: 255 }]);
+  });
+
   test("that arrives hours late runs nothing", async () => {
     const world = await newWorld({ hosts: ["h1"] });
     await world.publish(TOPICS.jobs, message("late", "cmd.run", append(world, "h1")));

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { once } from "es-toolkit";
 import { onTestFinished } from "vitest";
 import { FolderSecrets } from "../../functions/adapters/folder-secrets.ts";
 import { SqliteStore } from "../../functions/adapters/sqlite-store.ts";
@@ -84,10 +85,12 @@ export async function newWorld({ files = {}, hosts = [], compute } = {}) {
         undefined,
       );
     },
+    stopHost: (name) => stops[name](),
     async addHosts(names) {
       for (const name of names) {
         const host = await startDemoHost({ home: world.homeOf(name), authorizedKey: keyPair.publicKey });
-        onTestFinished(() => host.stop());
+        stops[name] = once(() => host.stop());
+        onTestFinished(stops[name]);
         await pinKey(ports.store, host, host.hostKey, ports.clock.now());
         roster[name] = {
           host: host.address,
@@ -99,7 +102,7 @@ export async function newWorld({ files = {}, hosts = [], compute } = {}) {
       await world.push({ roster: JSON.stringify(roster) });
     },
   };
-  const roster = {};
+  const [roster, stops] = [{}, {}];
   await world.addHosts(hosts);
   return world;
 }
