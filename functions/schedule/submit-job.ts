@@ -38,6 +38,12 @@ export async function submitJob(request: JobRequest, services: Services): Promis
   return job;
 }
 
+function matchUnknown(): Dict {
+  const comment =
+    "It is not known whether the target matches this host: its grains have not been read, or its pillar does not render. Run grains.items on it, then try again.";
+  return Dict.of({ comment, result: false, changes: new Dict() });
+}
+
 async function functionsOf({ states }: Revision): Promise<string[]> {
   return [...(await catalogOf(states)).functions.keys()];
 }
@@ -57,11 +63,18 @@ async function planWholeJob(
   const draft = await draftJob({ ...request, among, revision }, services);
   const job: JobRecord = { ...draft, status: "finished", finishedAt: draft.createdAt, dueAt: undefined };
   const coverage = await coverageOf(await store.query("schedules"), among, revision, services);
-  const plan = planFor({ job, coverage, functions: await functionsOf(revision), vault: await fleet.vault() });
+  // No run will ask these hosts, so planning for them would change the schedules of hosts that the target does not match.
+  const unconfirmed = new Set(job.unconfirmed);
+  const plan = planFor({
+    job: { ...job, hosts: job.hosts.filter((host) => !unconfirmed.has(host)) },
+    coverage,
+    functions: await functionsOf(revision),
+    vault: await fleet.vault(),
+  });
   const expired = job.createdAt >= job.expiresAt;
   const runs = await Promise.all(
     job.hosts.map((host) => {
-      const value = plan.returnFor(host);
+      const value = unconfirmed.has(host) ? matchUnknown() : plan.returnFor(host);
       const failed = value instanceof Dict && value.get("result") === false;
       const outcome = expired
         ? expiry(job)

@@ -77,6 +77,18 @@ describe("schedule functions", () => {
     expect(await fired(world)).toMatchObject([{ hosts: ["web-2", "web-3"], schedule: "a" }]);
   });
 
+  test("a grain target changes nothing for a host whose grains are not known yet, and says so", async () => {
+    const world = await newWorld({ hosts: ["h1", "h2"] });
+    await add(world, "*", "a");
+    const purge = { target: "home:*/h2", targetType: "grain", function: "schedule.purge" };
+    await world.send(TOPICS.jobs, { requestId: "early", ...purge });
+    expect(await world.all("runs", { parent: "request:early" })).toMatchObject([{ retcode: 1 }, { retcode: 1 }]);
+    expect(await names(world)).toEqual({ h1: ["a"], h2: ["a"] });
+    await world.job("*", "grains.items");
+    await world.send(TOPICS.jobs, { requestId: "again", ...purge });
+    expect(await names(world)).toEqual({ h1: ["a"], h2: [] });
+  });
+
   test("a new host that matches two schedules of one name runs only the older", async () => {
     const world = await newWorld({ hosts: ["web-1", "db-2"] });
     await add(world, "web*", "a");
