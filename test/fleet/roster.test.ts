@@ -70,6 +70,12 @@ describe("the flat roster", () => {
     await expect(read({ roster })).rejects.toThrow(message);
   });
 
+  test("that was asked for by name must exist, so that an ID is never taken for an address", async () => {
+    await expect(read({}, { rosterFile: "stagign", choice: { target: "web-1" } })).rejects.toThrow(
+      /stagign does not exist/,
+    );
+  });
+
   test.each([
     ["ops@192.0.2.9", ["a root@192.0.2.1:22", "192.0.2.9 ops@192.0.2.9:22"]],
     ["192.0.2.9", ["a root@192.0.2.1:22", "192.0.2.9 root@192.0.2.9:22"]],

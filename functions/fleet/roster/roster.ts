@@ -5,7 +5,7 @@ import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { toPlain } from "../../values/plain.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
-import { locate } from "../config-files.ts";
+import { locate, shownPath } from "../config-files.ts";
 import type { Config } from "../config.ts";
 import { AGENT, isSecretName } from "../credentials.ts";
 import { collectMistakes, validate } from "../validate.ts";
@@ -51,7 +51,7 @@ const MASTER_DEFAULTS = [
 /** Gives `undefined` when there is no roster file and the target names no host by itself. */
 export async function readRoster(config: Config, choice: RosterChoice = {}): Promise<Roster | undefined> {
   const sshConfig = new SshConfigFile(config.sshConfigFile);
-  const listing = existsSync(config.rosterFile) ? await listHosts(config) : undefined;
+  const listing = hasRosterFile(config) ? await listHosts(config) : undefined;
   const hosts = withNamedHost(listing?.hosts, choice.target);
   if (!hosts) return undefined;
 
@@ -73,6 +73,13 @@ export async function readRoster(config: Config, choice: RosterChoice = {}): Pro
     }
   });
   return { entries, groups: listing?.groups ?? new Map() };
+}
+
+/** Only the usual file may be absent: with no roster, a host's ID would be taken for its address. */
+function hasRosterFile({ rosterFile, folder }: Config): boolean {
+  if (existsSync(rosterFile)) return true;
+  if (rosterFile === join(folder, "roster")) return false;
+  throw new DiagnosticError({ code: "no-roster", cause: `The roster ${shownPath(rosterFile)} does not exist.` });
 }
 
 async function listHosts({ rosterFormat, rosterFile, options }: Config): Promise<Listing> {
