@@ -59,6 +59,18 @@ export const allGroupsFact = defineFact<Group[]>({
 /** The names of a user's groups, the primary one included, sorted. None for a user that does not exist. */
 export const membershipFact = defineFact<string[]>({
   describe: (name) => `list the groups of ${name}`,
-  ask: (names) => sh`for name in ${names}; do printf '%s\n' "$(id -Gn -- "$name" 2>/dev/null)"; done`,
-  parse: (output) => linesOf(output).map((line) => [...new Set(line.split(" ").filter(Boolean))].toSorted()),
+  // For a user who shares a uid, GNU id adds the primary group of the first account that has it. That follows the colon.
+  ask: (names) => sh`for name in ${names}; do
+      first=$(id -un -- "$name"); stray=
+      if [ -n "$first" ] && [ "$first" != "$name" ] && [ "$(id -g -- "$first")" != "$(id -g -- "$name")" ]; then
+        stray=$(${listing("group")} | name=$name awk -F: -v gid="$(id -g -- "$first")" \
+          '$3 == gid && !index("," $4 ",", "," ENVIRON["name"] ",") { print $1; exit }')
+      fi
+      printf '%s:%s\n' "$(id -Gn -- "$name")" "$stray"
+    done 2>/dev/null`,
+  parse: (output) =>
+    linesOf(output).map((line) => {
+      const [groups = "", stray] = line.split(":");
+      return [...new Set(groups.split(" ").filter((group) => group && group !== stray))].toSorted();
+    }),
 });

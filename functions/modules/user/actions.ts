@@ -30,6 +30,9 @@ export function creation(args: PresentArguments, account: Account): Action[] {
   // useradd refuses to make a group of the user's name when there is one already.
   const primary =
     primaryGroupOf(args, account) ?? (groups.includes(name) && args.usergroup !== false ? name : undefined);
+  // As in Salt, the primary group lists the user as a member only when there are other groups too.
+  const idOf = (group = ""): bigint | undefined => account.groups.get(group)?.gid;
+  const hasFurtherGroups = groups.some((group) => idOf(group) !== idOf(primary));
   const words = [
     ...option("-s", args.shell),
     ...option("-u", args.uid),
@@ -41,7 +44,7 @@ export function creation(args: PresentArguments, account: Account): Action[] {
     ...option("-d", args.home),
     ...when(!args.unique && args.uid !== undefined, "-o"),
     ...when(args.system, "-r"),
-    ...option("-G", groups.join(",") || undefined),
+    ...when(hasFurtherGroups, "-G", groups.join(",")),
     ...option("-c", gecosOf(args, "") || undefined),
   ];
   return [
