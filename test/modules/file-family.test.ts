@@ -172,6 +172,17 @@ describeOnHosts("the file family on a host", () => {
     expect(await bench.converge(name, args, look)).toBe(want);
   });
 
+  test("a known host's key may come with its fingerprint, and with no other", async () => {
+    const digest = createHash("md5").update(Buffer.from(KEY, "base64")).digest("hex");
+    const args = { name: "db", user: "ops", config: "both", key: KEY, enc: "ssh-ed25519" };
+    expect(await bench.state("ssh_known_hosts.present", { ...args, fingerprint: "aa:bb" })).toMatchObject({
+      result: false,
+      comment: expect.stringContaining('not that of the "key"'),
+    });
+    const vouched = { ...args, fingerprint: digest.match(/../g).join(":") };
+    expect(await bench.converge("ssh_known_hosts.present", vouched, "cut -d ' ' -f 3 ~ops/both")).toBe(`${KEY}\n`);
+  });
+
   test("a known host's key is fetched from the host", async () => {
     const args = { name: "127.0.0.1", port: bench.host.port, user: "ops", config: "scanned", hash_known_hosts: false };
     expect(await bench.converge("ssh_known_hosts.present", args, "cut -d ' ' -f 2 ~ops/scanned")).toBe("ssh-ed25519\n");

@@ -73,13 +73,13 @@ const fingerprintOf = (key: string, type = "sha256"): string =>
 const reported = (entries: Entry[], type?: string): Dict[] =>
   entries.map((entry) => Dict.of({ ...entry, fingerprint: fingerprintOf(entry.key, type) }));
 
+const hasFingerprint = (key: string, fingerprint: string, type: string): boolean =>
+  fingerprint.toLowerCase() === fingerprintOf(key, type) ||
+  `${fingerprint}=` === `SHA256:${digestOf(key, "sha256").toString("base64")}`;
+
 function isWanted({ key: wanted, enc, fingerprint, fingerprint_hash_type: type }: Arguments, entry: Entry): boolean {
   if (wanted) return entry.key === wanted;
-  if (!fingerprint) return !enc || entry.enc === enc;
-  return (
-    fingerprint.toLowerCase() === fingerprintOf(entry.key, type) ||
-    `${fingerprint}=` === `SHA256:${digestOf(entry.key, "sha256").toString("base64")}`
-  );
+  return fingerprint ? hasFingerprint(entry.key, fingerprint, type) : !enc || entry.enc === enc;
 }
 
 function hashed(name: string): string {
@@ -93,7 +93,10 @@ const present = defineState("ssh_known_hosts.present", {
   probe,
   plan(given, file): Plan {
     const { name, key, enc, fingerprint } = given;
-    if (key && fingerprint) return refusal('Specify either "key" or "fingerprint", not both.');
+    // Salt applies a state that gives both, and never looks at the type of the fingerprint.
+    if (key && fingerprint && !["md5", "sha256"].some((type) => hasFingerprint(key, fingerprint, type))) {
+      return refusal('The "fingerprint" is not that of the "key". Correct it, or give only one of them.');
+    }
     if (key && !enc) return refusal('Required argument "enc" if using "key" argument.');
     const [config, hostname] = [configOf(given), knownHostsName(name, given.port)];
     const old = entriesIn(file?.content ?? "", hostname);
