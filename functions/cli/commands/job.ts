@@ -34,10 +34,12 @@ export async function run(words: string[]): Promise<number> {
   }
   if (flags.askpass) flags.passwd = await askPassword();
   const targetType = targetTypeOf(command);
-  const workspace = await openWorkspace(flags, targetType === "glob" ? written : undefined);
+  // `serve` knows only the roster, so it could honour neither the user nor the host of a `[USER@]HOST` target.
+  const mayNameHost = targetType === "glob" && !flags.async && !rest[0]?.startsWith("schedule.");
+  const workspace = await openWorkspace(flags, mayNameHost ? written : undefined);
   const { services, config, kind } = workspace;
   const printer = new Printer(flags, config.options);
-  const target = targetOf(written ?? "*", targetType, flags, kind);
+  const target = targetOf(written ?? "*", targetType, flags, mayNameHost && kind === "local");
   if (flags.hosts || flags.previewTarget) {
     printer.print(await preview(target, flags, workspace));
     return EXIT.ok;
@@ -77,9 +79,9 @@ async function askPassword(): Promise<string> {
   return password({ message: "SSH password:" }, { output: process.stderr });
 }
 
-function targetOf(written: string, targetType: string, { delimiter }: JobFlags, kind: Workspace["kind"]): Target {
+function targetOf(written: string, targetType: string, { delimiter }: JobFlags, mayNameHost: boolean): Target {
   if (targetType === "list") return { target: written.split(/[,\s]+/).filter(Boolean), targetType };
-  return { target: targetType === "glob" && kind === "local" ? hostNamedBy(written) : written, targetType, delimiter };
+  return { target: mayNameHost ? hostNamedBy(written) : written, targetType, delimiter };
 }
 
 function callOf(words: string[], { raw, parse: parses }: JobFlags): FunctionCall {

@@ -87,9 +87,10 @@ async function listHosts({ rosterFormat, rosterFile, options }: Config): Promise
   return rosterFormat === "sshconfig" ? new SshConfigFile(rosterFile).list() : listFlat(rosterFile, options);
 }
 
-/** The ID under which a `[USER@]HOST` target runs. */
+/** The ID under which a `[USER@]HOST` target runs. Any other target is left whole, so that no part of it is dropped. */
 export function hostNamedBy(target: string): string {
-  return target.replace(/^.*@/, "");
+  const host = target.replace(/^[^\s*?[]+@/, "");
+  return ADDRESS.test(host) ? host : target;
 }
 
 /** Beside a roster, a bare name is never taken for an address: it is more likely a slip, and might resolve to anything. */
