@@ -1,6 +1,7 @@
 import { formatDiagnostic } from "../errors/diagnostic.ts";
 import type { Ports } from "../ports/ports.ts";
 import type { HostRecord } from "../ports/records.ts";
+import { key } from "../ports/store.ts";
 import type { Config } from "./config.ts";
 import { Fleet } from "./fleet.ts";
 import type { ProjectRevision } from "./revision-store.ts";
@@ -41,7 +42,10 @@ export class FolderFleet extends Fleet {
 
   /** Also for a process that takes over a job made by another, and so has not read the roster for it. */
   async readRoster(): Promise<void> {
-    const roster = await readRoster(this.readConfig(), this.rosterChoice);
+    const { target, ...withoutTarget } = this.rosterChoice;
+    // With no roster file a bare name is an address, but not when it is that of a VM.
+    const namesVm = target !== undefined && (await this.ports.store.get(key("hosts", target)))?.data.vm;
+    const roster = await readRoster(this.readConfig(), namesVm ? withoutTarget : this.rosterChoice);
     const entries = roster?.entries ?? [];
     await syncRoster(this.ports.store, entries);
     this.#roster = roster;

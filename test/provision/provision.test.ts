@@ -3,10 +3,13 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { GoogleCompute } from "../../functions/adapters/google-compute.ts";
+import { readConfig } from "../../functions/fleet/config.ts";
+import { FolderFleet } from "../../functions/fleet/folder-fleet.ts";
 import { TOPICS } from "../../functions/ports/bus.ts";
 import { rateLimited } from "../../scripts/compute/api-error.ts";
 import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
 import { startDemoHost } from "../../scripts/hosts/demo-host.ts";
+import { projectFolder } from "../support/folder.ts";
 import { deliverToDyingWorker, newWorld } from "../support/world.ts";
 
 // One simulator and one client for all, because the client takes seconds to load. Each test has its own project.
@@ -80,6 +83,15 @@ describe("create", () => {
     expect(await world.get("requests", "r")).toMatchObject({ status: "succeeded" });
     expect(await world.job("*", "test.ping")).toEqual({ "vm-1": true, "vm-2": true, "vm-3": true });
     expect(JSON.stringify([world.events, await world.all("hosts"), await world.all("requests")])).not.toContain("acme");
+  });
+
+  test("gives a VM that a project with no roster file can target by name", async () => {
+    await setUp();
+    await send("r", "create", ["vm-1"]);
+    const fleet = new FolderFleet(world.services, () => readConfig({ configDir: projectFolder().path }), {
+      target: "vm-1",
+    });
+    expect(await fleet.hosts()).toMatchObject([{ id: "vm-1", source: "provision" }]);
   });
 
   test("for one name from two callers at once makes one VM and refuses the other", async () => {
