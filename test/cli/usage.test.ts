@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
 import { projectFolder } from "../support/folder.ts";
 
 const FILES = { roster: "status: 192.0.2.1\nweb-1: 192.0.2.2\n" };
@@ -38,6 +39,18 @@ test("a broken roster is named by file and line", async () => {
     stdout: "",
     stderr: expect.stringMatching(/^roster:1: error/),
   });
+});
+
+test("a VM cannot take the name of a roster host, even as a project's first command", async () => {
+  const profiles = "vm: {project: p, image: debian-12, size: e2-small, location: us-central1-a}";
+  const simulator = await ComputeSimulator.start({ bootMilliseconds: 0, latencyMilliseconds: 0 });
+  onTestFinished(() => simulator.stop());
+  const project = projectFolder(
+    { ...FILES, "cloud.profiles": profiles },
+    { COMPUTE_EMULATOR_HOST: simulator.endpoint },
+  );
+  expect((await project.seaspray("cloud", "-p", "vm", "web-1")).stdout).toContain("web-1 already exists");
+  expect(simulator.calls).toEqual([]);
 });
 
 test("one emulator without the other is refused, since the other would be the real service", async () => {

@@ -40,6 +40,8 @@ export async function run(words: string[]): Promise<number> {
     throw usageError("Give either -p PROFILE to create, or -d to destroy.");
   const { kind, config, services } = await openWorkspace(flags);
 
+  // Or a VM could take the name of a roster host that no command has stored yet.
+  if (kind === "local" && !flags.destroy) await services.fleet.readRoster();
   const orders: Order[] =
     flags.profile === undefined
       ? await destroyOrders(names, services)
