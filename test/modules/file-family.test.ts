@@ -172,6 +172,20 @@ describeOnHosts("the file family on a host", () => {
     expect(await bench.converge(name, args, look)).toBe(want);
   });
 
+  // The comments are Salt 3007.1's.
+  test.each([
+    ["ssh_auth.present", "", `Set to add: ${KEY}\n`],
+    ["ssh_auth.present", `ssh-ed25519 ${KEY} old`, `Set to update: ${KEY}\n`],
+    ["ssh_auth.present", `ssh-ed25519 ${KEY} me`, "All host keys in file salt://me.pub are already present"],
+    ["ssh_auth.absent", `ssh-ed25519 ${KEY} old`, `Set to remove: ${KEY}\n`],
+    ["ssh_auth.absent", "", "All host keys in file salt://me.pub are already absent"],
+  ])("a dry run of %s names the keys of a source, given %j", async (name, held, comment) => {
+    await bench.exec(`echo '${held}' >~ops/listed`);
+    const args = { user: "ops", config: "listed", source: "salt://me.pub" };
+    const states = { "me.pub": `ssh-ed25519 ${KEY} me\n` };
+    expect(await bench.state(name, args, { states, test: true })).toMatchObject({ comment });
+  });
+
   test("a known host's key may come with its fingerprint, and with no other", async () => {
     const digest = createHash("md5").update(Buffer.from(KEY, "base64")).digest("hex");
     const args = { name: "db", user: "ops", config: "both", key: KEY, enc: "ssh-ed25519" };

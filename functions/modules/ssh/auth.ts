@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { anyValue, oneOrMany, text } from "../../engine/arguments.ts";
 import { defineState, type Prober } from "../../engine/define-state.ts";
-import { changing, type Plan, refusal, refusedAtApply, reporting, unchanged } from "../../engine/plan.ts";
+import { changing, type Plan, refusal, refusedAtApply, reporting } from "../../engine/plan.ts";
 import { Dict } from "../../values/value.ts";
 import { ended, linesIn } from "../file/edit.ts";
 import { fail } from "../fail.ts";
@@ -51,6 +51,8 @@ interface Found {
   keys: Key[];
   /** What the reports call them. */
   label: string;
+  /** The file that they came from. A dry run then names each key that it would touch. */
+  url?: string;
 }
 
 function parseKey(line: string): Key | undefined {
@@ -79,14 +81,17 @@ async function probe(given: Arguments, host: Prober): Promise<Found> {
   const source = await findSource(given.source, reader);
   const keys = linesIn(await readSource(source, reader)).flatMap((line) => parseKey(line) ?? []);
   if (keys.length === 0) fail(`No keys detected in ${source.url}. Is file properly formatted?`);
-  return { file, keys: [...new Map(keys.map((key) => [key.blob, completed(key)])).values()], label: given.name };
+  const distinct = new Map(keys.map((key) => [key.blob, completed(key)]));
+  return { file, keys: [...distinct.values()], label: given.name, url: source.url };
 }
+
+const setTo = (verb: string, keys: Key[]): string => keys.map(({ blob }) => `Set to ${verb}: ${blob}\n`).join("");
 
 const present = defineState("ssh_auth.present", {
   summary: "Keeps a public key in a user's authorized_keys.",
   args,
   probe,
-  plan({ user }, { file, keys, label }): Plan {
+  plan({ user }, { file, keys, label, url }): Plan {
     if (keys.some(({ blob }) => !z.base64().min(1).safeParse(blob).success))
       return refusal("Invalid public ssh key, most likely has spaces or invalid syntax");
     if (!file) {
@@ -97,20 +102,32 @@ const present = defineState("ssh_auth.present", {
       );
     }
     const lines = linesIn(file.content).map((line) => ({ line, key: parseKey(line) }));
+    const updated = new Set<Key>();
     const kept = lines
       .map(({ line, key }) => {
         const wanted = keys.find(({ blob }) => blob === key?.blob);
-        return key && wanted && format(key) !== format(wanted) ? format(wanted) : line;
+        if (!key || !wanted || format(key) === format(wanted)) return line;
+        updated.add(wanted);
+        return format(wanted);
       })
       .join("");
     const added = keys.filter(({ blob }) => !lines.some(({ key }) => key?.blob === blob));
-    const isUpdate = kept !== file.content;
-    if (!isUpdate && added.length === 0)
-      return unchanged(`The authorized host key ${label} is already present for user ${user}`);
+    const isUpdate = updated.size > 0;
+    if (!isUpdate && added.length === 0) {
+      const comment = `The authorized host key ${label} is already present for user ${user}`;
+      return reporting(
+        { result: true, comment },
+        { result: true, comment: url ? `All host keys in file ${url} are already present` : comment },
+      );
+    }
     const verb = isUpdate ? "updated" : "added";
     return changing({
       action: writeUserFile(file, ended(kept) + added.map(format).join("")),
-      preview: { comment: `Key ${label} for user ${user} is set to be ${verb}` },
+      preview: {
+        comment: url
+          ? setTo("update", [...updated]) + setTo("add", added)
+          : `Key ${label} for user ${user} is set to be ${verb}`,
+      },
       success: {
         comment: `The authorized host key ${label} for user ${user} was ${verb}`,
         changes: new Dict([[label, isUpdate ? "Updated" : "New"]]),
@@ -124,18 +141,18 @@ const absent = defineState("ssh_auth.absent", {
   summary: "Keeps a public key out of a user's authorized_keys.",
   args,
   probe,
-  plan({ user }, { file, keys, label }): Plan {
-    const kept = linesIn(file?.content ?? "")
-      .filter((line) => !keys.some(({ blob }) => blob === parseKey(line)?.blob))
-      .join("");
-    if (!file || kept === file.content)
+  plan({ user }, { file, keys, label, url }): Plan {
+    const lines = linesIn(file?.content ?? "").map((line) => ({ line, blob: parseKey(line)?.blob }));
+    const held = keys.filter((key) => lines.some(({ blob }) => blob === key.blob));
+    const kept = lines.filter(({ blob }) => !held.some((key) => key.blob === blob));
+    if (!file || held.length === 0)
       return reporting(
         { result: true, comment: "Key not present" },
-        { result: true, comment: "Key is already absent" },
+        { result: true, comment: url ? `All host keys in file ${url} are already absent` : "Key is already absent" },
       );
     return changing({
-      action: writeUserFile(file, kept),
-      preview: { comment: `Key ${label} for user ${user} is set for removal` },
+      action: writeUserFile(file, kept.map(({ line }) => line).join("")),
+      preview: { comment: url ? setTo("remove", held) : `Key ${label} for user ${user} is set for removal` },
       success: { comment: "Key removed", changes: new Dict([[label, "Removed"]]) },
       failure: writeFailure,
     });
