@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { DiagnosticError } from "../errors/diagnostic.ts";
+import { toStoredJson } from "../fleet/stored-json.ts";
 import { validate } from "../fleet/validate.ts";
 import { JsonError, loadJson } from "../values/json.ts";
 import { toPlain } from "../values/plain.ts";
@@ -8,11 +9,14 @@ import { Dict, type Value } from "../values/value.ts";
 /** Half of a Firestore document, which must hold the arguments twice: to show, and sealed. */
 export const MAX_MESSAGE_BYTES = 256 * 1024;
 
+const HALF_A_CHARACTER = /\p{Surrogate}/u;
+
 export const requestId = z
   .string()
   .min(1)
   .max(200)
   .regex(/^[^\u0000-\u001f\u007f]*$/, "must not hold control characters")
+  .refine((id) => !HALF_A_CHARACTER.test(id), "must be valid Unicode")
   .describe(
     "The caller's name for this request. A repeat with the same body does nothing more; one with another body is refused.",
   );
@@ -26,6 +30,8 @@ export interface Message<Schema extends z.ZodObject> {
 export function readMessage<Schema extends z.ZodObject>(schema: Schema, text: string): Message<Schema> {
   const values = parse(text);
   if (!(values instanceof Dict)) throw malformed("The message must be a JSON object.");
+  // JSON can spell half of a character, as "\ud800". Firestore cannot store that, so it would be redelivered for ever.
+  if (HALF_A_CHARACTER.test(toStoredJson(values))) throw malformed("The message holds text that is not valid Unicode.");
   return { values, fields: validate(schema, toPlain(values), { code: "malformed-message", name: "The message" }) };
 }
 

@@ -68,6 +68,8 @@ describe("a message on seaspray-jobs", () => {
     ["an unknown function", message("r", "state.aply"), "r", 'Did you mean "state.apply"?'],
     ["a target that matches nothing", { ...message("r", "test.ping"), target: "db*" }, "r", "No host matches"],
     ["a broken expression", { ...message("r", "test.ping"), target: "(", targetType: "pcre" }, "r", "("],
+    ["half a character", message("r", "test.echo", "\ud83d"), "r", "not valid Unicode"],
+    ["half a character in its ID", message("r\ud83d", "test.ping"), undefined, "not valid Unicode"],
     ["a huge body", message("r", "test.echo", "x".repeat(300_000)), "r", "over 256 KiB"],
     ["deep nesting", `{"args": ${"[".repeat(5000)}`, undefined, "levels deep"],
   ])("with %s is recorded and answered with its cause", async (_, body, requestId, cause) => {
@@ -78,6 +80,12 @@ describe("a message on seaspray-jobs", () => {
     ]);
     expect(await world.all("refusals")).toMatchObject([{ source: TOPICS.jobs, cause: expect.stringContaining(cause) }]);
     expect(await world.all("jobs")).toEqual([]);
+  });
+
+  test("may spell a whole character as two escapes", async () => {
+    const world = await newWorld({ hosts: ["h1"] });
+    await world.send(TOPICS.jobs, JSON.stringify(message("r", "test.echo", "X")).replace("X", "\\ud83c\\udf0a"));
+    expect(await world.all("runs")).toMatchObject([{ return: '"🌊"' }]);
   });
 
   test("that reuses a requestId for something else is refused", async () => {
