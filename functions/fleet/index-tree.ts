@@ -5,10 +5,11 @@ export interface Listing<File> {
   environments: string[];
   files: File[];
   emptyFolders: { environment: string; path: string }[];
+  links: { environment: string; path: string; target: string }[];
 }
 
 export function indexTree<File extends { environment: string; path: string }>(
-  { environments, files, emptyFolders }: Listing<File>,
+  { environments, files, emptyFolders, links }: Listing<File>,
   open: (file: File) => TreeFile,
 ): FileTree {
   const index = new Map(environments.map((environment) => [environment, new Map<string, TreeFile>()]));
@@ -19,6 +20,8 @@ export function indexTree<File extends { environment: string; path: string }>(
     paths: (environment) => paths.get(environment) ?? [],
     emptyFolders: (environment) =>
       emptyFolders.filter((folder) => folder.environment === environment).map(({ path }) => path),
+    links: (environment) =>
+      new Map(links.filter((link) => link.environment === environment).map(({ path, target }) => [path, target])),
     file: (environment, path) => index.get(environment)?.get(path),
   };
 }

@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { readdirSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { Diagnostic } from "../errors/diagnostic.ts";
 import type { Listing } from "./index-tree.ts";
@@ -30,7 +30,10 @@ export function scanRoots(roots: Roots, projectFolder: string): Scan {
   const realRoots = existing([...roots.values()].flat()).map((folder) => realpathSync(folder) + sep);
   const originOf = (location: string): string =>
     location.startsWith(projectFolder + sep) ? relative(projectFolder, location) : location;
-  const scan: Scan = { tree: { environments: [...roots.keys()], files: [], emptyFolders: [] }, warnings: [] };
+  const scan: Scan = {
+    tree: { environments: [...roots.keys()], files: [], emptyFolders: [], links: [] },
+    warnings: [],
+  };
 
   for (const [environment, folders] of roots) {
     const found = new Map<string, ScannedFile>();
@@ -44,8 +47,13 @@ export function scanRoots(roots: Roots, projectFolder: string): Scan {
         if (!stats) continue;
         const [path, origin] = [prefix + entry.name, originOf(location)];
         const real = entry.isSymbolicLink() ? realpathSync(location) : join(ancestors.at(-1)!, entry.name);
-        if (!realRoots.some((root) => (real + sep).startsWith(root))) scan.warnings.push(linkLeavesRoots(origin));
-        else if (stats.isDirectory() && !ancestors.includes(real)) walk(location, `${path}/`, [...ancestors, real]);
+        if (!realRoots.some((root) => (real + sep).startsWith(root))) {
+          scan.warnings.push(linkLeavesRoots(origin));
+          continue;
+        }
+        if (entry.isSymbolicLink() && !found.has(path))
+          scan.tree.links.push({ environment, path, target: readlinkSync(location) });
+        if (stats.isDirectory() && !ancestors.includes(real)) walk(location, `${path}/`, [...ancestors, real]);
         else if (stats.isFile() && !found.has(path)) {
           found.set(path, { environment, path, location, origin, size: stats.size, mode: stats.mode & 0o7777 });
         }

@@ -21,6 +21,8 @@ export interface FileTree {
   paths(environment: string): readonly string[];
   /** The folders that hold nothing, which no path shows. */
   emptyFolders(environment: string): readonly string[];
+  /** The symlinks and their targets as written. What they lead to is also in the tree under their paths. */
+  links(environment: string): ReadonlyMap<string, string>;
   file(environment: string, path: string): TreeFile | undefined;
 }
 
@@ -28,5 +30,6 @@ export const EMPTY_TREE: FileTree = {
   environments: [],
   paths: () => [],
   emptyFolders: () => [],
+  links: () => new Map(),
   file: () => undefined,
 };

@@ -242,6 +242,14 @@ describeOnHosts("the file family on a host", () => {
     expect(await bench.converge("file.recurse", args, "find site -type d", { states })).toBe("site\nsite/logs\n");
   });
 
+  test("file.recurse with keep_symlinks copies links as links, also with clean", async () => {
+    const args = { name: "/tmp/case/site", source: "salt://site", keep_symlinks: true, clean: true };
+    const states = { "site/v1/a": "a", "site/now -> v1": "", "site/now/a": "a" };
+    expect(await bench.converge("file.recurse", args, "readlink site/now; find site -type f", { states })).toBe(
+      "v1\nsite/v1/a\n",
+    );
+  });
+
   test("file.recurse makes a tree, and checks it with as many requests whatever its size", async () => {
     const requestsFor = async (count) => {
       const states = Object.fromEntries(Array.from({ length: count }, (_, index) => [`t/${index % 3}/${index}`, "x"]));

@@ -1,11 +1,18 @@
 import { createHash } from "node:crypto";
 
-/** A FileTree from `{ environment: { path: text or bytes } }`. A path that ends in `/` is an empty folder. Origins read `ROOT/PATH`. */
+/** A FileTree from `{ environment: { path: text or bytes } }`. A path that ends in `/` is an empty folder, and `a -> b` a symlink.
+ * Origins read `ROOT/PATH`. */
 export function memoryTree(environments, root = "states") {
   const names = (environment) => Object.keys(environments[environment] ?? {}).toSorted();
   return {
     environments: Object.keys(environments),
-    paths: (environment) => names(environment).filter((path) => !path.endsWith("/")),
+    paths: (environment) => names(environment).filter((path) => !/\/$| -> /.test(path)),
+    links: (environment) =>
+      new Map(
+        names(environment)
+          .filter((path) => path.includes(" -> "))
+          .map((path) => path.split(" -> ")),
+      ),
     emptyFolders: (environment) =>
       names(environment).flatMap((path) => (path.endsWith("/") ? [path.slice(0, -1)] : [])),
     file(environment, path) {

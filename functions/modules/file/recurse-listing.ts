@@ -27,6 +27,7 @@ export const listingArguments = z.object({
   include_pat: pathPatterns.describe("Globs, or E@ and a pattern, for the only relative paths to copy."),
   exclude_pat: pathPatterns.describe("The same, for paths that are neither copied nor cleaned."),
   maxdepth: integer.optional().describe("How many levels of directories to copy."),
+  keep_symlinks: truthy.default(false).describe("Copy a symlink as a symlink, and not as what it leads to."),
   include_empty: truthy
     .default(false)
     .describe("Also create the directories that are empty, or whose files are all left out."),
@@ -35,6 +36,8 @@ export const listingArguments = z.object({
 export interface Listing {
   /** By relative path. */
   files: Map<string, Source>;
+  /** With `keep_symlinks`: their targets, by relative path. */
+  links: Map<string, string>;
   /** Parents first. The top one is ".". */
   folders: string[];
 }
@@ -50,10 +53,22 @@ export function listSource(given: z.output<typeof listingArguments>, context: Ca
   for (const written of given.source) {
     const { environment, path: top } = parseTreeUrl(written, usual);
     const prefix = top === "." ? "" : top.replace(/\/*$/, "/");
-    const under = (paths: readonly string[]): string[] =>
-      paths.flatMap((path) => (path.startsWith(prefix) ? [path.slice(prefix.length)] : []));
-    const [all, bare] = [under(tree.paths(environment)), under(tree.emptyFolders(environment))];
-    if (all.length + bare.length === 0 && !tree.emptyFolders(environment).includes(prefix.slice(0, -1))) continue;
+    const within = (paths: Iterable<string>): string[] =>
+      [...paths].flatMap((path) => (path.startsWith(prefix) ? [path.slice(prefix.length)] : []));
+    const [everything, emptyFolders, targets] = [
+      within(tree.paths(environment)),
+      tree.emptyFolders(environment),
+      tree.links(environment),
+    ];
+    if (everything.length === 0 && !emptyFolders.some((folder) => `${folder}/`.startsWith(prefix))) continue;
+    const kept = new Set(given.keep_symlinks ? within(targets.keys()) : []);
+    const isDirect = (path: string): boolean => !parentsOf(path).some((parent) => kept.has(parent));
+    const [all, bare] = [everything, within(emptyFolders)].map((paths) =>
+      paths.filter((path) => isDirect(path) && !kept.has(path)),
+    ) as [string[], string[]];
+    const links = new Map(
+      [...kept].filter((path) => isDirect(path) && isChosen(path)).map((path) => [path, targets.get(prefix + path)!]),
+    );
     const files = new Map<string, Source>();
     for (const name of all.filter(isChosen)) {
       const [path, file] = [prefix + name, tree.file(environment, prefix + name)];
@@ -61,8 +76,8 @@ export function listSource(given: z.output<typeof listingArguments>, context: Ca
         files.set(name, { kind: "tree", url: `salt://${path}?saltenv=${environment}`, environment, path, file });
     }
     const empty = given.include_empty ? [...all.flatMap(parentsOf), ...bare].filter(isChosen) : [];
-    const below = new Set([...files.keys(), ...empty].flatMap(parentsOf).concat(empty));
-    return { files, folders: [".", ...[...below].toSorted()] };
+    const below = new Set([...files.keys(), ...links.keys(), ...empty].flatMap(parentsOf).concat(empty));
+    return { files, links, folders: [".", ...[...below].toSorted()] };
   }
   return fail("Recurse failed: none of the specified sources were found");
 }

@@ -28,6 +28,7 @@ import { type ManagedFile, planFile } from "./managed-plan.ts";
 import { missingAccounts, probeOwner, type Wanted } from "./permissions.ts";
 import { listingArguments, listSource } from "./recurse-listing.ts";
 import type { Source } from "./source.ts";
+import { symlink } from "./symlink.ts";
 import { treeFact } from "./tree-fact.ts";
 
 const args = z.object({
@@ -42,7 +43,10 @@ const args = z.object({
     .describe("Accepted. Missing parents are always created."),
   dir_mode: octalMode.optional().describe("The permissions of the directories."),
   file_mode: modeOrKeep.optional().describe('The permissions of the files, or "keep" for those of their sources.'),
-  sym_mode: anyValue.optional().describe("Accepted. A symlink in the source is copied as what it points to."),
+  sym_mode: anyValue.optional().describe("Accepted. A symlink has no permissions on Linux."),
+  force_symlinks: truthy
+    .default(false)
+    .describe("With keep_symlinks, replace a file or directory that is in a symlink's place."),
   keep_source: truthy.optional().describe("Accepted. No copy of the source is kept."),
   clean: truthy.default(false).describe("Remove whatever else is in the directory."),
   replace: truthy.default(true).describe("Correct the contents of files that exist."),
@@ -54,6 +58,7 @@ interface Found {
   owner: Wanted;
   folders: { path: string; at: PathFact }[];
   files: ManagedFile[];
+  links: Part[];
   doomed: string[];
 }
 
@@ -66,7 +71,7 @@ interface Part {
 export const recurse = defineState("file.recurse", {
   summary: "Keeps a copy of a directory of the state tree.",
   args,
-  unsupported: ["mode", "keep_symlinks", "force_symlinks"],
+  unsupported: ["mode"],
   probe,
   plan: (given, found) => named(found.root, refusedAtApply(missingAccounts(found.owner), planTree(given, found))),
 });
@@ -87,8 +92,28 @@ async function probe(given: Arguments, host: Prober): Promise<Found> {
   ]);
   const files: ManagedFile[] = [];
   for (const [found, source] of bare) files.push(await withContent(found, source, given, host));
-  const doomed = given.clean ? unwanted(root, entries, given, turn, [...listing.folders, ...listing.files.keys()]) : [];
-  return { root, owner, folders, files, doomed };
+  const links = await Promise.all(
+    Array.from(listing.links, ([path, target]) => linkPart(join(root, path), target, given, host)),
+  );
+  const wanted = [...listing.folders, ...listing.files.keys(), ...listing.links.keys()];
+  return {
+    root,
+    owner,
+    folders,
+    files,
+    links,
+    doomed: given.clean ? unwanted(root, entries, given, turn, wanted) : [],
+  };
+}
+
+async function linkPart(
+  path: string,
+  target: string,
+  { user, group, force_symlinks: force }: Arguments,
+  host: Prober,
+): Promise<Part> {
+  const settings = symlink.args.parse({ name: path, target, user, group, force, makedirs: true });
+  return { path, plan: symlink.plan(settings, await symlink.probe(settings, host)) };
 }
 
 async function probeBare(path: string, source: Source, given: Arguments, host: Prober): Promise<[ManagedFile, Source]> {
@@ -111,7 +136,7 @@ async function withContent(found: ManagedFile, source: Source, given: Arguments,
   );
 }
 
-function planTree(given: Arguments, { root, owner, folders, files, doomed }: Found): Plan {
+function planTree(given: Arguments, { root, owner, folders, files, links, doomed }: Found): Plan {
   // With clean, a file gives way to a directory and a directory to a file.
   const inTheWay = new Set(
     [
@@ -130,6 +155,7 @@ function planTree(given: Arguments, { root, owner, folders, files, doomed }: Fou
     ...files
       .map(cleared)
       .map((file) => ({ path: file.path, plan: planFile({ ...given, mode: given.file_mode }, file) })),
+    ...links,
   ];
   const removed = outermost(doomed);
   const [clearing, cleaning] = [forEach([...inTheWay], sh`rm -rf --`), forEach(removed, sh`rm -rf --`)];

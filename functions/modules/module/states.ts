@@ -51,9 +51,17 @@ const holdsFailure = (value: Value): boolean =>
 const hasFailed = (value: Value): boolean =>
   value === false || (value instanceof Dict && (value.get("retcode") ?? 0n) !== 0n);
 
+function failuresIn(run: Value): string {
+  const failed = run instanceof Dict ? run.values().filter(holdsFailure) : [run].flat();
+  return failed.map((result) => str(result instanceof Dict ? (result.get("comment") ?? "") : result)).join(" ");
+}
+
 async function attempt(call: FunctionCall, turn: Turn): Promise<{ value: Value } | { reason: string }> {
   try {
-    return { value: (await turn.act(call)).value };
+    const { value, retcode } = await turn.act(call);
+    // Salt calls a nested run a success even when it did not compile.
+    if (retcode !== 0 && call.function.startsWith("state.")) return { reason: failuresIn(value) };
+    return { value };
   } catch (error) {
     if (error instanceof DiagnosticError) return { reason: error.diagnostics.map(({ cause }) => cause).join(" ") };
     throw error;

@@ -3,7 +3,7 @@ import { integer, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { defineFunction } from "../../engine/define-function.ts";
 import { Dict } from "../../values/value.ts";
-import { factsOf, runOrFail } from "../file/host-call.ts";
+import { proberOf, runOrFail } from "../on-host.ts";
 import {
   asCsv,
   atomically,
@@ -32,7 +32,7 @@ const server = {
 const runas = connectionArguments.shape.user;
 
 async function ask(query: string, login: Login, context: CallContext): Promise<Row[]> {
-  return select(await connectionOf(login, context), query, factsOf(context));
+  return select(await connectionOf(login, context), query, proberOf(context));
 }
 
 async function run(statements: string[], login: Login, context: CallContext, failure: string): Promise<string> {
