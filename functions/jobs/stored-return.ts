@@ -1,6 +1,7 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { toStoredJson } from "../fleet/stored-json.ts";
 import type { Vault } from "../fleet/vault.ts";
+import { PILLAR_FAILED } from "../modules/call.ts";
 import type { JobRecord, RunRecord, StateCounts } from "../ports/records.ts";
 import { equals, isTruthy } from "../values/compare.ts";
 import { loadJson } from "../values/json.ts";
@@ -18,6 +19,9 @@ const CUT_LENGTHS = [256 * 1024, 16 * 1024, 1024];
 
 export function returnFields(value: Value, job: JobRecord, vault: Vault): ReturnFields {
   if (showsPillar(job.function)) return sealed(value, vault);
+  // The messages may quote the pillar file, say a password that YAML took for an alias.
+  if (Array.isArray(value) && value[0] === PILLAR_FAILED)
+    return { ...readable([PILLAR_FAILED, "<see jobs.lookup_jid>"]), ...sealed(value, vault) };
   const results = isStateRun(job.function) && value instanceof Dict ? value : undefined;
   const shown = results && job.diffs !== "plain" ? withoutDiffs(results) : value;
   return {

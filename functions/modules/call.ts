@@ -6,6 +6,9 @@ import { createContext, HostCall, PillarError } from "./host-context.ts";
 import { collectMine } from "./mine/functions.ts";
 import { catalogOf } from "./registry.ts";
 
+/** Heads the list that is returned when pillar does not render. */
+export const PILLAR_FAILED = "Pillar failed to render with the following messages:";
+
 /**
  * Calls one execution function for one host. Mistakes come back in Salt's shapes.
  * A `HostError` is thrown, unless a state run already has results to report.
@@ -32,7 +35,7 @@ export async function renderPillar(session: HostSession): Promise<Dict> {
 function outcomeOfError(error: unknown, signal: AbortSignal): CallOutcome {
   if (error instanceof PillarError) {
     const messages = error.diagnostics.map((diagnostic) => formatDiagnostic(diagnostic));
-    return { value: ["Pillar failed to render with the following messages:", ...messages], retcode: 5 };
+    return { value: [PILLAR_FAILED, ...messages], retcode: 5 };
   }
   if (error instanceof DiagnosticError || error instanceof PyError) return { value: error.message, retcode: 1 };
   if (signal.aborted && error === signal.reason) return { value: "The call was stopped before it ran.", retcode: 1 };

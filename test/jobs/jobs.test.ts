@@ -267,6 +267,14 @@ describe("what is stored", () => {
     expect(shown.get("password")).toBe("MARKER-1");
   });
 
+  test("seals the messages of a broken pillar file, which may quote it", async () => {
+    const pillar = { "pillar/top.sls": "base: {'*': [db]}", "pillar/db.sls": "hash: *MARKER" };
+    const world = await newWorld({ hosts: ["h1"], files: { ...motd("hi"), ...pillar } });
+    expect(JSON.stringify(await world.job("*", "state.apply"))).toMatch(/^(?!.*MARKER).*Pillar failed/);
+    const [run] = await world.all("runs");
+    expect(String(await readReturn(run, () => world.services.fleet.vault()))).toContain("db.sls:1");
+  });
+
   test("keeps diffs when the settings ask for them", async () => {
     const world = await newWorld({
       hosts: ["h1"],
