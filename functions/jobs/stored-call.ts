@@ -6,7 +6,7 @@ import { Dict, type Value } from "../values/value.ts";
 const HIDDEN = "<hidden>";
 
 /** Keywords that carry secrets by design. */
-const SECRET_KEYWORDS = new Set<Value>(["pillar", "env", "stdin", "password"]);
+const SECRET_KEYWORD = /^(pillar|env|stdin|password_hash)$|(^|_)pass$|(password|passwd|secret|token)$/;
 
 export function callJson({ function: name, args, kwargs }: FunctionCall, options?: { sortKeys: boolean }): string {
   return toStoredJson(Dict.of({ function: name, args, kwargs }), options);
@@ -24,7 +24,11 @@ export function openCall(sealedCall: Uint8Array, vault: Vault): FunctionCall {
 /** At any depth, because `schedule.add` carries its job's keywords inside its own. */
 export function withSecretsHidden(kwargs: Dict): Dict {
   const shown = (name: Value, value: Value): Value =>
-    SECRET_KEYWORDS.has(name) ? HIDDEN : value instanceof Dict ? withSecretsHidden(value) : value;
+    typeof name === "string" && SECRET_KEYWORD.test(name)
+      ? HIDDEN
+      : value instanceof Dict
+        ? withSecretsHidden(value)
+        : value;
   return new Dict(Array.from(kwargs, ([name, value]) => [name, shown(name, value)]));
 }
 

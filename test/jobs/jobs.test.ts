@@ -275,6 +275,18 @@ describe("what is stored", () => {
     expect(String(await readReturn(run, () => world.services.fleet.vault()))).toContain("db.sls:1");
   });
 
+  test("hides the keywords that modules take their credentials in", async () => {
+    const world = await newWorld({ hosts: ["h1"] });
+    const names = ["password_hash", "connection_pass", "db_password", "rolepassword", "passwd", "shared_secret"];
+    await world.job(
+      "*",
+      "test.ping",
+      [],
+      Object.fromEntries([...names.map((name) => [name, "MARKER"]), ["bypass", "shown"]]),
+    );
+    expect((await world.all("jobs"))[0].arguments).toMatch(/^(?!.*MARKER).*shown/);
+  });
+
   test("keeps diffs when the settings ask for them", async () => {
     const world = await newWorld({
       hosts: ["h1"],
