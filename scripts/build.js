@@ -61,6 +61,8 @@ function bundle(root, entry, outdir) {
     write: false,
     // So that each command loads only what it uses.
     splitting: true,
+    // Less to parse at each start. Names are kept, for stack traces.
+    minifyWhitespace: true,
     format: "esm",
     platform: "node",
     target: "node20",

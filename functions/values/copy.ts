@@ -26,8 +26,7 @@ export function deepCopy<T extends Value>(data: T, { ordered = false, originals 
     const copy = ordered || mapping instanceof OrderedDict ? new OrderedDict() : new Dict();
     copies.set(mapping, copy);
     originals?.set(copy, mapping);
-    for (const [key, item] of mapping) copy.set(key, copyOf(item, depth));
-    return copy;
+    return copy.fillFrom(mapping, (item) => copyOf(item, depth));
   }
 
   function copySequence(sequence: Value[] | Tuple, depth: number): Value {

@@ -69,6 +69,12 @@ export class Dict implements Iterable<[Value, Value]> {
     return this;
   }
 
+  /** Takes the keys of `source`, each with `convert` of its value. Quicker than `set`, which works out each key's identity. */
+  fillFrom(source: Dict, convert: (value: Value) => Value): this {
+    source.#entries.forEach((entry, identity) => this.#entries.set(identity, [entry[0], convert(entry[1])]));
+    return this;
+  }
+
   delete(key: Value): boolean {
     return this.#entries.delete(identityOf(key));
   }

@@ -15,7 +15,8 @@ import { dumpJson } from "../../functions/values/json.ts";
 import { str } from "../../functions/values/repr.ts";
 import { Dict, type Value } from "../../functions/values/value.ts";
 
-const WARM_UPS = 10;
+/** On both sides. V8 goes on optimising for about this many compiles of a formula. */
+const WARM_UPS = 30;
 
 /** Salt's modules and pillar are loaded once, outside the clock. Ours are given no such start: each run renders pillar. */
 const SALT_SIDE = `

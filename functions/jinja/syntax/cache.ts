@@ -1,3 +1,5 @@
+import { memoize } from "es-toolkit";
+import { LRUCache } from "lru-cache";
 import { checkTextLength } from "../../values/budget.ts";
 import type { Syntax, TemplateSource } from "../environment.ts";
 import type { ParsedTemplate } from "./nodes.ts";
@@ -7,23 +9,17 @@ const MAX_CACHED_CHARACTERS = 2_000_000;
 /** What an entry weighs beyond its source, so that tiny templates cannot pile up. */
 const ENTRY_OVERHEAD = 500;
 
-/** The least recently used comes first. */
-const cache = new Map<string, { parsed: ParsedTemplate; weight: number }>();
-let cachedWeight = 0;
+const cache = new LRUCache<string, ParsedTemplate>({ maxSize: MAX_CACHED_CHARACTERS });
+
+/** One render parses all of its imports with the same syntax. */
+const keyOf = memoize((syntax: Syntax) => JSON.stringify(syntax), { cache: new WeakMap() as Map<Syntax, string> });
 
 export function parseCached({ source, origin, cacheKey }: TemplateSource, syntax: Syntax): ParsedTemplate {
   checkTextLength(source.length);
-  const key = JSON.stringify([origin, syntax]) + (cacheKey ?? source);
-  const entry = cache.get(key) ?? {
-    parsed: parseTemplate(source, origin, syntax),
-    weight: source.length + ENTRY_OVERHEAD,
-  };
-  if (!cache.delete(key)) cachedWeight += entry.weight;
-  cache.set(key, entry);
-  for (const [oldest, { weight }] of cache) {
-    if (cachedWeight <= MAX_CACHED_CHARACTERS) break;
-    cache.delete(oldest);
-    cachedWeight -= weight;
-  }
-  return entry.parsed;
+  const key = `${keyOf(syntax)}${origin}\0${cacheKey ?? source}`;
+  const known = cache.get(key);
+  if (known) return known;
+  const parsed = parseTemplate(source, origin, syntax);
+  cache.set(key, parsed, { size: source.length + ENTRY_OVERHEAD });
+  return parsed;
 }

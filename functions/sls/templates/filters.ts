@@ -1,3 +1,4 @@
+import { once } from "es-toolkit";
 import { type Callable, defineAll, type Definition } from "../../jinja/callable.ts";
 import { equals } from "../../values/compare.ts";
 import { PyError } from "../../values/error.ts";
@@ -37,8 +38,12 @@ export const SALT_TESTS = defineAll({
   list: [["value"], Array.isArray],
 });
 
-export function saltFilters({ now = () => new Date() }: RenderInputs): ReadonlyMap<string, Callable> {
-  return new Map([...FILTERS, ...defineAll(dateFilters(now))]);
+const filtersAt = (now: () => Date): ReadonlyMap<string, Callable> =>
+  new Map([...FILTERS, ...defineAll(dateFilters(now))]);
+const usualFilters = once(() => filtersAt(() => new Date()));
+
+export function saltFilters({ now }: RenderInputs): ReadonlyMap<string, Callable> {
+  return now ? filtersAt(now) : usualFilters();
 }
 
 function refusal(name: string): Definition {
