@@ -2,6 +2,7 @@ import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
 import type { RevisionRecord } from "../ports/records.ts";
 import { OWN_SECRETS, type Secrets } from "../ports/secrets.ts";
 import { overwrite, type Store } from "../ports/store.ts";
+import { shownPath } from "./config-files.ts";
 import type { Config } from "./config.ts";
 import { AGENT, isSecretName, readSecret, secretName } from "./credentials.ts";
 import { CURRENT_REVISION, type Services } from "./fleet.ts";
@@ -29,6 +30,10 @@ export async function push(
 ): Promise<PushReport> {
   const roster = await readRoster(config, rosterChoice);
   const { source, warnings } = snapshot(config, roster);
+  if (source.states.files.length === 0) {
+    if (!roster && !hasProfiles(config.folder)) throw new DiagnosticError(noStates(config));
+    warnings.push(noStates(config));
+  }
   await refuseUnusable(roster?.entries ?? [], cloud.secrets);
 
   const now = cloud.clock.now();
@@ -54,6 +59,15 @@ export async function push(
   }
   await cloud.store.commit([overwrite(CURRENT_REVISION, revision)]);
   return report;
+}
+
+function noStates({ fileRoots }: Config): Diagnostic {
+  const folders = [...fileRoots.values()].flat().map(shownPath).join(" or ") || "file_roots";
+  return {
+    code: "no-states",
+    cause: `There is no file in ${folders}, and a push replaces the project's states.`,
+    fix: "Push from the folder that has states/, or name it with -c.",
+  };
 }
 
 /** Like the roster, profiles stay as they are when the folder has no file for them. An empty file removes them. */
