@@ -74,7 +74,7 @@ export class GoogleCompute implements Compute {
   #instancesClient(): Promise<InstancesClient> {
     this.#instances ??= this.#clientOptions().then(async (options) => {
       const { InstancesClient } = await import("@google-cloud/compute/build/src/v1/instances_client.js");
-      return new InstancesClient(options);
+      return signedIn(new InstancesClient(options));
     });
     return this.#instances;
   }
@@ -82,7 +82,7 @@ export class GoogleCompute implements Compute {
   #operationsClient(): Promise<ZoneOperationsClient> {
     this.#operations ??= this.#clientOptions().then(async (options) => {
       const { ZoneOperationsClient } = await import("@google-cloud/compute/build/src/v1/zone_operations_client.js");
-      return new ZoneOperationsClient(options);
+      return signedIn(new ZoneOperationsClient(options));
     });
     return this.#operations;
   }
@@ -101,6 +101,16 @@ export class GoogleCompute implements Compute {
       protocol: "http",
       authClient: new PassThroughClient() as never,
     };
+  }
+}
+
+/** Left to its first call, a client with no credentials throws where nothing can catch it, and ends the process. */
+async function signedIn<Client extends InstancesClient | ZoneOperationsClient>(client: Client): Promise<Client> {
+  try {
+    await client.initialize();
+    return client;
+  } catch (error) {
+    throw new ComputeError("final", messageOf(error));
   }
 }
 

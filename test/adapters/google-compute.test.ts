@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { GoogleCompute } from "../../functions/adapters/google-compute.ts";
 import { ApiError, rateLimited } from "../../scripts/compute/api-error.ts";
 import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
@@ -74,4 +74,14 @@ test.each([
 
 test("under the emulators, a missing simulator never means the real API", async () => {
   await expect(new GoogleCompute({ simulatorOnly: true }).get(spec("six"))).rejects.toThrow("COMPUTE_EMULATOR_HOST");
+});
+
+test("missing credentials are a final error, not one that ends the process", async () => {
+  const { InstancesClient } = await import("@google-cloud/compute/build/src/v1/instances_client.js");
+  const initialize = vi.spyOn(InstancesClient.prototype, "initialize").mockRejectedValue(new Error("No credentials."));
+  onTestFinished(() => initialize.mockRestore());
+  await expect(new GoogleCompute({ simulator: simulator.endpoint }).get(spec("seven"))).rejects.toMatchObject({
+    kind: "final",
+    message: "No credentials.",
+  });
 });
