@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { once } from "es-toolkit";
 import pTimeout from "p-timeout";
 import type { CloudPorts } from "../adapters/cloud-ports.ts";
 import { FolderSecrets } from "../adapters/folder-secrets.ts";
@@ -12,6 +13,7 @@ import { type Config, readConfig, secretsFolder } from "../fleet/config.ts";
 import { CURRENT_REVISION, Fleet, type Services } from "../fleet/fleet.ts";
 import { FolderFleet } from "../fleet/folder-fleet.ts";
 import type { RosterChoice } from "../fleet/roster/roster.ts";
+import type { Bus } from "../ports/bus.ts";
 import type { Log } from "../ports/log.ts";
 import { Dict } from "../values/value.ts";
 import type { CommonFlags, LoginFlags } from "./flags.ts";
@@ -35,7 +37,8 @@ export async function openWorkspace(flags: CommonFlags & LoginFlags, target?: st
   const { project } = config;
   if (project === undefined)
     return { kind: "local", config, services: localServices(read, { ...rosterChoiceOf(flags), target }, log) };
-  const ports = await reachCloud(project, log);
+  const reached = await reachCloud(project, log);
+  const ports = { ...reached, bus: leavingFailuresToTick(reached) };
   return { kind: "cloud", config, project, services: { ...ports, fleet: new Fleet(ports) } };
 }
 
@@ -79,6 +82,14 @@ export function makeDataFolder({ dataFolder }: Config): void {
   mkdirSync(dataFolder, { recursive: true, mode: 0o700 });
   const ignoreFile = join(dataFolder, ".gitignore");
   if (!existsSync(ignoreFile)) writeFileSync(ignoreFile, "*\n");
+}
+
+/** Work is stored before it is published, and so will be done. A command that failed here would be run a second time. */
+function leavingFailuresToTick({ bus, log }: CloudPorts): Bus {
+  const warn = once((error: unknown) =>
+    log("warning", `Pub/Sub did not take a message, so the work waits for a tick. ${messageOf(error)}`),
+  );
+  return { publish: (topic, text) => bus.publish(topic, text).catch(warn) };
 }
 
 /** Firestore's client retries an absent server for minutes, in silence. One early read turns that into a message. */

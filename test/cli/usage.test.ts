@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
+import { describeOnEmulators, newProjectId } from "../support/emulators.ts";
 import { projectFolder } from "../support/folder.ts";
 
 const FILES = { roster: "status: 192.0.2.1\nweb-1: 192.0.2.2\n" };
@@ -56,4 +57,17 @@ test("a VM cannot take the name of a roster host, even as a project's first comm
 test("one emulator without the other is refused, since the other would be the real service", async () => {
   const project = projectFolder(FILES, { FIRESTORE_EMULATOR_HOST: "127.0.0.1:1", PUBSUB_EMULATOR_HOST: undefined });
   expect((await project.seaspray("push", "--project", "demo-x")).stderr).toContain("half-emulated");
+});
+
+describeOnEmulators("a job that is stored but cannot be published", () => {
+  test("is not reported as failed, since the tick will run it", async () => {
+    const project = projectFolder({ roster: "a: 127.0.0.1", ".seaspray/secrets/seaspray-ssh-key": "unused" });
+    const withoutTopics = ["--project", newProjectId()];
+    await project.json("push", ...withoutTopics);
+    expect(await project.seaspray(...withoutTopics, "*", "test.ping", "--async")).toEqual({
+      code: 0,
+      stdout: expect.stringContaining("job ID"),
+      stderr: expect.stringMatching(/^.*waits for a tick.*\n$/),
+    });
+  });
 });
