@@ -17,6 +17,7 @@ test.concurrent.each([
   [["db* and not L@web-1", "--preview-target", "--out=json"], 0, /^\[\]\n$/],
   [["ops@web-1", "test.ping", "--async"], 2, /No host matches the target "ops@web-1"/],
   [["192.0.2.9", "schedule.add", "a", "function=test.ping", "days=1"], 2, /No host matches/],
+  [["-L", "web-1,wbe-2", "test.ping", "--async"], 0, /not in the roster: wbe-2/],
   [["*", "tset.ping"], 20, /'tset.ping' is not available[^]*"test.ping"/],
   [["*", "test.ping", "--async", "--user", "ops"], 64, /--user has no effect/],
   [["-L", "status", "--preview-target"], 0, /^- status\n$/],

@@ -2,9 +2,11 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { Command } from "commander";
+import { difference } from "es-toolkit";
 import type { FunctionCall } from "../../engine/context.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { shownPath } from "../../fleet/config-files.ts";
+import type { Services } from "../../fleet/fleet.ts";
 import { hostNamedBy } from "../../fleet/roster/roster.ts";
 import { selectHosts, type Target } from "../../fleet/select-hosts.ts";
 import type { JobRequest } from "../../jobs/draft-job.ts";
@@ -64,6 +66,7 @@ export async function run(words: string[]): Promise<number> {
   };
   const job = await submit(request, workspace);
   if (!job) return EXIT.hostFailed;
+  warnOfUnlisted(job, services);
   if (flags.async) {
     console.log(`Executed command with job ID: ${job.jid}`);
     return EXIT.ok;
@@ -72,6 +75,11 @@ export async function run(words: string[]): Promise<number> {
   const note = code === EXIT.ok ? scheduleNote(call, kind) : undefined;
   if (note) console.error(note);
   return code;
+}
+
+function warnOfUnlisted({ target, hosts }: JobRecord, { log }: Services): void {
+  const unlisted = Array.isArray(target) ? difference(target, hosts) : [];
+  if (unlisted.length > 0) log("warning", `Left out, as they are not in the roster: ${unlisted.join(", ")}`);
 }
 
 async function askPassword(): Promise<string> {
