@@ -1,9 +1,11 @@
+import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
 import { describeOnEmulators, newProjectId } from "../support/emulators.ts";
-import { projectFolder } from "../support/folder.ts";
+import { PATIENTLY, projectFolder } from "../support/folder.ts";
 
 const FILES = { roster: "status: 192.0.2.1\nweb-1: 192.0.2.2\n" };
+const PROFILES = "vm: {project: p, image: debian-12, size: e2-small, location: us-central1-a}";
 
 test.concurrent.each([
   [["--version"], 0, /^seaspray \d+\.\d+\.\d+\n$/],
@@ -44,15 +46,24 @@ test("a broken roster is named by file and line", async () => {
 });
 
 test("a VM cannot take the name of a roster host, even as a project's first command", async () => {
-  const profiles = "vm: {project: p, image: debian-12, size: e2-small, location: us-central1-a}";
   const simulator = await ComputeSimulator.start({ bootMilliseconds: 0, latencyMilliseconds: 0 });
   onTestFinished(() => simulator.stop());
   const project = projectFolder(
-    { ...FILES, "cloud.profiles": profiles },
+    { ...FILES, "cloud.profiles": PROFILES },
     { COMPUTE_EMULATOR_HOST: simulator.endpoint },
   );
   expect((await project.seaspray("cloud", "-p", "vm", "web-1")).stdout).toContain("web-1 already exists");
   expect(simulator.calls).toEqual([]);
+});
+
+test("Ctrl-C while a VM boots says that it is left behind", async () => {
+  const simulator = await ComputeSimulator.start({ bootMilliseconds: 600_000, latencyMilliseconds: 0 });
+  onTestFinished(() => simulator.stop());
+  const project = projectFolder({ "cloud.profiles": PROFILES }, { COMPUTE_EMULATOR_HOST: simulator.endpoint });
+  const command = project.start("cloud", "-p", "vm", "vm-1");
+  await expect.poll(() => simulator.vms.size, PATIENTLY).toBe(1);
+  command.kill("SIGINT");
+  expect(await text(command.stderr)).toContain("may exist, and be billed");
 });
 
 test("one emulator without the other is refused, since the other would be the real service", async () => {

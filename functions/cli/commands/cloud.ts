@@ -27,6 +27,12 @@ type Order = Pick<RequestRecord, "action" | "profile" | "names">;
 
 const POLL_MILLISECONDS = 500;
 
+const UNFINISHED = {
+  local:
+    'note: These VMs may exist, and be billed. "seaspray serve" carries on, and "seaspray cloud -d" destroys them.',
+  cloud: "note: The project's functions carry on with this request.",
+};
+
 export async function run(words: string[]): Promise<number> {
   const command = newCommand("seaspray cloud")
     .description("Creates VMs on Compute Engine from a profile and applies their states, or destroys them.")
@@ -53,6 +59,7 @@ export async function run(words: string[]): Promise<number> {
   if (kind === "local") await services.bus.drain();
 
   new Printer(flags, config.options).print(new Dict(tasks.map((task) => [task.name, describe(task)])));
+  if (!tasks.every(hasOutcome)) console.error(UNFINISHED[kind]);
   if (signal.aborted) return EXIT.interrupted;
   return tasks.every(({ status }) => status === "created" || status === "destroyed") ? EXIT.ok : EXIT.error;
 }
