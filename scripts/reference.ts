@@ -1,19 +1,24 @@
 import { groupBy } from "es-toolkit";
+import { globalArguments } from "../functions/engine/global-arguments.ts";
 import { catalog } from "../functions/modules/registry.ts";
-import { type Documented, parametersOf } from "../functions/modules/sys/parameters.ts";
+import { type Documented, type Parameter, parametersOf } from "../functions/modules/sys/parameters.ts";
 
 const GENERATED = "Generated from the schemas in `functions/modules/` by `npm run generate`.";
 
-const STATES_INTRODUCTION = `Every state also takes the requisites and global arguments of [the language](language.md). An argument listed as
-refused is one that Salt honours and Seaspray does not: giving it is an error. Any other unknown argument gets a warning.`;
+const STATES_INTRODUCTION = `An argument listed as refused is one that Salt honours and Seaspray does not: giving it is an error. Any other unknown
+argument gets a warning. Every state also takes \`names\`, \`order\`, \`use\`, the requisites, and these:`;
 
 const FUNCTIONS_INTRODUCTION = `Each can be called from the command line, from a job message, and from a template as \`salt['module.function']\`.
 Arguments are listed in their positional order. The \`schedule\` functions are in [schedules](schedules.md).`;
 
 /** The module reference, by path. */
 export function referencePages(): [path: string, text: string][] {
+  const globals = parametersOf({ args: globalArguments }).filter(({ description }) => description !== "");
   return [
-    ["docs/states.md", page("State functions", STATES_INTRODUCTION, [...catalog.states.values()])],
+    [
+      "docs/states.md",
+      page("State functions", `${STATES_INTRODUCTION}\n\n${table(globals)}`, [...catalog.states.values()]),
+    ],
     ["docs/functions.md", page("Execution functions", FUNCTIONS_INTRODUCTION, [...catalog.functions.values()])],
   ];
 }
@@ -27,14 +32,19 @@ function page(title: string, introduction: string, items: Documented[]): string 
 }
 
 function entry(item: Documented): string[] {
-  const rows = parametersOf(item).map(({ name, usual, description }) => {
-    const shown = usual === "" || usual === "required" ? usual : `\`${usual}\``;
-    return `| ${[`\`${name}\``, shown, description].map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
-  });
+  const parameters = parametersOf(item);
   return [
     `### ${item.name}`,
     item.summary,
-    ...(rows.length > 0 ? [["| Argument | Default | Meaning |", "| --- | --- | --- |", ...rows].join("\n")] : []),
+    ...(parameters.length > 0 ? [table(parameters)] : []),
     ...(item.unsupported?.length ? [`Refused: ${item.unsupported.map((name) => `\`${name}\``).join(", ")}.`] : []),
   ];
+}
+
+function table(parameters: readonly Parameter[]): string {
+  const rows = parameters.map(({ name, usual, description }) => {
+    const shown = usual === "" || usual === "required" ? usual : `\`${usual}\``;
+    return `| ${[`\`${name}\``, shown, description].map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  });
+  return ["| Argument | Default | Meaning |", "| --- | --- | --- |", ...rows].join("\n");
 }

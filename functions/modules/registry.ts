@@ -1,3 +1,4 @@
+import type { StateFunction } from "../engine/define-state.ts";
 import { type Catalog, validateStates, type Validation } from "../engine/validate.ts";
 import type { FileTree } from "../ports/file-tree.ts";
 import type { LowState } from "../sls/inputs.ts";
@@ -11,6 +12,14 @@ import { mineFunctions } from "./mine/functions.ts";
 import { loadOwnModules } from "./own-modules.ts";
 import { stateFunctions } from "./state/functions.ts";
 import { rawShell, sysFunctions } from "./sys/functions.ts";
+
+/** Salt runs no command for these, so the global `runas` reaches only their guards there too. */
+const RUNS_NO_COMMAND = /^(file|test|ini|host|environ|ssh_auth|mysql_\w+)\./;
+
+const builtIn = [core, databases, files, software, system].map((section) => ({
+  ...section,
+  states: section.states.map(refusingRunas),
+}));
 
 /** Everything built in that a tree or a caller can name. */
 export const catalog = catalogWith({ states: [], functions: [] });
@@ -28,7 +37,7 @@ function catalogWith(own: Section): Catalog {
     states: [],
     functions: [...stateFunctions(() => whole), ...sysFunctions(() => whole), ...mineFunctions, rawShell],
   };
-  const sections: Section[] = [core, databases, files, software, system, general, own];
+  const sections: Section[] = [...builtIn, general, own];
   const whole: Catalog = {
     states: byName(sections.flatMap(({ states }) => states)),
     functions: byName(sections.flatMap(({ functions }) => functions)),
@@ -39,6 +48,13 @@ function catalogWith(own: Section): Catalog {
 /** What a state run checks before it applies anything. It needs no host. */
 export function checkStates(lowStates: readonly LowState[]): Validation {
   return validateStates(lowStates, catalog);
+}
+
+/** In Salt `runas` applies to every command of a state. Where we cannot do that, running them as root would be wrong. */
+function refusingRunas(state: StateFunction): StateFunction {
+  const { name, args, unsupported = [] } = state;
+  if ("runas" in args.shape || RUNS_NO_COMMAND.test(name)) return state;
+  return { ...state, unsupported: [...new Set([...unsupported, "runas"])] };
 }
 
 function byName<Item extends { name: string }>(items: readonly Item[]): ReadonlyMap<string, Item> {

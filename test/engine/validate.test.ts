@@ -11,6 +11,7 @@ test.each([
   ["file.managed:; template: mako", '"template"', "jinja"],
   ["file.managed:; check_cmd: visudo -cf; runas: ops", '"runas"', "check_cmd"],
   ["pkg.installed:; pkg_verify: True", '"pkg_verify"', "does not support"],
+  ["git.latest:; target: /srv/a; runas: ops", '"runas"', "does not support"],
   ["cmd.run:; env: [A=b]", '"env"', "mapping"],
   ["test.nop:; provider: yum", '"provider"', "does not support"],
   ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],

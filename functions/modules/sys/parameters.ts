@@ -18,7 +18,7 @@ export interface Parameter {
 }
 
 /** Read from the same schema that validates a call. */
-export function parametersOf({ args }: Documented): Parameter[] {
+export function parametersOf({ args }: Pick<Documented, "args">): Parameter[] {
   return Object.entries(args.shape as Record<string, z.ZodType>).map(([name, schema]) => {
     const omitted = schema.safeParse(undefined);
     return {
