@@ -1,7 +1,6 @@
 import type { StateFunction } from "../engine/define-state.ts";
-import { type Catalog, validateStates, type Validation } from "../engine/validate.ts";
+import type { Catalog } from "../engine/validate.ts";
 import type { FileTree } from "../ports/file-tree.ts";
-import type { LowState } from "../sls/inputs.ts";
 import { core } from "./catalog/core.ts";
 import { databases } from "./catalog/databases.ts";
 import { files } from "./catalog/files.ts";
@@ -43,11 +42,6 @@ function catalogWith(own: Section): Catalog {
     functions: byName(sections.flatMap(({ functions }) => functions)),
   };
   return whole;
-}
-
-/** What a state run checks before it applies anything. It needs no host. */
-export function checkStates(lowStates: readonly LowState[]): Validation {
-  return validateStates(lowStates, catalog);
 }
 
 /** In Salt `runas` applies to every command of a state. Where we cannot do that, running them as root would be wrong. */

@@ -49,7 +49,7 @@ describeOnEmulators("npm run emulate", () => {
         stdio: ["ignore", "pipe", "inherit"],
       });
       onTestFinished(() => {
-        if (emulate.exitCode === null && emulate.signalCode === null) process.kill(-emulate.pid, "SIGKILL");
+        if (emulate.exitCode === null && emulate.signalCode === null) process.kill(-Number(emulate.pid), "SIGKILL");
         rmSync(join(ROOT, ".seaspray/emulate-test"), { recursive: true, force: true });
       });
       const ready = new Promise((resolve) =>
@@ -73,7 +73,7 @@ describeOnEmulators("npm run emulate", () => {
 
       const started = descendants(emulate.pid);
       expect(started.length).toBeGreaterThan(5);
-      process.kill(-emulate.pid, "SIGINT");
+      process.kill(-Number(emulate.pid), "SIGINT");
       await expect.poll(() => processes().filter(({ pid }) => started.includes(pid)), PATIENTLY).toEqual([]);
     },
   );
