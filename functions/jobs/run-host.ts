@@ -1,4 +1,5 @@
 import type { Services } from "../fleet/fleet.ts";
+import { endpointName } from "../fleet/host-keys.ts";
 import type { JobRecord, RunRecord } from "../ports/records.ts";
 import { key, type Key, remove, replace, type Stored, update, type Write } from "../ports/store.ts";
 import { admit, HOST_GONE, isSameMachine, lockOf, superseded } from "./admission.ts";
@@ -64,9 +65,13 @@ async function runClaimed(
   signal: AbortSignal,
   services: Services,
 ): Promise<RunOutcome | undefined> {
+  let endpoint: string | undefined;
   const readHost = async (): Promise<Stored<"hosts"> | undefined> => {
     const stored = await services.store.get(key("hosts", run.host));
-    return stored && isSameMachine(job, stored.data) ? stored : undefined;
+    if (!stored || !isSameMachine(job, stored.data)) return undefined;
+    // If the roster moves the ID during the run, what was learnt is not about its new machine.
+    endpoint ??= endpointName(stored.data);
+    return endpoint === endpointName(stored.data) ? stored : undefined;
   };
   // Read under the lock, so that it shows every state run before this one.
   let host = await readHost();

@@ -164,6 +164,16 @@ describe("one state run at a time", () => {
     expect(read(world, "h1", "motd")).toBe("good\n");
   });
 
+  test("what a run learns is not stored for another machine that has taken its ID meanwhile", async () => {
+    const world = await newWorld({ hosts: ["h1"], files: HOLD });
+    const release = await holdHost(world);
+    await world.push({ roster: "h1: 192.0.2.1" });
+    await release();
+    const { address, grains, hostKey, applied } = await world.get("hosts", "h1");
+    expect([address, grains, hostKey, applied]).toEqual(["192.0.2.1", undefined, undefined, undefined]);
+    expect(await world.all("runs")).toMatchObject([{ status: "succeeded" }]);
+  });
+
   test("a run stopped at its deadline is recorded as interrupted, and frees the host", async () => {
     const world = await newWorld({ hosts: ["h1"], files: HOLD });
     const deadline = new AbortController();
