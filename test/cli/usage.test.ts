@@ -20,6 +20,7 @@ test.concurrent.each([
   [["ops@web-1", "test.ping", "--async"], 2, /No host matches the target "ops@web-1"/],
   [["192.0.2.9", "schedule.add", "a", "function=test.ping", "days=1"], 2, /No host matches/],
   [["-L", "web-1,wbe-2", "test.ping", "--async"], 0, /not in the roster: wbe-2/],
+  [["*", "test.ping", "--async", "--max-procs", "1"], 64, /--max-procs has no effect/],
   [["*", "tset.ping"], 20, /'tset.ping' is not available[^]*"test.ping"/],
   [["*", "test.ping", "--async", "--user", "ops"], 64, /--user has no effect/],
   [["-L", "status", "--preview-target"], 0, /^- status\n$/],

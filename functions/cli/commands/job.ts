@@ -48,7 +48,7 @@ export async function run(words: string[]): Promise<number> {
   }
 
   const direct = kind === "local" && !flags.async;
-  if (!direct) refuseLoginFlags(command);
+  if (!direct) refuseDirectFlags(command);
   const call = callOf(rest, flags);
   const request: JobRequest = {
     id: `command:${randomUUID()}`,
@@ -105,17 +105,18 @@ async function preview(target: Target, flags: JobFlags, { services, config }: Wo
   return (await selectHosts(target, hosts, await services.fleet.currentRevision(), services)).hosts;
 }
 
-/** A job that another process runs logs in as that process is set up to. */
-function refuseLoginFlags(command: Command): void {
+/** A job that another process runs logs in as that process is set up to, and on all of its hosts at once. */
+function refuseDirectFlags(command: Command): void {
   const names = withLoginFlags(new Command())
     .options.map((option) => option.attributeName())
-    .concat("askpass");
+    .concat("askpass", "maxProcs");
   const given = command.options.find(
     (option) =>
       names.includes(option.attributeName()) && command.getOptionValueSource(option.attributeName()) === "cli",
   );
-  if (given)
-    throw usageError(`${given.long} has no effect on a job that serve or the cloud runs.`, "Put it in the roster.");
+  if (!given) return;
+  const fix = given.attributeName() === "maxProcs" ? "Target fewer hosts at a time." : "Put it in the roster.";
+  throw usageError(`${given.long} has no effect on a job that serve or the cloud runs.`, fix);
 }
 
 async function submit(request: JobRequest, { services, config, kind }: Workspace): Promise<JobRecord | undefined> {
