@@ -282,7 +282,7 @@ describe("what is stored", () => {
     const world = await newWorld({ hosts: ["h1"], files: { ...motd("hi"), ...pillar } });
     expect(JSON.stringify(await world.job("*", "state.apply"))).toMatch(/^(?!.*MARKER).*Pillar failed/);
     const [run] = await world.all("runs");
-    expect(String(await readReturn(run, () => world.services.fleet.vault()))).toContain("db.sls:1");
+    expect(JSON.stringify(await readReturn(run, () => world.services.fleet.vault()))).toContain("db.sls:1");
   });
 
   test("hides the keywords that modules take their credentials in", async () => {
