@@ -95,7 +95,12 @@ export class Facts implements FactReader {
   }
 }
 
+/** The parts of a command's output, each of which ended in `terminator`. A NUL lets them hold any path. */
+export function partsOf(output: Buffer | string, terminator = "\0"): string[] {
+  return output.toString().split(terminator).slice(0, -1);
+}
+
 /** The lines of a command's output, each of which ended in a newline. */
 export function linesOf(output: Buffer | string): string[] {
-  return output.toString().split("\n").slice(0, -1);
+  return partsOf(output, "\n");
 }

@@ -54,6 +54,8 @@ export async function insertVm(task: VmTask, spec: InstanceSpec): Promise<Instan
   const requestId = uuidOf("insert", task.label, task.name);
   await task
     .compute((compute) => compute.insert(spec, requestId))
+    // Noted at once, so that a VM which cannot be read back is still known to exist.
+    .then(() => task.reached("inserted"))
     .catch((error: unknown) => {
       if (!(error instanceof ComputeError && error.kind === "exists")) throw error;
     });

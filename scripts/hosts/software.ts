@@ -9,6 +9,8 @@ export const SOFTWARE_TOOLS = [
   "python3-venv",
   "openrc",
   "procps",
+  "firewalld",
+  "netbase",
 ];
 
 /** The image on which the database modules are tested. Neither server is started. */

@@ -3,9 +3,9 @@ import { type Command, sh } from "../../functions/ssh/command.ts";
 import { buildOnce, CACHE, ensureSandboxImage, installInto, sandboxUnavailable, succeeds } from "./sandbox-image.ts";
 
 /** The number changes with the recipe, so that an older image is not taken for this one. */
-const IMAGE = join(CACHE, "vm-bookworm-3");
+const IMAGE = join(CACHE, "vm-bookworm-4");
 const BOOT = ["systemd-sysv", "udev", "dbus", "linux-image-cloud-amd64", "tiny-initramfs"];
-const TOOLS = ["kmod", "procps", "cron", "locales", "tzdata", "e2fsprogs", "firewalld", "netbase"];
+const TOOLS = ["kmod", "procps", "cron", "locales", "tzdata", "e2fsprogs"];
 const BOOT_SECONDS = 400;
 
 /** Why this machine cannot run the VM, if it cannot. */

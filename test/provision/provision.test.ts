@@ -6,7 +6,7 @@ import { GoogleCompute } from "../../functions/adapters/google-compute.ts";
 import { readConfig } from "../../functions/fleet/config.ts";
 import { FolderFleet } from "../../functions/fleet/folder-fleet.ts";
 import { TOPICS } from "../../functions/ports/bus.ts";
-import { rateLimited } from "../../scripts/compute/api-error.ts";
+import { ApiError, rateLimited } from "../../scripts/compute/api-error.ts";
 import { ComputeSimulator } from "../../scripts/compute/simulator.ts";
 import { startDemoHost } from "../../scripts/hosts/demo-host.ts";
 import { projectFolder } from "../support/folder.ts";
@@ -136,6 +136,19 @@ describe("create", () => {
       { tag: "salt/cloud/vm-2/failed", data: { cause: expect.stringContaining("EXHAUSTED") } },
     ]);
     expect([vms(), (await world.all("hosts")).map(({ id }) => id)]).toEqual([["vm-1"], ["vm-1"]]);
+  });
+
+  test("keeps the record of a VM that it made and cannot read, so that a destroy finds it", async () => {
+    const { vms } = await setUp();
+    const denied = {
+      kind: "get",
+      error: new ApiError(403, "forbidden", "Required 'compute.instances.get' permission"),
+    };
+    simulator.faults.calls.push(denied, { ...denied });
+    await send("r", "create", ["vm-1"]);
+    expect(answers("r")).toMatchObject([{ data: { cause: expect.stringContaining("could not be deleted") } }]);
+    await send("d", "destroy", ["vm-1"]);
+    expect(vms()).toEqual([]);
   });
 
   test("deletes a VM that fails its states", async () => {

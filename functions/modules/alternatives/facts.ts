@@ -1,4 +1,4 @@
-import { defineFact } from "../../engine/facts.ts";
+import { defineFact, partsOf } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
 
 /** One link group, such as `editor`. */
@@ -17,17 +17,13 @@ export const alternativesFact = defineFact<Alternatives>({
       printf '\0'
     done`,
   parse: (output) =>
-    output
-      .toString()
-      .split("\0")
-      .slice(0, -1)
-      .map((entry) => {
-        const [current, heading = ""] = entry.split("\n");
-        const choices = entry.matchAll(/^(\/.*) - (?:family \S+ )?priority (-?\d+)$/gm);
-        return {
-          current: current || undefined,
-          isAuto: / - (auto mode|status is auto\.)$/.test(heading),
-          priorities: new Map(Array.from(choices, ([, path = "", priority]) => [path, Number(priority)])),
-        };
-      }),
+    partsOf(output).map((entry) => {
+      const [current, heading = ""] = entry.split("\n");
+      const choices = entry.matchAll(/^(\/.*) - (?:family \S+ )?priority (-?\d+)$/gm);
+      return {
+        current: current || undefined,
+        isAuto: / - (auto mode|status is auto\.)$/.test(heading),
+        priorities: new Map(Array.from(choices, ([, path = "", priority]) => [path, Number(priority)])),
+      };
+    }),
 });

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { dict, text, truthy } from "../../engine/arguments.ts";
 import { defineState } from "../../engine/define-state.ts";
-import { defineFact } from "../../engine/facts.ts";
+import { defineFact, partsOf } from "../../engine/facts.ts";
 import { changing, reasonOf, reporting } from "../../engine/plan.ts";
 import { allOf, sh } from "../../ssh/command.ts";
 import { ENVIRONMENT_FILE } from "../../ssh/framed-shell.ts";
@@ -12,12 +12,7 @@ import { fail } from "../fail.ts";
 const variableFact = defineFact<string | null>({
   describe: (name) => `read the variable ${name}`,
   ask: (names) => sh`for _name in ${names}; do printenv "$_name"; printf '\0'; done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split("\0")
-      .slice(0, -1)
-      .map((line) => (line ? line.slice(0, -1) : null)),
+  parse: (output) => partsOf(output).map((line) => (line ? line.slice(0, -1) : null)),
 });
 
 export const setenv = defineState("environ.setenv", {

@@ -1,4 +1,4 @@
-import { defineFact, type Fact, type FactReader, linesOf } from "../../engine/facts.ts";
+import { defineFact, type Fact, type FactReader, linesOf, partsOf } from "../../engine/facts.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { sh } from "../../ssh/command.ts";
 import { digestFact } from "./facts.ts";
@@ -13,11 +13,7 @@ const bytesFact = defineFact<Buffer | undefined>({
       else printf '!'; fi; printf ,
     done`,
   parse: (output) =>
-    output
-      .toString()
-      .split(",")
-      .slice(0, -1)
-      .map((encoded) => (encoded === "!" ? undefined : Buffer.from(encoded, "base64"))),
+    partsOf(output, ",").map((encoded) => (encoded === "!" ? undefined : Buffer.from(encoded, "base64"))),
 });
 
 /** All of a regular file, and undefined for anything else. */
@@ -32,12 +28,7 @@ export async function readFile(path: string, host: FactReader): Promise<Buffer |
 export const linkTargetFact = defineFact<string | undefined>({
   describe: (path) => `read the symlink ${path}`,
   ask: (paths) => sh`for path in ${paths}; do [ ! -L "$path" ] || readlink -- "$path" || exit; printf '\0'; done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split("\0")
-      .slice(0, -1)
-      .map((line) => line.slice(0, -1) || undefined),
+  parse: (output) => partsOf(output).map((line) => line.slice(0, -1) || undefined),
 });
 
 /** By the number of hexadecimal digits that each gives. */

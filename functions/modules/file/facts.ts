@@ -1,4 +1,4 @@
-import { defineFact, type FactKind, type FactReader, linesOf } from "../../engine/facts.ts";
+import { defineFact, type FactKind, type FactReader, linesOf, partsOf } from "../../engine/facts.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 
 export interface Attributes {
@@ -68,12 +68,7 @@ export const headFact = defineFact<Buffer>({
   ask: (paths) => sh`for path in ${paths}; do
       [ -r "$path" ] || exit; head -c ${String(MAX_DIFF_BYTES + 1)} -- "$path" | base64; printf ,
     done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split(",")
-      .slice(0, -1)
-      .map((encoded) => Buffer.from(encoded, "base64")),
+  parse: (output) => partsOf(output, ",").map((encoded) => Buffer.from(encoded, "base64")),
 });
 
 /** The fields of an account's entry, or undefined if there is none. */

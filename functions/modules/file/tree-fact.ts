@@ -1,4 +1,4 @@
-import { defineFact } from "../../engine/facts.ts";
+import { defineFact, partsOf } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
 import type { Attributes } from "./facts.ts";
 
@@ -26,12 +26,7 @@ export const treeFact = defineFact<Entry[]>({
       [ ! -d "$path" ] || (cd -- "$path" && find . -mindepth 1 -exec stat -c '//%f %u %g %n' {} +) || exit
       printf '\0'
     done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split("\0")
-      .slice(0, -1)
-      .map((listing) => listing.split("//").slice(1).map(parseEntry)),
+  parse: (output) => partsOf(output).map((listing) => listing.split("//").slice(1).map(parseEntry)),
 });
 
 function parseEntry(record: string): Entry {

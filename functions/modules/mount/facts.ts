@@ -1,4 +1,4 @@
-import { defineFact, type FactReader, linesOf } from "../../engine/facts.ts";
+import { defineFact, type FactReader, linesOf, partsOf } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
 
 export interface Mount {
@@ -29,7 +29,7 @@ export const realPathFact = defineFact<string>({
   describe: (path) => `resolve ${path}`,
   ask: (paths) =>
     sh`for path in ${paths}; do printf '%s\0' "$(readlink -f -- "$path" 2>/dev/null || printf %s "$path")"; done`,
-  parse: (output) => output.toString().split("\0").slice(0, -1),
+  parse: (output) => partsOf(output),
 });
 
 /** What a device comes to, however it is named: by label, through a symlink, or as the file behind a loop device. */
@@ -41,7 +41,7 @@ export const deviceFact = defineFact<string>({
       case $device in //*) ;; /*) device=$(readlink -f -- "$device" || printf %s "$device") ;; esac
       printf '%s\0' "\${device%/}"
     done`,
-  parse: (output) => output.toString().split("\0").slice(0, -1),
+  parse: (output) => partsOf(output),
 });
 
 /** The device and inode of a path. A bind mount and its source have the same. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { text } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
-import { defineFact, type FactReader, linesOf } from "../../engine/facts.ts";
+import { defineFact, type FactReader, linesOf, partsOf } from "../../engine/facts.ts";
 import type { Action } from "../../engine/plan.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { type Command, sh } from "../../ssh/command.ts";
@@ -90,7 +90,7 @@ export function tableOf(output: string | Buffer): string[][] {
 const answerFact = defineFact<string[][]>({
   describe: () => "ask the MySQL server",
   ask: (inputs) => sh`for input in ${inputs}; do printf %s "$input" | ${CLIENT} || exit; printf '\0'; done`,
-  parse: (output) => output.toString().split("\0").slice(0, -1).map(tableOf),
+  parse: (output) => partsOf(output).map(tableOf),
 });
 
 export async function select(connection: Connection, sql: string, host: FactReader): Promise<string[][]> {

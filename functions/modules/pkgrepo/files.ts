@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { dirname } from "node:path/posix";
-import { defineFact, type Fact } from "../../engine/facts.ts";
+import { defineFact, type Fact, partsOf } from "../../engine/facts.ts";
 import type { Action } from "../../engine/plan.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 import type { Attributes } from "../file/facts.ts";
@@ -22,7 +22,7 @@ export function defineFilesFact(globs: Command): Fact<RepositoryFile[]> {
         [ -f "$path" ] || continue
         printf '%s\n' "$path"; stat -L -c '%u %g %a' "$path"; tr -d '\0' <"$path" || exit; printf '\0'
       done`,
-    parse: (output) => [output.toString().split("\0").slice(0, -1).map(fileOf)],
+    parse: (output) => [partsOf(output).map(fileOf)],
   })();
 }
 

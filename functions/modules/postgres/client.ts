@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import type { CallContext } from "../../engine/context.ts";
-import { defineFact, type FactReader } from "../../engine/facts.ts";
+import { defineFact, type FactReader, partsOf } from "../../engine/facts.ts";
 import type { Action } from "../../engine/plan.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { allOf, type Command, sh } from "../../ssh/command.ts";
@@ -97,7 +97,7 @@ const answerFact = defineFact<Row[]>({
         return sh`printf %s ${inputOf(connection, [asCsv(query)])} | ${psql(connection)} && printf '\0'`;
       }),
     ),
-  parse: (output) => output.toString().split("\0").slice(0, -1).map(rowsOf),
+  parse: (output) => partsOf(output).map(rowsOf),
 });
 
 export function select(connection: Connection, query: string, host: FactReader): Promise<Row[]> {

@@ -1,4 +1,4 @@
-import { defineFact, linesOf } from "../../engine/facts.ts";
+import { defineFact, linesOf, partsOf } from "../../engine/facts.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 import type { InitSystem, Status } from "./init-system.ts";
 
@@ -28,7 +28,7 @@ const statusFact = defineFact<Status>({
       [ "$(readlink "/run/systemd/system/$unit")" != /dev/null ] || echo RuntimeMasked=yes
       printf '\0'
     done`,
-  parse: (output) => output.toString().split("\0").slice(0, -1).map(statusOf),
+  parse: (output) => partsOf(output).map(statusOf),
 });
 
 function statusOf(entry: string): Status {

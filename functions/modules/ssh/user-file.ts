@@ -1,5 +1,5 @@
 import { basename, dirname, join, relative, resolve } from "node:path/posix";
-import { defineFact, type FactReader } from "../../engine/facts.ts";
+import { defineFact, type FactReader, partsOf } from "../../engine/facts.ts";
 import type { Action } from "../../engine/plan.ts";
 import { allOf, sh } from "../../ssh/command.ts";
 import { MAX_READ_BYTES } from "../file/content-facts.ts";
@@ -23,12 +23,7 @@ export interface UserFile {
 const realPathFact = defineFact<string>({
   describe: (path) => `resolve ${path}`,
   ask: (paths) => sh`for path in ${paths}; do readlink -f -- "$path"; printf '\0'; done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split("\0")
-      .slice(0, -1)
-      .map((line) => line.slice(0, -1)),
+  parse: (output) => partsOf(output).map((line) => line.slice(0, -1)),
 });
 
 /** Reads a file only if, once it is open, it is the very one that its path names with no symlink on the way. */
@@ -39,12 +34,7 @@ const pinnedFact = defineFact<Buffer>({
       [ "$(stat -c %d:%i "./\${path##*/}")" = "$(stat -L -c %d:%i /proc/self/fd/0)" ] &&
       head -c ${String(MAX_READ_BYTES + 1)} | base64 && printf ,
     ) || exit; done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split(",")
-      .slice(0, -1)
-      .map((encoded) => Buffer.from(encoded, "base64")),
+  parse: (output) => partsOf(output, ",").map((encoded) => Buffer.from(encoded, "base64")),
 });
 
 /** Undefined if there is no such user, or the file belongs in a home that is not there. */

@@ -3,7 +3,7 @@ import { anyValue, text } from "../../engine/arguments.ts";
 import { defineFunction } from "../../engine/define-function.ts";
 import { defineState } from "../../engine/define-state.ts";
 import { failureAmong, reasonOf, refusal, refusedAtApply, unchanged } from "../../engine/plan.ts";
-import { defineFact } from "../../engine/facts.ts";
+import { defineFact, partsOf } from "../../engine/facts.ts";
 import { sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
@@ -20,12 +20,7 @@ function pathOf(name: string): string {
 const liveFact = defineFact<string | undefined>({
   describe: (path) => `read ${path}`,
   ask: (paths) => sh`for path in ${paths}; do [ -f "$path" ] && printf = && cat "$path" 2>/dev/null; printf '\0'; done`,
-  parse: (output) =>
-    output
-      .toString()
-      .split("\0")
-      .slice(0, -1)
-      .map((entry) => (entry ? entry.slice(1).trimEnd() : undefined)),
+  parse: (output) => partsOf(output).map((entry) => (entry ? entry.slice(1).trimEnd() : undefined)),
 });
 
 /** The kernel separates fields with tabs, and people with spaces. */

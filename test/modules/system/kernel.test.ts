@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { missingOptions } from "../../../functions/modules/mount/options.ts";
 import { PATIENTLY } from "../../support/folder.ts";
 import { describeOnVm, useVm } from "../../support/vm.ts";
@@ -59,23 +59,6 @@ describeOnVm("a host with a kernel of its own", () => {
       want: 'LANG="C.UTF-8"\nLC_TIME=C',
     },
   ]);
-
-  describe("with firewalld", () => {
-    beforeAll(() =>
-      vm.exec(
-        "systemctl start firewalld; for try in $(seq 60); do firewall-cmd --state && exit; sleep 2; done; exit 1",
-      ),
-    );
-    const rule = "rule family=ipv4 source address=192.0.2.0/24 accept";
-    testConvergence(runner, [
-      {
-        state: `firewalld.present: [name: web, ports: [80/tcp], port_fwd: ['8080:80:tcp'], rich_rules: [${rule}], masquerade: True]`,
-        from: "[ ! -e /etc/firewalld/zones/web.xml ] || { rm /etc/firewalld/zones/web.xml; firewall-cmd --reload; }",
-        look: "grep -o '<[a-z-]*' /etc/firewalld/zones/web.xml | sort | xargs",
-        want: "< < < <accept <forward-port <masquerade <port <rule <source <zone",
-      },
-    ]);
-  });
 
   testFailures(runner, [
     ["sysctl.present: [name: no.such.key, value: 1]", "does not exist"],
