@@ -2,12 +2,28 @@ import { defineFact, linesOf } from "../../engine/facts.ts";
 import { allOf, type Command, sh } from "../../ssh/command.ts";
 import type { InstallOptions, Inventory, Offer, PackageManager, Target } from "./manager.ts";
 import { compareApk } from "./ordering.ts";
-import { defineFileVersionFact, patiently, when } from "./tools.ts";
+import { defineFileVersionFact, defineFlaggedFact, patiently, when } from "./tools.ts";
 
 const DATABASE = "/lib/apk/db/installed";
 
-const run = (words: readonly string[]): Command =>
-  patiently(sh`apk --no-progress ${words}`, "Unable to lock database: (Resource )?temporar");
+const WORLD = "/etc/apk/world";
+
+/** How apk sums up for as long as any package is broken, even one that the command left alone. It then exits with 1. */
+const BROKEN = "^[0-9]+ errors?;";
+const KEPT = "packages are not removed due to";
+
+/** apk gives two reasons for not doing its job on stdout alone, and after one of them it exits with 0. */
+function run(words: readonly (string | Command)[]): Command {
+  const command = sh`said=$(mktemp) || exit
+    apk --no-progress ${words} >"$said"; code=$?
+    if grep -q ${KEPT} "$said"; then cat "$said" >&2; code=1; fi
+    if grep -Eq ${BROKEN} "$said"; then echo 'The host has a broken package. Try "apk fix".' >&2; fi
+    rm -f "$said"; [ $code = 0 ]`;
+  return patiently(command, "Unable to lock database: (Resource )?temporar");
+}
+
+/** Without this, apk does not even read an unsigned index. */
+const trust = (options: InstallOptions): string[] => when(options.skip_verify, "--allow-untrusted");
 
 const pairsOf = (matches: Iterable<string[]>): Inventory =>
   new Map(Array.from(matches, ([, name = "", version = ""]) => [name, version]));
@@ -27,9 +43,9 @@ const providedFact = defineFact<boolean>({
   },
 });
 
-const offerFact = defineFact<Offer>({
+const offerFact = defineFlaggedFact<Offer>((flags) => ({
   describe: (name) => `look up ${name}`,
-  ask: (names) => sh`apk policy ${names}`,
+  ask: (names) => sh`apk ${flags} policy ${names}`,
   parse(output, names) {
     const policies = pairsOf(output.toString().matchAll(/^(\S+) policy:\n((?: .*\n)*)/gm));
     return names.map((name) => {
@@ -39,41 +55,47 @@ const offerFact = defineFact<Offer>({
       return { candidate: versions.at(-1), versions };
     });
   },
-});
+}));
 
-const upgradesFact = defineFact<Inventory>({
+const upgradesFact = defineFlaggedFact<Inventory>((flags) => ({
   describe: () => "list the upgrades",
-  ask: () => sh`apk upgrade --simulate`,
-  parse: (output) => [pairsOf(output.toString().matchAll(/ Upgrading (\S+) \(\S+ -> (\S+)\)/g))],
-});
+  ask: () =>
+    sh`plan=$(apk ${flags} upgrade --simulate) || printf '%s\n' "$plan" | grep -Eq ${BROKEN} && printf '%s\n' "$plan"`,
+  parse: (output) => [pairsOf(output.toString().matchAll(/ Upgrading ([^\s@]+)\S* \(\S+ -> (\S+)\)/g))],
+}));
+
+/** What is added replaces the package's entry in the world, and so lifts a pin, but must not drop a repository's tag. */
+function specOf({ name, version, choice, file }: Target): string | Command {
+  if (file) return file;
+  if (choice === "exact") return `${name}=${version}`;
+  return choice === "latest" ? sh`"$(grep -o ${`^${name}@[^=<>~]*`} ${WORLD} || echo ${name})"` : name;
+}
 
 function install(targets: readonly Target[], options: InstallOptions): Command {
-  const trust = when(options.skip_verify, "--allow-untrusted");
   const latest = targets.filter(({ choice }) => choice === "latest").map(({ name }) => name);
   const again = targets.filter(({ change }) => change === "reinstall").map(({ name }) => name);
-  const specs = targets.map(
-    ({ name, version, choice, file }) => file ?? (choice === "exact" ? `${name}=${version}` : name),
-  );
+  // Adding the version that is there already would only pin it, and no upgrade would reach it again.
+  const specs = targets.filter(({ change, file }) => file !== undefined || change !== "reinstall").map(specOf);
   const steps = [
     ["add", specs],
     ["upgrade", latest],
     ["fix", again],
   ] as const;
-  return allOf(steps.flatMap(([verb, words]) => (words.length > 0 ? [run([...trust, verb, ...words])] : [])));
+  return allOf(steps.flatMap(([verb, words]) => (words.length > 0 ? [run([...trust(options), verb, ...words])] : [])));
 }
 
 export const apk: PackageManager = {
   inventory: inventoryFact(),
   fileExtension: ".apk",
   isProvided: providedFact,
-  offer: (name) => offerFact(name),
-  upgrades: () => upgradesFact(),
+  offer: (name, options) => offerFact(trust(options), name),
+  upgrades: (options) => upgradesFact(trust(options)),
   versionOfFile: defineFileVersionFact(sh`tar -xzOf "$file" .PKGINFO | sed -n 's/^pkgver = //p'`),
   compare: compareApk,
   isName: (name) => /^\w[\w+.:-]*$/.test(name),
   normalize: (name) => name,
-  refresh: () => run(["update"]),
+  refresh: (options) => run([...trust(options), "update"]),
   install,
   remove: (packages, how) => run(["del", ...when(how === "purge", "--purge"), ...packages.map(({ name }) => name)]),
-  upgrade: () => run(["upgrade"]),
+  upgrade: (options) => run([...trust(options), "upgrade"]),
 };

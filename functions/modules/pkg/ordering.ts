@@ -57,11 +57,18 @@ export function compareRpm(left: string, right: string): number {
 /** In order, with "" for the end of the version. */
 const APK_SEGMENTS = ["_alpha", "_beta", "_pre", "_rc", "", "-r", "_cvs", "_svn", "_git", "_hg", "_p", "letter", "."];
 
+/** After a dot, leading zeros make a number smaller, as in a decimal fraction. */
+function apkNumberRanks(digits: string, isAfterDot: boolean): bigint[] {
+  const zeros = isAfterDot ? digits.search(/[^0]|$/) : 0;
+  return [-BigInt(zeros), BigInt(digits)];
+}
+
 export function compareApk(left: string, right: string): number {
   const kindOf = (segment: string): bigint => BigInt(APK_SEGMENTS.indexOf(segment));
   const ranks = (version: string): Rank[] =>
-    Array.from(`.${version}`.matchAll(/(\.|_[a-z]+|-r)(\d*)|[a-z]/g)).flatMap(([letter, mark, digits = ""]) =>
-      mark ? [kindOf(mark), BigInt(digits)] : [kindOf("letter"), letter],
+    Array.from(`.${version}`.matchAll(/(\.|_[a-z]+|-r)(\d*)|[a-z]/g)).flatMap(
+      ({ 0: letter, 1: mark, 2: digits = "", index }) =>
+        mark ? [kindOf(mark), ...apkNumberRanks(digits, mark === "." && index > 0)] : [kindOf("letter"), letter],
     );
   return compareRanks(ranks(left), ranks(right), kindOf(""));
 }
