@@ -63,7 +63,9 @@ export function tagOf({
   name,
   function: fun,
 }: Pick<LowState, "module" | "id" | "name" | "function">): string {
-  return [module, id, str(name), fun].join("_|-");
+  // Tags are printed and stored, and git.latest's name is a URL that may hold a login.
+  const shown = str(name).replace(/^(https?:\/\/)[^\s/]*@/, "$1<redacted>@");
+  return [module, id, shown, fun].join("_|-");
 }
 
 class StateCheck {

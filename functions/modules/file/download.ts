@@ -13,7 +13,8 @@ export const withoutCredentials = (url: string): string => url.replace(/^(https?
 /**
  * Prints what is at a URL. The host fetches it, as under Salt: it may be alone in reaching the server, and it must not
  * be able to make us fetch from our own network. Every supported platform has one of these four programs. The last two
- * take the URL only as an argument, so they are given none that holds a password.
+ * take the URL only as an argument, so they are given none that holds a password. GNU wget's messages show the
+ * URL's user, which may be a token.
  */
 export function download({ url, verifySsl }: Download): Action {
   const { href, username, password } = URL.canParse(url)
@@ -24,7 +25,8 @@ export function download({ url, verifySsl }: Download): Action {
     if command -v curl >/dev/null; then
       printf 'url = "%s"\n' "$url" | curl -fsSLg ${lax("-k")} --connect-timeout 30 --speed-time 120 -K -
     elif wget --version 2>/dev/null | grep -q GNU; then
-      printf '%s\n' "$url" | wget -nv ${lax("--no-check-certificate")} -T 120 -t 1 -O - -i -
+      { said=$(printf '%s\n' "$url" | wget -nv ${lax("--no-check-certificate")} -T 120 -t 1 -O - -i - 2>&1 >&4); } 4>&1 ||
+        ! printf '%s\n' "$said" | sed 's|://[^/]*@|://<redacted>@|g' >&2
     elif ${username || password ? sh`true` : sh`false`}; then
       ! echo 'A URL with a password needs curl or GNU wget on the host.' >&2
     elif command -v wget >/dev/null; then
