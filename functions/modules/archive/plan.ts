@@ -1,4 +1,4 @@
-import { join } from "node:path/posix";
+import { dirname, join } from "node:path/posix";
 import type { FactReader } from "../../engine/facts.ts";
 import { type Action, failureAmong, type Plan, reasonOf, refusal, type Report, unchanged } from "../../engine/plan.ts";
 import { allOf, sh } from "../../ssh/command.ts";
@@ -35,6 +35,8 @@ export interface Job {
 interface Survey {
   names: string[];
   top: Member[];
+  /** Those of `top` that the target has. */
+  occupied: Member[];
   lacksFiles: boolean;
   mistyped: Member[];
   /** The paths that the owner is set on, with all that is in them. */
@@ -69,9 +71,17 @@ export async function surveyTarget(
     top,
     owned,
     lacksFiles: found.some(({ at }) => !exists(at)),
-    mistyped: mistyped.map(({ member }) => member),
+    occupied: found.filter(({ member, at }) => exists(at) && !member.path.includes("/")).map(({ member }) => member),
+    mistyped: outermost(mistyped.map(({ member }) => member)),
     hasWrongOwner: attributes.flat().some((it) => changesOf(unmet(owner, it)).size > 0),
   };
+}
+
+/** What lies below a symlink is somewhere else, and must not be removed through it. */
+function outermost(members: Member[]): Member[] {
+  const paths = new Set(members.map(({ path }) => path));
+  const isInside = (path: string): boolean => path !== "." && (paths.has(path) || isInside(dirname(path)));
+  return members.filter(({ path }) => !isInside(dirname(path)));
 }
 
 export function planArchive(given: Arguments, job: Job): Plan {
@@ -127,7 +137,9 @@ function planExtraction(given: Arguments, job: Job, survey: Survey): Plan {
 
   const removed = given.clean_parent
     ? [root]
-    : (given.clean ? top : mistyped).map(({ path, isDirectory }) => join(root, path, isDirectory ? "/" : ""));
+    : (given.clean ? survey.occupied : mistyped).map(({ path, isDirectory }) =>
+        join(root, path, isDirectory ? "/" : ""),
+      );
   const discards = !job.isLocal && !(given.keep_source && given.keep);
   const actions = [
     ...(job.isStored ? [] : [store(archive)]),

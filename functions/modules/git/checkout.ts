@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import { z } from "zod";
 import { integer, oneOrMany, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
@@ -48,6 +49,8 @@ export interface Checkout {
   branch: string;
   url: string;
   isDirty: boolean;
+  /** Whether a submodule that is wanted is missing, or at another commit. */
+  hasStaleSubmodules: boolean;
 }
 
 export interface Found {
@@ -69,18 +72,20 @@ export function addressOf({ name, https_user: user, https_pass: password }: Argu
   const parsed = new URL(name);
   return {
     url: name.replace(/\/\/[^/]*@/, "//"),
-    user: user ?? decodeURIComponent(parsed.username),
-    password: password ?? decodeURIComponent(parsed.password),
+    user: user ?? unescape(parsed.username),
+    password: password ?? unescape(parsed.password),
   };
 }
 
 export function scriptFor(given: Arguments, script: Command): GitScript {
-  const { user, password = "" } = addressOf(given);
+  const { url, user, password = "" } = addressOf(given);
+  // The login is for this server alone: a submodule may be on anybody's.
+  const server = /^https?:\/\/[^/]+/i.exec(url)?.[0];
   const helper = sh`f() { printf 'username=%s\npassword=%s\n' "$SEASPRAY_GIT_USER" "$SEASPRAY_GIT_PASSWORD"; }; f`;
   const login =
-    user === undefined
+    user === undefined || server === undefined
       ? sh`:`
-      : sh`git() { command git -c credential.helper= -c ${`credential.helper=!${helper.text}`} "$@"; }`;
+      : sh`git() { command git -c credential.helper= -c ${`credential.${server}.helper=!${helper.text}`} "$@"; }`;
   const keys = given.identity.flatMap((key) => ["-i", key]);
   const ssh = keys.length > 0 ? sh`export GIT_SSH_COMMAND=${sh`ssh -o BatchMode=yes ${keys}`.text}` : sh`:`;
   return gitScript(sh`${login}; ${ssh}; ${script}`, given.user, {
@@ -93,14 +98,16 @@ export async function inspect(given: Arguments, context: CallContext): Promise<F
   const { target, remote, rev } = given;
   const script = sh`git ls-remote -- ${addressOf(given).url} HEAD ${[`refs/heads/${rev}`, `refs/tags/${rev}`, `refs/tags/${rev}^{}`]} || exit
     if [ -e ${target}/.git ]; then
-      cd ${target} && changes=$(git --no-optional-locks status --porcelain -uno) || exit 3
+      cd ${target} && changes=$(git --no-optional-locks status --porcelain -uno --ignore-submodules) || exit 3
       printf '\0%s' "$(git rev-parse -q --verify HEAD)" "$(git symbolic-ref -q --short HEAD)" "$(git config ${`remote.${remote}.url`})" "\${changes:+dirty}"
+      ${given.submodules ? sh`printf '\0'; git submodule status --recursive || exit 3` : []}
     elif [ -e ${target} ] && [ -n "$(ls -A ${target})" ]; then printf '\0'; fi`;
   const { retcode, stdout, stderr } = await ask(scriptFor(given, script), context);
   if (retcode === 3n) fail(stderr.trim());
   if (retcode !== 0n) return { isOccupied: false, problem: `Failed to check remote refs: ${stderr.trim()}` };
-  const [listing = "", commit, branch, url = "", dirty] = stdout.split("\0");
-  const checkout = branch === undefined ? undefined : { commit: commit ?? "", branch, url, isDirty: Boolean(dirty) };
+  const [listing = "", commit, branch, url = "", dirty, submodules = ""] = stdout.split("\0");
+  const state = { isDirty: Boolean(dirty), hasStaleSubmodules: /^[-+U]/m.test(submodules) };
+  const checkout = branch === undefined ? undefined : { commit: commit ?? "", branch, url, ...state };
   return { goal: goalOf(rev, listing), checkout, isOccupied: commit !== undefined };
 }
 

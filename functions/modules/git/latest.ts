@@ -55,11 +55,13 @@ function placeOf({ remote, rev }: Arguments, { kind, commit }: Goal): string {
   return `${kind === "head" ? "remote HEAD" : kind === "branch" ? `${remote}/${rev}` : rev} (${short(commit)})`;
 }
 
+const UPDATE_SUBMODULES = sh`git submodule -q update --init --recursive`;
+
 const finishing = ({ remote, rev, submodules }: Arguments, goal: Goal): Command[] => [
   ...(goal.kind === "branch"
     ? [sh`! git symbolic-ref -q HEAD >/dev/null || git branch -q --set-upstream-to ${`${remote}/${rev}`}`]
     : []),
-  ...(submodules ? [sh`git submodule -q update --init --recursive`] : []),
+  ...(submodules ? [UPDATE_SUBMODULES] : []),
   sh`git rev-parse HEAD`,
 ];
 
@@ -129,21 +131,27 @@ function planUpdate(given: Arguments, checkout: Checkout, goal: Goal | undefined
       : unchanged(upToDate);
   const isThere = checkout.commit.startsWith(goal.commit) && (branch ?? checkout.branch) === checkout.branch;
   const hasUrl = [url, given.name].includes(checkout.url);
-  if (isThere && hasUrl && !checkout.isDirty) return unchanged(upToDate);
-  if (isThere && hasUrl && given.force_reset !== true) {
-    return unchanged(
-      `${upToDate}, but with uncommitted changes. Set 'force_reset' to True to purge uncommitted changes.`,
-    );
+  if (isThere && hasUrl && !(checkout.isDirty && given.force_reset === true)) {
+    const comment = checkout.isDirty
+      ? `${upToDate}, but with uncommitted changes. Set 'force_reset' to True to purge uncommitted changes.`
+      : upToDate;
+    return checkout.hasStaleSubmodules ? planSubmodules(given, comment) : unchanged(comment);
   }
   const base = branch ? `refs/heads/${branch}` : "HEAD";
-  const refspecs = [`${given.force_fetch ? "+" : ""}refs/heads/*:refs/remotes/${remote}/*`, "+refs/tags/*:refs/tags/*"];
+  // Cutting the history short again hides that the new commits follow from the old, so every update must be forced.
+  const shallow = depth && given.force_reset ? ["--depth", String(depth)] : [];
+  const refspecs = [
+    `${given.force_fetch || shallow.length > 0 ? "+" : ""}refs/heads/*:refs/remotes/${remote}/*`,
+    "+refs/tags/*:refs/tags/*",
+  ];
   const steps = [
     sh`cd ${target}`,
     ...(hasUrl ? [] : [sh`git remote ${checkout.url ? "set-url" : "add"} -- ${remote} ${url}`]),
-    sh`git fetch ${depth && given.force_reset ? ["--depth", String(depth)] : []} -- ${remote} ${refspecs} ||
+    sh`git fetch ${shallow} -- ${remote} ${refspecs} ||
       ! echo "Fetch failed. If the remote's history was rewritten, set 'force_fetch' to True." >&2`,
     sh`git rev-parse -q --verify ${`${goal.commit}^{commit}`} >/dev/null || ! echo ${`Fetch did not successfully retrieve rev '${given.rev}'`} >&2`,
     sh`! git rev-parse -q --verify ${base} >/dev/null || git merge-base --is-ancestor ${base} ${goal.commit} || echo diverged`,
+    ...(isThere && checkout.hasStaleSubmodules ? [UPDATE_SUBMODULES] : []),
   ];
   const changes = Dict.of(
     isThere
@@ -161,6 +169,21 @@ function planUpdate(given: Arguments, checkout: Checkout, goal: Goal | undefined
         ? urlChanged(given, checkout)
         : planMove(given, checkout, goal, reply?.stdout.includes("diverged") ?? false),
   };
+}
+
+/** Git passes over a submodule that is set to `update = none`, so there may turn out to be nothing to do. */
+function planSubmodules(given: Arguments, otherwise: string): Plan {
+  const status = sh`git submodule status --recursive`;
+  const steps = [
+    sh`cd ${given.target}`,
+    sh`old=$(${status})`,
+    UPDATE_SUBMODULES,
+    sh`[ "$old" = "$(${status})" ] || echo moved`,
+  ];
+  const changes = Dict.of({ submodules: "updated" });
+  return planScript(given, steps, { comment: "Submodules would be updated", changes }, (output) =>
+    output.endsWith("moved") ? { comment: "Submodules were updated", changes } : { comment: otherwise },
+  );
 }
 
 function urlChanged(given: Arguments, checkout: Checkout): Plan {
