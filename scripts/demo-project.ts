@@ -21,7 +21,7 @@ export class DemoProject {
     this.hostsFolder = join(this.folder, "hosts");
     this.confinement = { grains: { demo_folder: this.hostsFolder }, state_dir: "~/.seaspray" };
     rmSync(this.folder, { recursive: true, force: true });
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    mkdirSync(join(this.folder, "pillar"), { recursive: true, mode: 0o700 });
     this.write("master", {
       file_roots: { base: [join(ROOT, "states")] },
       pillar_roots: { base: [join(this.folder, "pillar")] },

@@ -42,6 +42,9 @@ export interface Config {
 
 export const ROSTER_FORMATS = ["flat", "sshconfig", "ansible"] as const;
 
+/** Where Salt looks when nothing says otherwise. Most machines have neither. */
+export const SALT_ROOTS = { states: "/srv/salt", pillar: "/srv/pillar" };
+
 const SALT_CONFIG_FOLDER = "/etc/salt";
 const SIGNS_OF_A_PROJECT = ["master.d", "roster", "states", "pillar", "cloud.profiles", ".seaspray"];
 const CREDENTIALS = new Set<Value>(["ssh_passwd", "ssh_priv_passwd", "roster_defaults", "ssh_minion_opts"]);
@@ -99,10 +102,9 @@ export function readConfig(choice: ConfigChoice): Config {
   const rootsOf = (
     chosen: string[] | undefined,
     configured: typeof salt.file_roots,
-    name: string,
-    salts: string,
+    name: keyof typeof SALT_ROOTS,
   ): Roots => {
-    const usual = [join(folder, name), resolve(name)].find((path) => existsSync(path)) ?? salts;
+    const usual = [join(folder, name), resolve(name)].find((path) => existsSync(path)) ?? SALT_ROOTS[name];
     const written = Object.entries(chosen ? { base: chosen } : (configured ?? { base: [usual] }));
     return new Map(written.map(([environment, paths]) => [environment, paths.flatMap((path) => expand(path, folder))]));
   };
@@ -114,8 +116,8 @@ export function readConfig(choice: ConfigChoice): Config {
     rosterFormat: salt.roster,
     sshConfigFile,
     rosterFile: rosterFile === undefined ? join(folder, "roster") : locate(rosterFile, folder),
-    fileRoots: rootsOf(choice.fileRoots, salt.file_roots, "states", "/srv/salt"),
-    pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar", "/srv/pillar"),
+    fileRoots: rootsOf(choice.fileRoots, salt.file_roots, "states"),
+    pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar"),
     master,
     options: new Dict([...master.entries].filter(([name]) => !CREDENTIALS.has(name))),
     project: choice.project ?? own.project,

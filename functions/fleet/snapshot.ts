@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
 import type { Diagnostic } from "../errors/diagnostic.ts";
 import { Dict } from "../values/value.ts";
-import type { Config } from "./config.ts";
+import { shownPath } from "./config-files.ts";
+import { type Config, SALT_ROOTS } from "./config.ts";
 import { readProfiles } from "./profile.ts";
 import type { RevisionSource } from "./revision-store.ts";
 import type { Roster } from "./roster/entry.ts";
@@ -25,11 +27,26 @@ export function snapshot(config: Config, roster?: Roster): { source: RevisionSou
       profiles: readProfiles(config.folder, config.project),
     },
     warnings: [
+      ...missingRoots(config),
       ...states.warnings,
       ...pillar.warnings,
       ...states.tree.files.filter(isPythonExtension).map(pythonIsNotRun),
     ],
   };
+}
+
+/** A slip in `pillar_roots` would otherwise apply every state with empty pillar, and say nothing. */
+function missingRoots({ fileRoots, pillarRoots }: Config): Diagnostic[] {
+  const named = [...fileRoots.values(), ...pillarRoots.values()]
+    .flat()
+    .filter((root) => !Object.values(SALT_ROOTS).includes(root));
+  return named
+    .filter((root) => !existsSync(root))
+    .map((root) => ({
+      code: "missing-root",
+      at: { file: shownPath(root) },
+      cause: "This root does not exist, so it adds nothing to the tree.",
+    }));
 }
 
 function withGroups(options: Dict, roster: Roster | undefined): Dict {

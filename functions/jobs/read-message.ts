@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { toStoredJson } from "../fleet/stored-json.ts";
+import { toStoredJson } from "../fleet/stored-json.ts";
 import { validate } from "../fleet/validate.ts";
 import { JsonError, loadJson } from "../values/json.ts";
 import { toPlain } from "../values/plain.ts";
@@ -45,14 +46,21 @@ export function requestIdIn(text: string): string | undefined {
 }
 
 function parse(text: string): Value {
-  if (Buffer.byteLength(text) > MAX_MESSAGE_BYTES)
-    throw malformed(`The message is over ${MAX_MESSAGE_BYTES / 1024} KiB.`);
+  requireSmall(text);
   try {
-    return loadJson(text);
+    const value = loadJson(text);
+    // Numbers such as 1e15 are longer once they are written out.
+    requireSmall(toStoredJson(value));
+    return value;
   } catch (error) {
     if (error instanceof JsonError) throw malformed(`The message is not JSON: ${error.message}`);
     throw error;
   }
+}
+
+function requireSmall(text: string): void {
+  if (Buffer.byteLength(text) > MAX_MESSAGE_BYTES)
+    throw malformed(`The message is over ${MAX_MESSAGE_BYTES / 1024} KiB.`);
 }
 
 function malformed(cause: string): DiagnosticError {

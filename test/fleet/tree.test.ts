@@ -80,3 +80,10 @@ test.each([
 ])("master with %s is refused by name", (master, message) => {
   expect(() => readConfig({ configDir: projectFolder({ master }).path })).toThrow(message);
 });
+
+test("a root that is named and does not exist is a warning", () => {
+  const { path } = projectFolder({ master: "pillar_roots: {base: [pilar]}" });
+  expect(snapshot(readConfig({ configDir: path })).warnings).toMatchObject([
+    { code: "missing-root", at: { file: join(path, "pilar") } },
+  ]);
+});

@@ -71,6 +71,7 @@ describe("a message on seaspray-jobs", () => {
     ["half a character", message("r", "test.echo", "\ud83d"), "r", "not valid Unicode"],
     ["half a character in its ID", message("r\ud83d", "test.ping"), undefined, "not valid Unicode"],
     ["a huge body", message("r", "test.echo", "x".repeat(300_000)), "r", "over 256 KiB"],
+    ["a body that grows when it is stored", `{"args": [${"1e15,".repeat(50_000)}1]}`, undefined, "over 256 KiB"],
     ["deep nesting", `{"args": ${"[".repeat(5000)}`, undefined, "levels deep"],
   ])("with %s is recorded and answered with its cause", async (_, body, requestId, cause) => {
     const world = await newWorld({ hosts: ["h1"] });

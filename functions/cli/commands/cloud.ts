@@ -4,6 +4,7 @@ import { groupBy } from "es-toolkit";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { Services } from "../../fleet/fleet.ts";
 import { readMessage } from "../../jobs/read-message.ts";
+import { secondsAfter } from "../../ports/clock.ts";
 import type { RequestRecord, VmTaskRecord } from "../../ports/records.ts";
 import { key } from "../../ports/store.ts";
 import { acceptRequest, provisionMessage } from "../../provision/request.ts";
@@ -26,6 +27,8 @@ interface CloudFlags extends CommonFlags {
 type Order = Pick<RequestRecord, "action" | "profile" | "names">;
 
 const POLL_MILLISECONDS = 500;
+/** Longer than it takes the next tick to hand overdue work to another worker. */
+const PATIENCE_SECONDS = 90;
 
 const UNFINISHED = {
   local:
@@ -94,6 +97,11 @@ async function carryOut(order: Order, signal: AbortSignal, services: Services): 
   for (;;) {
     const tasks = (await services.store.query("vms", { parent: requestId })).map(({ data }) => data);
     if (signal.aborted || tasks.every(hasOutcome)) return tasks;
+    const abandoned = secondsAfter(services.clock.now(), -PATIENCE_SECONDS);
+    if (tasks.every((task) => hasOutcome(task) || task.dueAt! < abandoned)) {
+      const fix = "It stays stored, and is carried out when the functions or seaspray serve next tick.";
+      throw new DiagnosticError({ code: "no-worker", cause: `Nothing is working on the request ${requestId}.`, fix });
+    }
     await services.clock.sleep(POLL_MILLISECONDS, signal);
   }
 }
