@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { toStoredJson } from "../fleet/stored-json.ts";
-import { toStoredJson } from "../fleet/stored-json.ts";
 import { validate } from "../fleet/validate.ts";
 import { JsonError, loadJson } from "../values/json.ts";
 import { toPlain } from "../values/plain.ts";
