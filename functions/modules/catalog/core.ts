@@ -12,6 +12,7 @@ import { httpFunctions } from "../http/functions.ts";
 import { logFunctions } from "../log/functions.ts";
 import { matchFunctions } from "../match/functions.ts";
 import { moduleStates } from "../module/states.ts";
+import { addressFunctions } from "../network/addresses.ts";
 import { networkFunctions } from "../network/functions.ts";
 import { pillarFunctions } from "../pillar/functions.ts";
 import { banner } from "../slsutil/banner.ts";
@@ -37,6 +38,7 @@ export const core: Section = {
     ...httpFunctions,
     ...logFunctions,
     ...matchFunctions,
+    ...addressFunctions,
     ...networkFunctions,
     ...pillarFunctions,
     banner,

@@ -4,12 +4,13 @@ import { oneOrMany, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
-import { inSubnet, parseSubnet, type Subnet } from "../../match/address.ts";
+import { inSubnet, type Subnet } from "../../match/address.ts";
 import { matchesGlob } from "../../match/glob.ts";
 import { isPrivate } from "../../sls/templates/filters/network.ts";
 import { dictFromPlain } from "../../values/plain.ts";
 import { Dict, type Value } from "../../values/value.ts";
 import { askHost } from "../on-host.ts";
+import { isLoopback, networkOf, subnetOf } from "./addresses.ts";
 import { type BoundAddress, interfacesFact, type NetworkInterface } from "./interfaces.ts";
 import { type Route, routesFact } from "./routes.ts";
 
@@ -26,14 +27,6 @@ const addressFilter = z.object({
   cidr: text.nullish().describe("Only addresses in this subnet."),
   type: z.enum(["public", "private"], "must be public or private").nullish(),
 });
-
-function subnetOf(written: string): Subnet {
-  const subnet = parseSubnet(written);
-  if (subnet) return subnet;
-  throw new DiagnosticError({ code: "bad-arguments", cause: `"${written}" is not an IP address or a subnet.` });
-}
-
-const isLoopback = ({ address }: Subnet): boolean => address.range() === "loopback";
 
 const inOrder = (subnets: Subnet[]): Subnet[] =>
   subnets.toSorted((a, b) =>
@@ -97,9 +90,6 @@ function defineAddresses(name: string, family: Family): ExecutionFunction {
 }
 
 function defineSubnets(name: string, family: Family): ExecutionFunction {
-  const kind = family === "inet" ? ipaddr.IPv4 : ipaddr.IPv6;
-  const networkOf = ({ address, prefix }: Subnet): string =>
-    `${kind.networkAddressFromCIDR(`${address.toString()}/${prefix}`).toString()}/${prefix}`;
   return defineFunction(name, {
     summary: `The ${family === "inet" ? "IPv4" : "IPv6"} subnets that the host is in.`,
     args: z.object({ interfaces: patterns.describe("Only these interfaces.") }),
@@ -168,10 +158,5 @@ export const networkFunctions = [
       const own = await addressesOf(subnet.bits === 32 ? "inet" : "inet6", [], context);
       return own.some((candidate) => !isLoopback(candidate) && inSubnet(candidate.address, subnet));
     },
-  }),
-  defineFunction("network.ip_in_subnet", {
-    summary: "Whether an address is in a subnet.",
-    args: z.object({ ip_addr: text, cidr: text }),
-    run: ({ ip_addr: address, cidr }) => inSubnet(subnetOf(address).address, subnetOf(cidr)),
   }),
 ];

@@ -1,4 +1,4 @@
-import { type Callable, PyFunction } from "../../jinja/callable.ts";
+import { type Callable, define, PyFunction } from "../../jinja/callable.ts";
 import { PyObject, type Value } from "../../values/value.ts";
 import type { SaltFunctions } from "../inputs.ts";
 
@@ -17,14 +17,16 @@ export class SaltObject extends PyObject {
   }
 
   override getAttribute(name: string): Value | undefined {
+    const method = this.prefix === "" ? this.#mappingMethod(name) : undefined;
+    return method ? new PyFunction(name, method) : this.getItem(name);
+  }
+
+  override getItem(name: Value): Value | undefined {
+    if (typeof name !== "string") return undefined;
     const full = this.prefix + name;
     if (this.functions.has(full)) return new PyFunction(full, this.callableFor(full));
     const isModule = !full.includes(".") && this.functions.names().some((known) => known.startsWith(`${full}.`));
     return isModule ? new SaltObject(this.functions, this.callableFor, `${full}.`) : undefined;
-  }
-
-  override getItem(key: Value): Value | undefined {
-    return typeof key === "string" ? this.getAttribute(key) : undefined;
   }
 
   override contains(item: Value): boolean {
@@ -38,5 +40,11 @@ export class SaltObject extends PyObject {
 
   override attributeNames(): string[] {
     return this.iterate();
+  }
+
+  #mappingMethod(name: string): Callable | undefined {
+    if (name === "get")
+      return define(name, ["key", ["default", null]], (key, fallback) => this.getItem(key) ?? fallback);
+    return name === "keys" ? define(name, [], () => this.iterate()) : undefined;
   }
 }
