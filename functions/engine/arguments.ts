@@ -30,6 +30,11 @@ export function oneOrMany<Item extends z.ZodType>(item: Item): z.ZodType<z.outpu
 /** Salt's states take any value for a switch, and judge it as Python's `if` does. */
 export const truthy = anyValue.transform(isTruthy);
 
+/** Whether to render with Jinja. As in Salt, any false value says no. */
+export const templateEngine = anyValue
+  .refine((engine) => engine === "jinja" || !isTruthy(engine), 'must be "jinja"')
+  .transform((engine): "jinja" | "" => (engine === "jinja" ? engine : ""));
+
 /** Permissions, as four digits. YAML has read `0644` as 644, whose digits are then taken as octal. */
 export const octalMode = text
   .transform((written) => written.replace(/^0o|^0+(?=.)/, "").padStart(4, "0"))

@@ -45,6 +45,12 @@ test("a printed None is text to YAML, and tojson keeps the null", async () => {
   expect(value).toEqual({ printed: { k: "None", f: 1 }, kept: { k: null, f: 1 } });
 });
 
+test("opts.saltenv is base for named files, and None in a highstate", async () => {
+  const states = { "top.sls": "base: {'*': [web]}", "web.sls": "in-{{ opts.saltenv }}: test.nop" };
+  expect((await call(sessionOf({ states }), "state.show_sls", ["web"])).value).toHaveProperty("in-base");
+  expect((await call(sessionOf({ states }), "state.show_highstate")).value).toHaveProperty("in-None");
+});
+
 /** Salt's module.run says "FunctionTrue" for several functions, and puts its own keys in the name when a watch fires. */
 const withoutSlips = ({ name, comment, ...rest }) => ({
   ...rest,
@@ -55,6 +61,12 @@ const withoutSlips = ({ name, comment, ...rest }) => ({
 describe("scripts, stateful commands and module.run report as in Salt", async () => {
   const shell = await openLocalShell();
   afterAll(() => shell.close());
+
+  test("template: False leaves a script as it is", async () => {
+    const states = { "raw.sh": "#!/bin/sh\necho '{{ 1 }}'\n" };
+    const { results } = await apply("salt://raw.sh: {cmd.script: [template: False]}", { states, shell });
+    expect(results[0].changes.stdout).toBe("{{ 1 }}");
+  });
 
   test.each(recorded.runs)("$sls", async ({ sls, dry, applied }) => {
     for (const [isDry, expected] of [

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path/posix";
 import { z } from "zod";
-import { dict, text } from "../../engine/arguments.ts";
+import { dict, templateEngine, text } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import type { Action } from "../../engine/plan.ts";
 import { renderTemplate } from "../../sls/render.ts";
@@ -17,7 +17,7 @@ export const scriptSource = text.pipe(
 
 export const scriptOptions = z.object({
   args: text.nullish().describe("The script's arguments, as a shell reads them."),
-  template: z.literal("jinja", 'must be "jinja"').nullish().describe("Render the script with jinja."),
+  template: templateEngine.optional().describe("Render the script with jinja."),
   context: dict.nullish().describe("Variables for the template."),
   defaults: dict.nullish().describe("Variables for the template, which context overrides."),
 });

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { anyValue, dict, oneOrMany, text, truthy } from "../../engine/arguments.ts";
+import { anyValue, dict, oneOrMany, templateEngine, text, truthy } from "../../engine/arguments.ts";
 import { traverse } from "../../match/traverse.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { deepCopy } from "../../values/copy.ts";
@@ -12,16 +12,7 @@ import { type Content, copied, held, measured, streamed } from "./content.ts";
 import { withoutCredentials } from "./download.ts";
 import { fail } from "../fail.ts";
 import { expectedHash, hashArguments, hashMismatch } from "./source-hash.ts";
-import {
-  findSource,
-  readSource,
-  renderSource,
-  renderText,
-  type Source,
-  type SourceReader,
-  sources,
-  templateEngine,
-} from "./source.ts";
+import { findSource, readSource, renderSource, renderText, type Source, type SourceReader, sources } from "./source.ts";
 
 const variables = anyValue
   .transform((given) => (isTruthy(given) ? given : new Dict()))

@@ -1,5 +1,4 @@
 import { isUtf8 } from "node:buffer";
-import { z } from "zod";
 import { anyValue } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import type { FactReader } from "../../engine/facts.ts";
@@ -56,8 +55,6 @@ export const sources = anyValue.transform((given, check): Sources => {
   }
   return { candidates, isList: Array.isArray(given) || given instanceof Tuple };
 });
-
-export const templateEngine = z.literal(["jinja", ""], 'must be "jinja"');
 
 /** The environment and the path that a `salt://` URL names. */
 export function parseTreeUrl(url: string, usual: string): { environment: string; path: string } {

@@ -126,7 +126,11 @@ function define<Shape extends z.ZodRawShape>(
 }
 
 async function compile(names: string[] | undefined, context: CallContext): Promise<HighState> {
-  return compileHigh(await context.renderInputs(), names ? { kind: "sls", names } : { kind: "highstate" });
+  const inputs = await context.renderInputs();
+  if (!names) return compileHigh(inputs, { kind: "highstate" });
+  // Named files come from one environment, which they can read in opts.saltenv.
+  const options = new Dict(inputs.options).set("saltenv", inputs.options.get("saltenv") ?? "base");
+  return compileHigh({ ...inputs, options }, { kind: "sls", names });
 }
 
 function noStates(comment: string): WithRetcode {
