@@ -27,11 +27,13 @@ export const newMarker = (): string => `seaspray-${randomBytes(12).toString("hex
  * Output goes to fresh files, so that a command's background child cannot write into a later reply, and `eval` in a
  * subshell keeps a syntax error or an `exit` from ending the shell. The folder is tried with a write, because a host
  * whose /tmp is full is one that somebody needs to reach. A hang-up ends the input as well, and exiting for
- * both would cut the clean-up short.
+ * both would cut the clean-up short. Under sshd, a bash that thinks it is the outermost shell reads .bashrc even for
+ * one command, and SHLVL tells it otherwise.
  */
 const PRELUDE = sh`{
 exec 2>/dev/null
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; export PATH
+SHLVL=3; export SHLVL
 for _parent in "\${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
   _scratch=$(mktemp -d "$_parent/seaspray.XXXXXXXX") && echo >"$_scratch/room" && break
   rm -rf "$_scratch"; _scratch=

@@ -11,6 +11,8 @@ export const SOFTWARE_TOOLS = [
   "procps",
   "firewalld",
   "netbase",
+  "tcsh",
+  "fish",
 ];
 
 /** The image on which the database modules are tested. Neither server is started. */

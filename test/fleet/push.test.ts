@@ -16,5 +16,5 @@ test("a push from a folder that is no project leaves the states as they are", as
 
 test("a push of a roster with no states says so", async () => {
   const { warnings } = await pushFrom({ roster: "" }, await newWorld());
-  expect(warnings).toMatchObject([{ code: "no-states" }]);
+  expect(warnings).toMatchObject([{ code: "missing-root" }, { code: "no-states" }]);
 });

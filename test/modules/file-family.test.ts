@@ -186,6 +186,15 @@ describeOnHosts("the file family on a host", () => {
     expect(await bench.state(name, args, { states, test: true })).toMatchObject({ comment });
   });
 
+  test("a placeholder for a known host's key fails only its own state", async () => {
+    expect(await bench.state("ssh_known_hosts.present", { name: "a", key: "PUBLICKEY", enc: "ssh-rsa" })).toMatchObject(
+      {
+        result: false,
+        comment: expect.stringContaining("base64"),
+      },
+    );
+  });
+
   test("a known host's key may come with its fingerprint, and with no other", async () => {
     const digest = createHash("md5").update(Buffer.from(KEY, "base64")).digest("hex");
     const args = { name: "db", user: "ops", config: "both", key: KEY, enc: "ssh-ed25519" };

@@ -27,6 +27,9 @@ const PLAIN_LOCALE =
     .split(" ")
     .map((category) => `LC_${category}=C`)
     .concat("LANGUAGE=C");
+/** tcsh, fish and zsh read their start-up files for every command, and what those print would be in each result. */
+export const DEFAULT_SHELL = sh`"$(case $SHELL in (*/bash | */ksh) printf %s "$SHELL" ;; (*) echo /bin/sh ;; esac)"`;
+
 const TIMED_OUT = "seaspray: the command ran out of time\n";
 
 /**
@@ -41,7 +44,7 @@ export function launch(request: Launch): Action & { stdin: Buffer } {
   const boot = sh`eval "$(dd bs=1 count=${String(setUp.length)} 2>/dev/null)"`;
   const direct = sh`sh -c ${boot.text} sh "$shell"`;
   const run = sh`
-    shell=${shell ?? sh`"\${SHELL:-/bin/sh}"`}
+    shell=${shell ?? DEFAULT_SHELL}
     [ -f "$shell" ] && [ -x "$shell" ] || { printf 'The shell %s is not available' "$shell"; exit; }
     ${runas ? sh`if [ "$(id -un)" = ${runas} ]; then ${direct}; else ${asUser(runas, boot)}; fi` : direct}`;
   return { run, stdin: Buffer.concat([setUp, Buffer.from(input)]) };

@@ -24,7 +24,6 @@ const common = z.object({
 const args = common.extend({
   key: text
     .transform((given) => given.trim())
-    .pipe(z.base64("must be base64"))
     .optional()
     .describe("Its public key. The host is asked when omitted."),
   enc: keyType.optional().describe("The type of that key."),
@@ -93,6 +92,8 @@ const present = defineState("ssh_known_hosts.present", {
   probe,
   plan(given, file): Plan {
     const { name, key, enc, fingerprint } = given;
+    // Here and not in the schema, so that a placeholder in pillar fails this state and not the whole run.
+    if (key && !z.base64().safeParse(key).success) return refusal('The "key" is not a public key in base64.');
     // Salt applies a state that gives both, and never looks at the type of the fingerprint.
     if (key && fingerprint && !["md5", "sha256"].some((type) => hasFingerprint(key, fingerprint, type))) {
       return refusal('The "fingerprint" is not that of the "key". Correct it, or give only one of them.');

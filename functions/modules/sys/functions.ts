@@ -5,6 +5,7 @@ import { matchesGlob } from "../../match/glob.ts";
 import { sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
+import { DEFAULT_SHELL } from "../cmd/launch.ts";
 import { type Documented, parametersOf } from "./parameters.ts";
 
 /** The `sys` module. The catalog comes late because these functions are part of it. */
@@ -60,7 +61,7 @@ export const rawShell = defineFunction("ssh._raw", {
   async run(_args, context, { args }) {
     const { code, stdout, stderr } = await (
       await context.shell()
-    ).run(sh`"\${SHELL:-sh}" -c ${args.map((word) => str(word)).join(" ")}`);
+    ).run(sh`${DEFAULT_SHELL} -c ${args.map((word) => str(word)).join(" ")}`);
     return new WithRetcode(
       Dict.of({ retcode: BigInt(code), stdout: stdout.toString(), stderr: stderr.toString() }),
       code,
