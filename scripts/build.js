@@ -2,6 +2,7 @@ import { chmod, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as esbuild from "esbuild";
 import { glob } from "tinyglobby";
+import { bundleCommand } from "./build-command.js";
 import { bundleDashboard } from "./build-dashboard.js";
 import { zipFunctions } from "./build-functions.js";
 import { noticesFor } from "./build-notices.js";
@@ -20,14 +21,16 @@ const __dirname = require("node:path").dirname(require("node:url").fileURLToPath
 /** Writes the command to `dist/cli`, the deployable functions to `dist/functions` and the two exports to `dist/api` and `dist/client`. */
 export async function build(root) {
   const manifest = JSON.parse(await readFile(join(root, "package.json"), "utf8"));
-  const bundles = await Promise.all([
-    bundle(root, "functions/cli/seaspray.ts", "dist/cli"),
-    bundle(root, "functions/index.ts", "dist/functions"),
-    bundle(root, "functions/client/client.ts", "dist/client"),
-    // Its types name zod's, so the user's copy is the one to use.
-    bundle(root, "functions/modules/api.ts", "dist/api", ["zod"]),
-    bundleDashboard(root),
-  ]);
+  const bundles = (
+    await Promise.all([
+      bundleCommand(root, (options) => bundle(root, options)),
+      bundleModule(root, "functions/index.ts", "dist/functions"),
+      bundleModule(root, "functions/client/client.ts", "dist/client"),
+      // Its types name zod's, so the user's copy is the one to use.
+      bundleModule(root, "functions/modules/api.ts", "dist/api", ["zod"]),
+      bundleDashboard(root),
+    ])
+  ).flat();
   const files = new Map(bundles.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
   files.set(join(root, "dist/functions/package.json"), `${JSON.stringify(deployedManifest(manifest), null, 2)}\n`);
   const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
@@ -63,23 +66,30 @@ function deployedManifest(manifest) {
   };
 }
 
-function bundle(root, entry, outdir, external = []) {
-  return esbuild.build({
-    absWorkingDir: root,
+function bundleModule(root, entry, outdir, external = []) {
+  return bundle(root, {
     entryPoints: [entry],
     outdir,
+    format: "esm",
+    // So that a function loads only what it uses.
+    splitting: true,
+    external,
+    banner: { js: COMMONJS_GLOBALS },
+  });
+}
+
+function bundle(root, { external = [], ...options }) {
+  return esbuild.build({
+    absWorkingDir: root,
     bundle: true,
     write: false,
     metafile: true,
-    // So that each command loads only what it uses.
-    splitting: true,
     // Less to parse at each start. Names are kept, for stack traces.
     minifyWhitespace: true,
-    format: "esm",
     platform: "node",
     target: "node20",
     external: [...INSTALLED, ...OPTIONAL, ...external],
-    banner: { js: COMMONJS_GLOBALS },
     logLevel: "error",
+    ...options,
   });
 }

@@ -1,6 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { generatedFiles } from "./generated-files.ts";
+import { moduleIndex } from "./module-index.ts";
 import { ROOT } from "./paths.ts";
 
-for (const [path, text] of generatedFiles()) writeFileSync(join(ROOT, path), text);
+const write = ([path, text]: [string, string]): void => writeFileSync(join(ROOT, path), text);
+
+// First, because the module reference is read through it.
+write(await moduleIndex());
+const { generatedFiles } = await import("./generated-files.ts");
+for (const file of await generatedFiles()) write(file);

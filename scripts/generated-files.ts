@@ -1,8 +1,9 @@
+import { moduleIndex } from "./module-index.ts";
 import { referencePages } from "./reference.ts";
 import { messageSchemas } from "./schemas.ts";
 import { terraformData } from "./terraform-data.ts";
 
 /** What `npm run generate` writes. A test fails when a committed copy is stale. */
-export function generatedFiles(): [path: string, text: string][] {
-  return [...messageSchemas(), ...referencePages(), terraformData()];
+export async function generatedFiles(): Promise<[path: string, text: string][]> {
+  return [...messageSchemas(), await moduleIndex(), ...(await referencePages()), terraformData()];
 }

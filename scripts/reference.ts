@@ -12,14 +12,14 @@ const FUNCTIONS_INTRODUCTION = `Each can be called from the command line, from a
 Arguments are listed in their positional order. [Schedules](schedules.md) explains the \`schedule\` functions.`;
 
 /** The module reference, by path. */
-export function referencePages(): [path: string, text: string][] {
+export async function referencePages(): Promise<[path: string, text: string][]> {
   const globals = parametersOf({ args: globalArguments }).filter(({ description }) => description !== "");
   return [
     [
       "docs/states.md",
-      page("State functions", `${STATES_INTRODUCTION}\n\n${table(globals)}`, [...catalog.states.values()]),
+      page("State functions", `${STATES_INTRODUCTION}\n\n${table(globals)}`, await catalog.states.loadAll()),
     ],
-    ["docs/functions.md", page("Execution functions", FUNCTIONS_INTRODUCTION, [...catalog.functions.values()])],
+    ["docs/functions.md", page("Execution functions", FUNCTIONS_INTRODUCTION, await catalog.functions.loadAll())],
   ];
 }
 

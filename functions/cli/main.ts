@@ -1,4 +1,5 @@
 import { CommanderError } from "commander";
+import { config } from "zod";
 import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
 import { chooseCommand } from "./command-table.ts";
 import { EXIT } from "./exit-codes.ts";
@@ -13,6 +14,9 @@ export async function main(words: string[]): Promise<never> {
   // A reader that has seen enough, such as `head`, must not stop a run that is changing hosts.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
   process.on("uncaughtException", (error) => process.exit(report(error)));
+
+  // Compiling a schema takes longer than a command spends on using it.
+  config({ jitless: true });
 
   const code = await run(words).catch(report);
   // Google's clients keep retrying what we have given up on, so the process is ended once its output is out.

@@ -1,5 +1,12 @@
 #!/usr/bin/env node
+import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import packageJson from "../../package.json" with { type: "json" };
+import { requireCompiled } from "./compile-cache.ts";
+import type * as bundle from "./main.ts";
+
+/** The build gives the file that it made of `main.ts`, which is named after its contents. */
+declare const MAIN_BUNDLE: string;
 
 const words = process.argv.slice(2);
 
@@ -7,6 +14,9 @@ const words = process.argv.slice(2);
 if (words.length === 1 && words[0] === "--version") {
   console.log(`seaspray ${packageJson.version}`);
 } else {
-  const { main } = await import("./main.ts");
-  await main(words);
+  // Node 20 optimises so eagerly that a short run spends a quarter of its CPU on code that it has finished with.
+  if (process.versions.v8.startsWith("11.")) setFlagsFromString("--interrupt-budget=1000000");
+  // A state run uses far more of the code than anything else does.
+  const use = words.some((word) => word.startsWith("state.")) ? "states" : "other";
+  void (requireCompiled(join(__dirname, MAIN_BUNDLE), use) as typeof bundle).main(words);
 }

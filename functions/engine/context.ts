@@ -3,6 +3,7 @@ import type { Log } from "../ports/log.ts";
 import type { RenderInputs } from "../sls/inputs.ts";
 import type { Shell } from "../ssh/shell.ts";
 import type { Dict, Value } from "../values/value.ts";
+import type { Catalog } from "./catalog.ts";
 import type { Journal } from "./journal/journal.ts";
 import type { ScheduleDesk } from "./schedule-desk.ts";
 
@@ -88,6 +89,7 @@ export interface Overrides {
 
 /** What a function or a state may use. Everything costly is made on first use, once. */
 export interface CallContext {
+  readonly catalog: Catalog;
   readonly session: HostSession;
   /** The environment and SLS of the template that made this call, if a template made it. */
   readonly from?: { environment: string; sls?: string };

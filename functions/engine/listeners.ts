@@ -2,7 +2,8 @@ import type { Applier } from "./applier.ts";
 import type { Reference } from "./global-arguments.ts";
 import { hasChanges, type Results, type StateResult } from "./results.ts";
 import type { StateIndex } from "./state-index.ts";
-import { type State, tagOf } from "./validate.ts";
+import { tagOf } from "./tag.ts";
+import type { State } from "./validate.ts";
 
 interface Subscription {
   listener: Reference;

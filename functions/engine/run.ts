@@ -10,10 +10,9 @@ import { Reactions } from "./reactions.ts";
 import { type Results, resultToDict } from "./results.ts";
 import { Sequencer } from "./sequencer.ts";
 import { StateIndex } from "./state-index.ts";
-import { type Catalog, type State, validateStates } from "./validate.ts";
+import { type State, validateStates } from "./validate.ts";
 
 export interface RunSettings {
-  catalog: Catalog;
   /** Salt's `test=True`. */
   isDryRun: boolean;
   /** Applies only the states with this ID, and what they need. */
@@ -30,9 +29,9 @@ export interface StateRun {
 export async function runStates(
   lowStates: readonly LowState[],
   context: CallContext,
-  { catalog, isDryRun, onlyId }: RunSettings,
+  { isDryRun, onlyId }: RunSettings,
 ): Promise<StateRun> {
-  const { states, errors } = validateStates(lowStates, catalog);
+  const { states, errors } = await validateStates(lowStates, context.catalog);
   if (errors.length > 0) throw new DiagnosticError(errors);
 
   const index = new StateIndex(states);

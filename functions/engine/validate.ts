@@ -5,7 +5,7 @@ import type { LowState } from "../sls/inputs.ts";
 import { isTruthy } from "../values/compare.ts";
 import { repr, str } from "../values/repr.ts";
 import { Dict, type Value } from "../values/value.ts";
-import type { ExecutionFunction } from "./define-function.ts";
+import type { Catalog } from "./catalog.ts";
 import type { StateFunction } from "./define-state.ts";
 import {
   type GlobalArguments,
@@ -14,12 +14,7 @@ import {
   SPENT_KEYS,
   UNSUPPORTED_GLOBALS,
 } from "./global-arguments.ts";
-
-/** The modules, as the engine is handed them. */
-export interface Catalog {
-  readonly states: ReadonlyMap<string, StateFunction>;
-  readonly functions: ReadonlyMap<string, ExecutionFunction>;
-}
+import { tagOf } from "./tag.ts";
 
 /** A state function with arguments that it has accepted. */
 export interface BoundFunction {
@@ -45,27 +40,18 @@ export interface Validation {
   errors: Diagnostic[];
 }
 
-/** Finds every mistake that can be found without a host. */
-export function validateStates(lowStates: readonly LowState[], catalog: Catalog): Validation {
-  const errors: Diagnostic[] = [];
-  const states = lowStates.flatMap((low) => {
-    const check = new StateCheck(low, catalog);
-    const state = check.run();
-    errors.push(...check.errors);
-    return state && check.errors.length === 0 ? [state] : [];
-  });
-  return { states, errors };
-}
+const NO_GLOBALS = globalArguments.parse({});
 
-export function tagOf({
-  module,
-  id,
-  name,
-  function: fun,
-}: Pick<LowState, "module" | "id" | "name" | "function">): string {
-  // Tags are printed and stored, and git.latest's name is a URL that may hold a login.
-  const shown = str(name).replace(/^(https?:\/\/)[^\s/]*@/, "$1<redacted>@");
-  return [module, id, shown, fun].join("_|-");
+/** Finds every mistake that can be found without a host. */
+export async function validateStates(lowStates: readonly LowState[], catalog: Catalog): Promise<Validation> {
+  const validation: Validation = { states: [], errors: [] };
+  for (const low of lowStates) {
+    const check = new StateCheck(low, catalog);
+    const state = await check.run();
+    validation.errors.push(...check.errors);
+    if (state && check.errors.length === 0) validation.states.push(state);
+  }
+  return validation;
 }
 
 class StateCheck {
@@ -80,15 +66,17 @@ class StateCheck {
     this.#name = `${low.module}.${low.function}`;
   }
 
-  run(): State | undefined {
+  async run(): Promise<State | undefined> {
     const { low, catalog } = this;
-    const definition = catalog.states.get(this.#name);
+    const definition = await catalog.states.load(this.#name);
     if (!definition) {
-      const fix = didYouMean(this.#name, catalog.states.keys());
+      const fix = didYouMean(this.#name, catalog.states.names);
       this.#error("unknown-function", `uses ${this.#name}, which is not a state function that Seaspray has`, "", fix);
       return undefined;
     }
-    const globals = this.#parse(globalArguments, "check_cmd" in definition.args.shape ? ["check_cmd"] : []);
+    const globals = low.data.keys().some((key) => Object.hasOwn(globalArguments.shape, str(key)))
+      ? this.#parse(globalArguments, "check_cmd" in definition.args.shape ? ["check_cmd"] : [])
+      : NO_GLOBALS;
     const main = this.#bind(definition);
     const extras = this.#sortArguments(definition);
     if (!globals || !main) return undefined;
@@ -156,7 +144,7 @@ class StateCheck {
       this.#warn("ignored-guard", `has ${repr(entry)} in "${guard}", which never holds a state back`, guard, fix);
     } else if (!this.catalog.functions.has(str(name))) {
       const cause = `calls ${str(name)} in "${guard}", which is not a function that Seaspray has`;
-      this.#error("unknown-function", cause, guard, didYouMean(str(name), this.catalog.functions.keys()));
+      this.#error("unknown-function", cause, guard, didYouMean(str(name), this.catalog.functions.names));
     }
   }
 
@@ -180,6 +168,6 @@ function isGlobal(key: string): boolean {
 
 /** Salt replaces `__slot__:salt:...` by a function's return, in an argument or one level inside it. */
 function holdsSlot(value: Value): boolean {
-  const items = value instanceof Dict ? value.values() : [value].flat();
+  const items = value instanceof Dict ? value.values() : Array.isArray(value) ? value : [value];
   return items.some((item) => typeof item === "string" && item.startsWith("__slot__:"));
 }

@@ -28,7 +28,7 @@ export async function checkProject(
   const report = await checkTree({ ...request, revision: unstoredRevision(withoutReactors(source)) });
   const { functions } = await catalogOf(revision.states).catch(() => catalog);
   const mistakes: Diagnostic[] = [];
-  for (const reactor of reactors) mistakes.push(...(await mistakesIn(reactor, source.options, [...functions.keys()])));
+  for (const reactor of reactors) mistakes.push(...(await mistakesIn(reactor, source.options, functions.names)));
   return {
     ...report,
     findings: [...report.findings, ...mistakes.map((found) => ({ ...asMistake(found), hosts: [] }))],

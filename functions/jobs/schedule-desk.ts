@@ -15,7 +15,7 @@ import { Timetable } from "./timetable/timetable.ts";
 const currentRevisions = new WeakMap<JobRecord, Promise<ProjectRevision>>();
 
 export async function functionsOf({ states }: Revision): Promise<string[]> {
-  return [...(await catalogOf(states)).functions.keys()];
+  return (await catalogOf(states)).functions.names;
 }
 
 export function scheduleDesk(

@@ -21,7 +21,7 @@ const APPLIES_STATES = /^state\.(apply|highstate|sls|sls_id|single|top|high|low)
 export async function callFunction(call: FunctionCall, session: HostSession): Promise<CallOutcome> {
   let hostCall: HostCall | undefined;
   const attempt = async (): Promise<CallOutcome> => {
-    hostCall = new HostCall(session, (await catalogOf(session.revision.states)).functions);
+    hostCall = new HostCall(session, await catalogOf(session.revision.states));
     const context = createContext(hostCall);
     const { value, retcode } = await hostCall.invoke(call, context);
     // The call's own result stands even if the host is gone by now.
@@ -36,7 +36,7 @@ export async function callFunction(call: FunctionCall, session: HostSession): Pr
 
 /** Throws a `DiagnosticError` if the pillar tree has mistakes. */
 export async function renderPillar(session: HostSession): Promise<Dict> {
-  return createContext(new HostCall(session, (await catalogOf(session.revision.states)).functions)).pillar();
+  return createContext(new HostCall(session, await catalogOf(session.revision.states))).pillar();
 }
 
 /** The run's own result stands whatever happens here, and the tick reads pillar too. */

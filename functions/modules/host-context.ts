@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
+import type { Catalog } from "../engine/catalog.ts";
 import type { CallContext, CallEvent, CallOutcome, FunctionCall, HostSession, Overrides } from "../engine/context.ts";
-import { type ExecutionFunction, WithRetcode } from "../engine/define-function.ts";
+import { WithRetcode } from "../engine/define-function.ts";
 import { DiagnosticError, formatDiagnostic } from "../errors/diagnostic.ts";
 import { didYouMean } from "../errors/suggest.ts";
 import type { RenderInputs, SaltFunctions } from "../sls/inputs.ts";
@@ -29,7 +30,7 @@ export class HostCall {
 
   constructor(
     readonly session: HostSession,
-    readonly functions: ReadonlyMap<string, ExecutionFunction>,
+    readonly catalog: Catalog,
   ) {}
 
   readonly now = (): Date => this.session.journal?.now() ?? new Date();
@@ -44,9 +45,9 @@ export class HostCall {
   }
 
   async invoke(call: FunctionCall, context: CallContext): Promise<Pick<CallOutcome, "value" | "retcode">> {
-    const found = this.functions.get(call.function);
+    const found = await this.catalog.functions.load(call.function);
     if (!found) {
-      const fix = didYouMean(call.function, this.functions.keys());
+      const fix = didYouMean(call.function, this.catalog.functions.names);
       throw new DiagnosticError({ code: "unknown-function", cause: `'${call.function}' is not available.`, fix });
     }
     const returned = await found.call(call.args, call.kwargs, context);
@@ -82,6 +83,7 @@ export function createContext(
   let source = outer?.pillar ?? render;
   const context: CallContext = {
     session,
+    catalog: call.catalog,
     depth: (outer?.depth ?? -1) + 1,
     now: call.now,
     draw: call.draw,
@@ -153,10 +155,10 @@ function commonInputs(
   call: HostCall,
   context: CallContext,
 ): Omit<RenderInputs, "grains" | "trustedGrains" | "pillar" | "options" | "files"> {
-  const { session, functions } = call;
+  const { session, catalog } = call;
   const salt: SaltFunctions = {
-    names: () => [...functions.keys()],
-    has: (name) => functions.has(name),
+    names: () => catalog.functions.names,
+    has: (name) => catalog.functions.has(name),
     async call(name, args, kwargs, from): Promise<Value> {
       // In Salt's templates cmd.run, alone of its module, goes through a shell.
       return (await context.call({ function: name === "cmd.run" ? "cmd.shell" : name, args, kwargs }, from)).value;

@@ -1,14 +1,13 @@
 import { createRequire, isBuiltin } from "node:module";
 import { dirname, join } from "node:path/posix";
 import { compileFunction } from "node:vm";
-import type { ExecutionFunction } from "../engine/define-function.ts";
+import { type ExecutionFunction, WithRetcode } from "../engine/define-function.ts";
 import type { StateFunction } from "../engine/define-state.ts";
 import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
 import type { FileTree, TreeFile } from "../ports/file-tree.ts";
 import { HostError } from "../ssh/shell.ts";
 import { fromPlain } from "../values/plain.ts";
-import * as api from "./api.ts";
-import type { Section } from "./catalog/section.ts";
+import { type Definitions, definitionsIn } from "./definitions.ts";
 
 type Exports = Record<string, unknown>;
 
@@ -18,24 +17,23 @@ const OWN_MODULE = /^_(modules|states)\/.*(?<!\.d)\.ts$/;
  * Loads the TypeScript under `_modules/` and `_states/` of every environment. It runs in this process with this
  * process's rights: unlike a template, it is trusted code.
  */
-export async function loadOwnModules(tree: FileTree): Promise<Section> {
-  const section: Section = { states: [], functions: [] };
+export async function loadOwnModules(tree: FileTree): Promise<Definitions> {
+  const own: Definitions = { states: [], functions: [] };
   // Reversed, so that where two environments define one name, the first in the configuration wins.
   for (const environment of tree.environments.toReversed()) {
     const paths = tree.paths(environment).filter((path) => OWN_MODULE.test(path));
+    if (paths.length === 0) continue;
     const sources = new Map(
       await Promise.all(paths.map(async (path) => [path, await compile(tree.file(environment, path)!)] as const)),
     );
-    const load = moduleLoader(sources);
+    const load = moduleLoader(sources, await import("./api.ts"));
     for (const [path, { origin }] of sources) {
-      for (const exported of new Set(Object.values(load(path)).flat())) {
-        if (hasMethod(exported, "plan")) section.states.push(guardedState(exported as StateFunction, origin));
-        else if (hasMethod(exported, "call") && typeof exported === "object")
-          section.functions.push(guardedFunction(exported as ExecutionFunction, origin));
-      }
+      const { states, functions } = definitionsIn(load(path));
+      own.states.push(...states.map((state) => guardedState(state, origin)));
+      own.functions.push(...functions.map((definition) => guardedFunction(definition, origin)));
     }
   }
-  return section;
+  return own;
 }
 
 interface Source {
@@ -54,7 +52,7 @@ async function compile(file: TreeFile): Promise<Source> {
   }
 }
 
-function moduleLoader(sources: ReadonlyMap<string, Source>): (path: string) => Exports {
+function moduleLoader(sources: ReadonlyMap<string, Source>, api: Exports): (path: string) => Exports {
   const loaded = new Map<string, Exports>();
   const resolve = (name: string, from: string): unknown => {
     if (name === "seaspray") return api;
@@ -82,10 +80,6 @@ function moduleLoader(sources: ReadonlyMap<string, Source>): (path: string) => E
   return load;
 }
 
-function hasMethod(exported: unknown, method: string): boolean {
-  return typeof (exported as Exports | null)?.[method] === "function";
-}
-
 /** A fault in a module fails its own state or call, with its line, and does not end the run. */
 function blame(error: unknown, origin: string): unknown {
   const stack = error instanceof Error ? (error.stack ?? "") : "";
@@ -109,7 +103,7 @@ function guardedFunction(definition: ExecutionFunction, origin: string): Executi
     ...definition,
     async call(...given) {
       const returned = await blaming(origin, () => definition.call(...given));
-      return returned instanceof api.WithRetcode ? returned : fromPlain(returned);
+      return returned instanceof WithRetcode ? returned : fromPlain(returned);
     },
   };
 }

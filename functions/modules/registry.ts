@@ -1,25 +1,20 @@
+import { once } from "es-toolkit";
+import { type Catalog, Shelf } from "../engine/catalog.ts";
 import type { StateFunction } from "../engine/define-state.ts";
-import type { Catalog } from "../engine/validate.ts";
 import type { FileTree } from "../ports/file-tree.ts";
-import { core } from "./catalog/core.ts";
-import { databases } from "./catalog/databases.ts";
-import { events } from "./catalog/events.ts";
-import { files } from "./catalog/files.ts";
-import { schedules } from "./catalog/schedules.ts";
-import type { Section } from "./catalog/section.ts";
-import { software } from "./catalog/software.ts";
-import { system } from "./catalog/system.ts";
-import { mineFunctions } from "./mine/functions.ts";
+import { BUILT_IN } from "./built-in.generated.ts";
+import { type Definitions, definitionsIn } from "./definitions.ts";
 import { loadOwnModules } from "./own-modules.ts";
-import { stateFunctions } from "./state/functions.ts";
-import { rawShell, sysFunctions } from "./sys/functions.ts";
 
 /** Salt runs no command for these, so the global `runas` reaches only their guards there too. */
 const RUNS_NO_COMMAND = /^(file|test|event|schedule|ini|host|environ|ssh_auth|mysql_\w+)\./;
 
-const builtIn = [core, databases, events, files, schedules, software, system].map((section) => ({
-  ...section,
-  states: section.states.map(refusingRunas),
+const builtIn = BUILT_IN.map(({ load, states = [], functions = [] }) => ({
+  names: { states, functions },
+  load: once(async (): Promise<Definitions> => {
+    const defined = definitionsIn(await load());
+    return { ...defined, states: defined.states.map(refusingRunas) };
+  }),
 }));
 
 /** Everything built in that a tree or a caller can name. */
@@ -33,17 +28,17 @@ export function catalogOf(tree: FileTree): Promise<Catalog> {
   return catalogs.get(tree)!;
 }
 
-function catalogWith(own: Section): Catalog {
-  const general = {
-    states: [],
-    functions: [...stateFunctions(() => whole), ...sysFunctions(() => whole), ...mineFunctions, rawShell],
-  };
-  const sections: Section[] = [...builtIn, general, own];
-  const whole: Catalog = {
-    states: byName(sections.flatMap(({ states }) => states)),
-    functions: byName(sections.flatMap(({ functions }) => functions)),
-  };
-  return whole;
+function catalogWith(own: Definitions): Catalog {
+  return { states: shelfOf("states", own), functions: shelfOf("functions", own) };
+}
+
+function shelfOf<Kind extends keyof Definitions>(kind: Kind, own: Definitions): Shelf<Definitions[Kind][number]> {
+  return new Shelf([
+    ...builtIn.flatMap(({ names, load }) =>
+      names[kind].map((name) => [name, async () => (await load())[kind].find((one) => one.name === name)!] as const),
+    ),
+    ...own[kind].map((definition) => [definition.name, async () => definition] as const),
+  ]);
 }
 
 /** In Salt `runas` applies to every command of a state. Where we cannot do that, running them as root would be wrong. */
@@ -51,8 +46,4 @@ function refusingRunas(state: StateFunction): StateFunction {
   const { name, args, unsupported = [] } = state;
   if ("runas" in args.shape || RUNS_NO_COMMAND.test(name)) return state;
   return { ...state, unsupported: [...new Set([...unsupported, "runas"])] };
-}
-
-function byName<Item extends { name: string }>(items: readonly Item[]): ReadonlyMap<string, Item> {
-  return new Map(items.map((item) => [item.name, item]));
 }

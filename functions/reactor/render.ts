@@ -24,7 +24,7 @@ export async function renderReactions(
   event: ReactorEvent,
   revision: ProjectRevision,
 ): Promise<Reaction[]> {
-  const functions = [...(await catalogOf(revision.states)).functions.keys()];
+  const functions = (await catalogOf(revision.states)).functions.names;
   const render = async (variables: Dict): Promise<Reaction[]> => {
     const rendered = await renderText(inputsFor(event, revision), text, { origin, variables: deepCopy(variables) });
     return readReactions(rendered, { file: origin }, functions);

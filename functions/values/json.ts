@@ -56,8 +56,11 @@ function keyText(key: Value): string {
   throw new PyError(`keys must be str, int, float, bool or None, not ${typeName(key)}`);
 }
 
+const MAY_NEED_ESCAPE = /["\\]|[^ -~]/;
+
 function quote(text: string, ensureAscii: boolean): string {
   reserveText(text.length);
+  if (!MAY_NEED_ESCAPE.test(text)) return `"${text}"`;
   return `"${replaceEach(text, ensureAscii ? /["\\]|[^ -~]/g : /["\\\0-\x1f]/g, escapeUnit)}"`;
 }
 

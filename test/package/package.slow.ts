@@ -97,7 +97,7 @@ test("the runtime dependencies are what the bundles import", () => {
   const bundles = globSync("dist/{cli,functions,client,api}/*.js", { cwd: ROOT, absolute: true });
   const imported = bundles
     .flatMap((path) => [
-      ...readFileSync(path, "utf8").matchAll(/(?:\}from|\w from|\bimport\()"((?:@[\w-]+\/)?[\w-]+)["/]/g),
+      ...readFileSync(path, "utf8").matchAll(/(?:\}from|\w from|\b(?:import|require)\()"((?:@[\w-]+\/)?[\w-]+)["/]/g),
     ])
     .map(([, name]) => name);
   expect([...new Set(imported)].filter((name) => !isBuiltin(name)).toSorted()).toEqual(

@@ -6,7 +6,7 @@ import { generatedFiles } from "../../scripts/generated-files.ts";
 import { ROOT } from "../../scripts/paths.ts";
 import { projectFolder } from "../support/folder.ts";
 
-test.each(generatedFiles())("%s is what npm run generate writes", (path, text) => {
+test.each(await generatedFiles())("%s is what npm run generate writes", (path, text) => {
   expect(readFileSync(join(ROOT, path), "utf8")).toBe(text);
 });
 

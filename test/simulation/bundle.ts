@@ -9,7 +9,7 @@ import type * as history from "./history.ts";
 const MODELS = {
   "connect-host.ts": "model-link.ts",
   "host-folder.ts": "model-folder.ts",
-  "databases.ts": "model-states.ts",
+  "built-in.generated.ts": "model-states.ts",
 };
 
 const here = (name: string): string => join(ROOT, "test/simulation", name);
@@ -34,7 +34,7 @@ export async function loadSimulation(without?: GuardName): ReturnType<typeof his
 const models: Plugin = {
   name: "models",
   setup(bundler) {
-    bundler.onResolve({ filter: /\/(connect-host|host-folder|catalog\/databases)\.ts$/ }, ({ path }) => ({
+    bundler.onResolve({ filter: /\/(connect-host|host-folder)\.ts$|^\.\/built-in/ }, ({ path }) => ({
       path: here(MODELS[basename(path) as keyof typeof MODELS]),
     }));
   },

@@ -5,7 +5,8 @@ import { defineFunction } from "../../functions/engine/define-function.ts";
 import { defineState, nothing, type Prober } from "../../functions/engine/define-state.ts";
 import { defineFact, linesOf } from "../../functions/engine/facts.ts";
 import { changing, type Plan, unchanged } from "../../functions/engine/plan.ts";
-import type { Section } from "../../functions/modules/catalog/section.ts";
+import { BUILT_IN as REAL } from "../../functions/modules/built-in.generated.ts";
+import type { Definitions, ModuleFile } from "../../functions/modules/definitions.ts";
 import { runNow } from "../../functions/modules/on-host.ts";
 import { type Command, sh } from "../../functions/ssh/command.ts";
 import { Dict } from "../../functions/values/value.ts";
@@ -36,8 +37,7 @@ const restart = defineState("model.mod_watch", {
   plan: ({ name, seconds }, job) => doing(deed("restart", job, name, seconds)),
 });
 
-/** Takes the place of one section of the catalog. */
-export const databases: Section = {
+const models: Definitions = {
   states: [
     defineState("model.file", {
       summary: "Keeps a file's contents.",
@@ -68,3 +68,11 @@ export const databases: Section = {
     }),
   ],
 };
+
+const namesOf = (definitions: { name: string }[]): string[] => definitions.map(({ name }) => name);
+
+/** Takes the place of the product's own list. */
+export const BUILT_IN: readonly ModuleFile[] = [
+  ...REAL,
+  { load: async () => models, states: namesOf(models.states), functions: namesOf(models.functions) },
+];

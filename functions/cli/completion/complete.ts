@@ -68,7 +68,7 @@ async function runnerWords(name: string | undefined): Promise<string[]> {
 
 async function functionWords(name: string | undefined): Promise<string[]> {
   const { functions } = (await import("../../modules/registry.ts")).catalog;
-  return name === undefined ? [...functions.keys()] : asKeywords(Object.keys(functions.get(name)?.args.shape ?? {}));
+  return name === undefined ? functions.names : asKeywords(Object.keys((await functions.load(name))?.args.shape ?? {}));
 }
 
 function asKeywords(parameters: readonly string[] = []): string[] {

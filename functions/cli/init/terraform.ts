@@ -5,7 +5,8 @@ export const DEPLOY_FOLDER = "deploy";
 
 /** The files of `deploy/` in `folder`. With no `project`, Terraform asks for it. */
 export function terraformFiles(folder: string, project: string | undefined, secrets: string[]): Record<string, string> {
-  const packageFolder = dirname(createRequire(import.meta.url).resolve("seaspray/package.json"));
+  // From the folder above, since the built command's own has a manifest of its own.
+  const packageFolder = dirname(createRequire(new URL("../", import.meta.url)).resolve("seaspray/package.json"));
   const source = relative(join(folder, DEPLOY_FOLDER), join(packageFolder, "infra")).replaceAll(sep, "/");
   const variable = `variable "project" {
   description = "The ID of the Google Cloud project to deploy Seaspray in."

@@ -1,5 +1,5 @@
 import type { CallContext, HostSession, Revision } from "../../engine/context.ts";
-import type { Catalog } from "../../engine/validate.ts";
+import type { Catalog } from "../../engine/catalog.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { EMPTY_TREE } from "../../ports/file-tree.ts";
 import { compileTarget } from "../../match/target.ts";
@@ -32,7 +32,7 @@ export class HostCheck {
 
   static async of(session: HostSession, modules: Catalog): Promise<HostCheck> {
     const contextOf = (revision: Revision): CallContext =>
-      createContext(new HostCall({ ...session, revision }, modules.functions));
+      createContext(new HostCall({ ...session, revision }, modules));
     const problems = new Problems();
     const inputs = await problems.attempt(() => contextOf(session.revision).renderInputs());
     if (inputs) return new HostCheck(inputs, modules, checkPillarSchedule(inputs, modules), true);

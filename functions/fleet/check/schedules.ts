@@ -1,4 +1,4 @@
-import type { Catalog } from "../../engine/validate.ts";
+import type { Catalog } from "../../engine/catalog.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
 import { leavesZoneOpen } from "../../modules/schedule/definition.ts";
 import { readPillarSchedule } from "../../modules/schedule/pillar.ts";
@@ -7,7 +7,7 @@ import type { RenderInputs } from "../../sls/inputs.ts";
 import { asMistake, asWarning, type Remark } from "./findings.ts";
 
 export function checkPillarSchedule({ pillar, trustedGrains }: RenderInputs, { functions }: Catalog): Remark[] {
-  const { schedule, mistakes } = readPillarSchedule(pillar, trustedGrains, [...functions.keys()]);
+  const { schedule, mistakes } = readPillarSchedule(pillar, trustedGrains, functions.names);
   const zoneless = [...(schedule?.jobs ?? [])].filter(([, item]) => item && leavesZoneOpen(item));
   return [...mistakes.map(asMistake), ...zoneless.map(([name]) => asWarning(defaultZone(name)))];
 }

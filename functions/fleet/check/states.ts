@@ -1,4 +1,5 @@
-import { type Catalog, validateStates } from "../../engine/validate.ts";
+import type { Catalog } from "../../engine/catalog.ts";
+import { validateStates } from "../../engine/validate.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
 import { gatherHigh, type Selection } from "../../sls/high.ts";
 import type { RenderInputs } from "../../sls/inputs.ts";
@@ -38,7 +39,7 @@ export async function examineStates(
       : asMistake(found);
 
   const declared = gatherLow(high, problems);
-  const { states, errors } = validateStates(declared, catalog);
+  const { states, errors } = await validateStates(declared, catalog);
   const unmet = checkRequisites(states, declared);
   const remarks = [...problems.found, ...errors].map(judge);
   let ready = 0;

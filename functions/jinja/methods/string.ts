@@ -81,7 +81,7 @@ export const STRING_METHODS = defineMethods<string>({
   isalnum: consistsOf(/[^\p{L}\p{N}]/u),
   isalpha: consistsOf(/\P{L}/u),
   isdecimal: consistsOf(/\P{Nd}/u),
-  isdigit: consistsOf(/[^\p{Nd}²³¹⁰⁴-⁹₀-₉①-⑨]/u),
+  isdigit: consistsOf(/[^\p{Nd}\xb2\xb3\xb9\u2070\u2074-\u2079\u2080-\u2089\u2460-\u2468]/u),
   isnumeric: consistsOf(/\P{N}/u),
   isascii: [[], (text) => !/[^\0-\x7f]/.test(text)],
   isprintable: [[], (text) => !/\p{C}|(?! )\p{Z}/u.test(text)],
@@ -131,7 +131,7 @@ export function replace(text: string, old: string, by: string, limit: number): s
 function caseFold(text: string): string {
   // One character can become three.
   reserveText(text.length * 3);
-  return text.toUpperCase().toLowerCase().replace(/ς/g, "σ");
+  return text.toUpperCase().toLowerCase().replaceAll("ς", "σ");
 }
 
 function title(text: string): string {

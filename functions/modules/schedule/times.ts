@@ -14,6 +14,8 @@ export function badSchedule(cause: string, fix?: string): DiagnosticError {
 }
 
 export function zoneNamed(name: string): Zone {
+  // Asking about a zone loads the zone database, which takes 30 ms.
+  if (name === DEFAULT_ZONE) return FixedOffsetZone.utcInstance;
   if (Info.isValidIANAZone(name)) return Info.normalizeZone(name);
   throw badSchedule(`"${name}" is not a time zone.`, "Give a name such as Europe/Berlin or UTC.");
 }

@@ -3,7 +3,6 @@ import { anyValue, oneOrMany, text } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { defineFunction, type ExecutionFunction, type Extras, WithRetcode } from "../../engine/define-function.ts";
 import { runStates } from "../../engine/run.ts";
-import type { Catalog } from "../../engine/validate.ts";
 import { DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
 import { didYouMean } from "../../errors/suggest.ts";
 import { compileHigh, type HighState } from "../../sls/high.ts";
@@ -30,53 +29,50 @@ const settings = {
 };
 type Settings = z.output<z.ZodObject<typeof settings>>;
 
-/** The `state` module. The catalog comes late because these functions are part of it. */
-export function stateFunctions(catalog: () => Catalog): ExecutionFunction[] {
-  async function run(
-    states: LowState[],
-    { test }: Settings,
-    context: CallContext,
-    onlyId?: string,
-  ): Promise<WithRetcode> {
-    await refuseIfDisabled(context);
-    const isDryRun = isTruthy(test ?? context.session.revision.options.get("test") ?? false);
-    const { results, succeeded } = await runStates(states, context, { catalog: catalog(), isDryRun, onlyId });
-    return new WithRetcode(results, succeeded ? 0 : 2);
-  }
-
-  async function apply(args: Settings & { mods?: string[] }, context: CallContext): Promise<WithRetcode> {
-    const high = await compile(args.mods, context);
-    if (!high.matched)
-      return noStates("No Top file or master_tops data matches found. Please see master log for details.");
-    if (!args.mods && high.data.size === 0) return noStates("No states found for this minion");
-    return run(compileLow(high, args), args, context);
-  }
-
-  const anyMods = { mods: mods.nullish().transform((names) => (names?.length ? names : undefined)) };
-  return [
-    define("state.apply", "Applies the named SLS files, or else those that the top file gives.", anyMods, apply),
-    define("state.highstate", "Applies the SLS files that the top file gives.", {}, apply),
-    define("state.sls", "Applies the named SLS files.", { mods }, apply),
-    define("state.test", "As state.apply with test=True.", anyMods, (args, context) =>
-      apply({ ...args, test: true }, context.withOverrides({ test: true })),
-    ),
-    define("state.sls_id", "Applies one ID, and what it requires.", { id_: text, mods }, async (args, context) => {
-      const states = compileLow(await compile(args.mods, context), args);
-      requireId(args.id_, states, args.mods);
-      return run(states, args, context, args.id_);
-    }),
-    define(
-      "state.single",
-      "Applies one state function, with the given arguments.",
-      { fun: text, name: text },
-      (args, context, { kwargs }) => run([singleState(args, kwargs)], args, context),
-      { kwargs: true },
-    ),
-    ...showFunctions,
-  ];
+async function run(
+  states: LowState[],
+  { test }: Settings,
+  context: CallContext,
+  onlyId?: string,
+): Promise<WithRetcode> {
+  await refuseIfDisabled(context);
+  const isDryRun = isTruthy(test ?? context.session.revision.options.get("test") ?? false);
+  const { results, succeeded } = await runStates(states, context, { isDryRun, onlyId });
+  return new WithRetcode(results, succeeded ? 0 : 2);
 }
 
-const showFunctions = [
+async function apply(args: Settings & { mods?: string[] }, context: CallContext): Promise<WithRetcode> {
+  const high = await compile(args.mods, context);
+  if (!high.matched)
+    return noStates("No Top file or master_tops data matches found. Please see master log for details.");
+  if (!args.mods && high.data.size === 0) return noStates("No states found for this minion");
+  return run(compileLow(high, args), args, context);
+}
+
+const anyMods = { mods: mods.nullish().transform((names) => (names?.length ? names : undefined)) };
+
+export const applyFunctions = [
+  define("state.apply", "Applies the named SLS files, or else those that the top file gives.", anyMods, apply),
+  define("state.highstate", "Applies the SLS files that the top file gives.", {}, apply),
+  define("state.sls", "Applies the named SLS files.", { mods }, apply),
+  define("state.test", "As state.apply with test=True.", anyMods, (args, context) =>
+    apply({ ...args, test: true }, context.withOverrides({ test: true })),
+  ),
+  define("state.sls_id", "Applies one ID, and what it requires.", { id_: text, mods }, async (args, context) => {
+    const states = compileLow(await compile(args.mods, context), args);
+    requireId(args.id_, states, args.mods);
+    return run(states, args, context, args.id_);
+  }),
+  define(
+    "state.single",
+    "Applies one state function, with the given arguments.",
+    { fun: text, name: text },
+    (args, context, { kwargs }) => run([singleState(args, kwargs)], args, context),
+    { kwargs: true },
+  ),
+];
+
+export const showFunctions = [
   define("state.show_top", "The SLS files that the top file gives.", {}, async (_args, context) => {
     return new Dict(await matchTop(await context.renderInputs()));
   }),

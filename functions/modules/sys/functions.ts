@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFunction, type ExecutionFunction, type Extras, WithRetcode } from "../../engine/define-function.ts";
-import type { Catalog } from "../../engine/validate.ts";
+import type { Catalog } from "../../engine/catalog.ts";
 import { matchesGlob } from "../../match/glob.ts";
 import { sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
@@ -8,31 +8,29 @@ import { Dict, type Value } from "../../values/value.ts";
 import { DEFAULT_SHELL } from "../cmd/launch.ts";
 import { type Documented, parametersOf } from "./parameters.ts";
 
-/** The `sys` module. The catalog comes late because these functions are part of it. */
-export function sysFunctions(catalog: () => Catalog): ExecutionFunction[] {
-  const lookUp = (
-    name: string,
-    summary: string,
-    kind: keyof Catalog,
-    show: (found: Documented[]) => Value,
-  ): ExecutionFunction =>
-    defineFunction(name, {
-      summary: `${summary} Takes modules, functions or globs.`,
-      args: z.object({}),
-      takesExtra: { args: true },
-      run: (_args, _context, extras) => show(matching([...catalog()[kind].values()], extras)),
-    });
-  const names = (found: Documented[]): Value => found.map(({ name }) => name);
-  const modules = (found: Documented[]): Value => [...new Set(found.map(({ name }) => name.replace(/\..*/, "")))];
-  return [
-    lookUp("sys.doc", "Describes execution functions.", "functions", describe),
-    lookUp("sys.state_doc", "Describes state functions.", "states", describe),
-    lookUp("sys.list_functions", "Names execution functions.", "functions", names),
-    lookUp("sys.list_state_functions", "Names state functions.", "states", names),
-    lookUp("sys.list_modules", "Names execution modules.", "functions", modules),
-    lookUp("sys.list_state_modules", "Names state modules.", "states", modules),
-  ];
-}
+const lookUp = (
+  name: string,
+  summary: string,
+  kind: keyof Catalog,
+  show: (found: Documented[]) => Value,
+): ExecutionFunction =>
+  defineFunction(name, {
+    summary: `${summary} Takes modules, functions or globs.`,
+    args: z.object({}),
+    takesExtra: { args: true },
+    run: async (_args, { catalog }, extras) => show(matching(await catalog[kind].loadAll(), extras)),
+  });
+const names = (found: Documented[]): Value => found.map(({ name }) => name);
+const modules = (found: Documented[]): Value => [...new Set(found.map(({ name }) => name.replace(/\..*/, "")))];
+
+export const sysFunctions = [
+  lookUp("sys.doc", "Describes execution functions.", "functions", describe),
+  lookUp("sys.state_doc", "Describes state functions.", "states", describe),
+  lookUp("sys.list_functions", "Names execution functions.", "functions", names),
+  lookUp("sys.list_state_functions", "Names state functions.", "states", names),
+  lookUp("sys.list_modules", "Names execution modules.", "functions", modules),
+  lookUp("sys.list_state_modules", "Names state modules.", "states", modules),
+];
 
 function matching(all: Documented[], { args }: Extras): Documented[] {
   const patterns = args.length > 0 ? args.map((pattern) => str(pattern)) : ["*"];

@@ -1,3 +1,4 @@
+import { once } from "es-toolkit";
 import ipaddr from "ipaddr.js";
 import type { Definition } from "../../../jinja/callable.ts";
 import { defined } from "../../../jinja/undefined.ts";
@@ -46,8 +47,8 @@ export const NETWORK_FILTERS: Record<string, Definition> = {
 };
 
 function within(ranges: string): (entry: Subnet) => boolean {
-  const subnets = ranges.split(/\s+/).flatMap((range) => parseSubnet(range) ?? []);
-  return ({ address }) => subnets.some((subnet) => inSubnet(address, subnet));
+  const subnets = once(() => ranges.split(/\s+/).flatMap((range) => parseSubnet(range) ?? []));
+  return ({ address }) => subnets().some((subnet) => inSubnet(address, subnet));
 }
 
 function entryOf(value: Value, options: Value = null): Entry | undefined {

@@ -1,0 +1,34 @@
+import type { ExecutionFunction } from "./define-function.ts";
+import type { StateFunction } from "./define-state.ts";
+
+/** Definitions by name. Loading them all takes longer than a clean run, so each is loaded when it is first used. */
+export class Shelf<Definition> {
+  readonly #loaders: ReadonlyMap<string, () => Promise<Definition>>;
+
+  /** Of two with one name, the later stands. */
+  constructor(loaders: Iterable<readonly [name: string, load: () => Promise<Definition>]>) {
+    this.#loaders = new Map(loaders);
+  }
+
+  get names(): string[] {
+    return [...this.#loaders.keys()];
+  }
+
+  has(name: string): boolean {
+    return this.#loaders.has(name);
+  }
+
+  async load(name: string): Promise<Definition | undefined> {
+    return this.#loaders.get(name)?.();
+  }
+
+  loadAll(): Promise<Definition[]> {
+    return Promise.all(Array.from(this.#loaders.values(), (load) => load()));
+  }
+}
+
+/** The modules, as the engine is handed them. */
+export interface Catalog {
+  readonly states: Shelf<StateFunction>;
+  readonly functions: Shelf<ExecutionFunction>;
+}
