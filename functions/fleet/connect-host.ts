@@ -2,6 +2,7 @@ import type { HostRecord } from "../ports/records/hosts.ts";
 import { OWN_SECRETS, readOrCreate } from "../ports/secrets.ts";
 import { type Command, sh } from "../ssh/command.ts";
 import { connect, type Connection } from "../ssh/connect.ts";
+import type { ShellStart } from "../ssh/framed-shell.ts";
 import { generateKeyPair, publicKeyOf } from "../ssh/keys.ts";
 import { keysIn } from "./credentials.ts";
 import { deployKey, runPreFlight } from "./first-contact.ts";
@@ -10,7 +11,7 @@ import { openRoute } from "./open-route.ts";
 import type { LocalLogin } from "./roster/entry.ts";
 import { type KeyRules, underKnownKey, withFix } from "./verify-host.ts";
 
-export interface ConnectOptions {
+export interface ConnectOptions extends Pick<ShellStart, "expected"> {
   acceptUnknownKeys: boolean;
   connectTimeoutSeconds?: number;
 }
@@ -30,18 +31,18 @@ export async function connectHost(host: HostRecord, options: ConnectOptions, ser
       throw withFix(error, "A VM keeps the key of its first boot. Destroy it and create it again.");
     });
   }
-  const open = (as: LocalLogin): Promise<Connection> =>
+  const open = (as: LocalLogin, expected?: ShellStart["expected"]): Promise<Connection> =>
     underKnownKey(
       as,
       options.acceptUnknownKeys,
-      { open: (rules) => logIn(as, rules, options, services), close: ({ shell }) => shell.close() },
+      { open: (rules) => logIn(as, rules, { ...options, expected }, services), close: ({ shell }) => shell.close() },
       services,
     );
 
   // Both of these are the login user's business, and may be what makes sudo work at all.
   if (login.deploysKey || login.preFlight)
     await prepare(login, await open({ ...login, sudo: false, preHook: undefined }), services);
-  return open(login);
+  return open(login, options.expected);
 }
 
 async function logIn(
@@ -61,6 +62,8 @@ async function logIn(
     remoteForwards,
     forwardsAgent: login.local?.forwardsAgent,
     setUp: setUpOf(login),
+    // A key that is new may yet be refused, if another is pinned first.
+    expected: rules.hostKeys.length > 0 ? options.expected : undefined,
   };
   return connect({ address, port, user, timeoutSeconds, tunnel, ...credentials, ...rules, ...session });
 }

@@ -2,11 +2,13 @@ import { once } from "es-toolkit";
 import { JournalError } from "../engine/journal/error.ts";
 import { digestOf } from "../engine/journal/evidence.ts";
 import { HostFolder, type LiveProcess, type Place } from "../engine/journal/host-folder.ts";
-import { HostLock } from "../engine/journal/host-lock.ts";
+import { HostLock, type LockTerms } from "../engine/journal/host-lock.ts";
 import { connectHost } from "../fleet/connect-host.ts";
 import type { Services } from "../fleet/fleet.ts";
+import { GRAINS_REQUEST } from "../modules/grains/detect.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
 import type { JobRecord } from "../ports/records/jobs.ts";
+import type { Command } from "../ssh/command.ts";
 import type { Connection } from "../ssh/connect.ts";
 import { HostError, type Shell } from "../ssh/shell.ts";
 import { isResumable } from "./admission.ts";
@@ -41,10 +43,10 @@ export class Visit {
     claimed.signal.addEventListener("abort", () => void this.hangUp(), { signal: this.#ended.signal });
   }
 
-  async shell(): Promise<Shell> {
+  async shell(expected?: readonly Command[]): Promise<Shell> {
     const { job, signal, services } = this.claimed;
     if (signal.aborted) throw new HostError("link-lost", "The run was stopped.");
-    const { shell, hostKey } = await (this.#connection ??= connectHost(this.host, job, services));
+    const { shell, hostKey } = await (this.#connection ??= connectHost(this.host, { ...job, expected }, services));
     this.hostKey = hostKey;
     this.loggedInAt ??= services.clock.now();
     return shell;
@@ -53,16 +55,20 @@ export class Visit {
   /** A function that is not a state run goes without, if it must: it may be what is to make room on the disk. */
   readonly lock = once(async (): Promise<HostLock | undefined> => {
     const { job, run, services } = this.claimed;
+    const terms: LockTerms = {
+      place: placeOf(job, this.host, services),
+      job: nameOnHost(job, this.host),
+      function: job.function,
+      attempt: run.attempt,
+      resumes: run.journal,
+      lifeSeconds: isResumable(job) ? RESUME_SECONDS : LEASE_SECONDS,
+      passesLeftovers: job.origin === "command" && job.direct && job.whenBusy === "fail",
+    };
+    // A new state run always begins with these two.
+    const isNew = isStateRun(job.function) && run.journal === undefined;
+    const expected = isNew ? [HostLock.firstRequest(terms), GRAINS_REQUEST] : undefined;
     try {
-      this.#lock = await HostLock.take(await this.shell(), {
-        place: placeOf(job, this.host, services),
-        job: nameOnHost(job, this.host),
-        function: job.function,
-        attempt: run.attempt,
-        resumes: run.journal,
-        lifeSeconds: isResumable(job) ? RESUME_SECONDS : LEASE_SECONDS,
-        passesLeftovers: job.origin === "command" && job.direct && job.whenBusy === "fail",
-      });
+      this.#lock = await HostLock.take(await this.shell(expected), terms);
     } catch (error) {
       const isUnwritable = error instanceof JournalError && error.trouble === "unwritable";
       if (isUnwritable && !isStateRun(job.function) && run.journal === undefined) return undefined;

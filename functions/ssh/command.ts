@@ -1,3 +1,4 @@
+import { memoize } from "es-toolkit";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 
 class Command {
@@ -16,6 +17,10 @@ export type { Command };
 
 type Word = string | Command;
 
+const isWord = (value: Word | readonly Word[]): value is Word => !Array.isArray(value);
+
+const piecesOf = memoize((parts: TemplateStringsArray) => parts.raw.map((part) => part.replaceAll("\\${", "${")));
+
 function quote(word: Word): string {
   if (word instanceof Command) return word.text;
   // A shell drops a NUL silently, and would act on a name other than the one given.
@@ -31,8 +36,8 @@ function quote(word: Word): string {
  * Backslashes reach the shell as written, except that `\${` gives the shell's own `${`.
  */
 export function sh(parts: TemplateStringsArray, ...values: (Word | readonly Word[])[]): Command {
-  const raw = parts.raw.map((part) => part.replaceAll("\\${", "${"));
-  return new Command(String.raw({ raw }, ...values.map((value) => [value].flat().map(quote).join(" "))));
+  const words = values.map((value) => (isWord(value) ? quote(value) : value.map(quote).join(" ")));
+  return new Command(piecesOf(parts).reduce((text, piece, index) => text + words[index - 1]! + piece));
 }
 
 /** The commands in turn, up to the first that fails. */

@@ -21,7 +21,7 @@ export function connect(login: Login): Promise<Connection> {
     await Promise.all((login.remoteForwards ?? []).map((forward) => forwardFromHost(client, forward)));
     const channel = await launchShell(client, login);
     const link = { input: channel, output: channel, close: async () => hangUp(client, login) };
-    return { hostKey, shell: await startShell(link, login.setUp) };
+    return { hostKey, shell: await startShell(link, login) };
   });
 }
 

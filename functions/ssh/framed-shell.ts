@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { Writable } from "node:stream";
 import { messageOf } from "../errors/diagnostic.ts";
 import { type Command, sh } from "./command.ts";
@@ -12,6 +12,13 @@ export interface ShellLink {
   close(): Promise<void>;
 }
 
+export interface ShellStart {
+  /** Runs in the long-lived shell itself, so its umask and variables hold for every later command. */
+  setUp?: Command;
+  /** Requests that the caller is about to make. They are sent with the set-up, and `run` finds each reply on its way. */
+  expected?: readonly Command[];
+}
+
 type Upload = { size: number; chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array> };
 
 /** Input up to this size rides inside its request, which saves the round trip of an upload. */
@@ -21,14 +28,15 @@ const MAX_NOISE_BYTES = 1024 * 1024;
 /** A script that every later request starts with, for as long as the shell lives. */
 export const ENVIRONMENT_FILE = sh`"$_scratch/environment"`;
 
-export const newMarker = (): string => `seaspray-${randomBytes(12).toString("hex")}`;
+export const newMarker = (): string => `seaspray-${randomUUID()}`;
 
 /**
  * Output goes to fresh files, so that a command's background child cannot write into a later reply, and `eval` in a
  * subshell keeps a syntax error or an `exit` from ending the shell. The folder is tried with a write, because a host
  * whose /tmp is full is one that somebody needs to reach. A hang-up ends the input as well, and exiting for
  * both would cut the clean-up short. Under sshd, a bash that thinks it is the outermost shell reads .bashrc even for
- * one command, and SHLVL tells it otherwise.
+ * one command, and SHLVL tells it otherwise. Starting processes is most of what a request costs, so a file is emptied
+ * at once and removed later, with many others.
  */
 const PRELUDE = sh`{
 exec 2>/dev/null
@@ -41,29 +49,37 @@ done
 trap 'trap "" HUP INT PIPE TERM; rm -rf "$_scratch"' EXIT
 trap exit INT PIPE TERM
 trap : HUP
-_run() { ([ ! -f ${ENVIRONMENT_FILE} ] || . ${ENVIRONMENT_FILE}; eval "set --; $1") >"$_scratch/out" 2>"$_scratch/err"; }
+_turn=1
+_run() {
+  ([ ! -f ${ENVIRONMENT_FILE} ] || . ${ENVIRONMENT_FILE}; eval "set --; $1") >"$_scratch/$_turn.out" 2>"$_scratch/$_turn.err"
+}
+_show() { [ ! -s "$1" ] || { head -c ${String(MAX_OUTPUT_BYTES + 1)} "$1"; true >"$1"; }; }
 _reply() {
-  for _file in out err; do
-    [ -s "$_scratch/$_file" ] && head -c ${String(MAX_OUTPUT_BYTES + 1)} "$_scratch/$_file"
-    printf %s "$2"
-  done
-  rm -f "$_scratch/out" "$_scratch/err"
-  printf %s "$1$2"
+  _show "$_scratch/$_turn.out"; _end=$2$2
+  [ ! -s "$_scratch/$_turn.err" ] || { printf %s "$2"; _show "$_scratch/$_turn.err"; _end=$2; }
+  printf %s "$_end$1$2"
+  [ $(((_turn += 1) % 64)) != 0 ] || rm -f "$_scratch"/*.out "$_scratch"/*.err
 }
 }`;
 
 /** Makes a `Shell` of a running `sh`. Whatever it printed before is discarded. */
-export async function startShell(link: ShellLink, setUp = sh`:`): Promise<Shell> {
+export async function startShell(link: ShellLink, { setUp = sh`:`, expected = [] }: ShellStart = {}): Promise<Shell> {
   const reader = new MarkerReader(link.output);
   const marker = newMarker();
   // A failed write shows as the end of the output, which is where it is reported.
   link.input.on("error", () => {});
-  link.input.write(
-    sh`${PRELUDE}; { ${setUp}; } </dev/null; printf %s ${marker} "$_scratch" ${marker}; echo`.text + "\n",
-  );
+  const greeting = sh`printf %s ${marker} "$_scratch" ${marker}; echo; [ -n "$_scratch" ] || exit`;
+  link.input.write(sh`${PRELUDE}; { ${setUp}; } </dev/null; ${greeting}`.text + "\n");
+  const started = awaitGreeting(link, reader, marker);
+  const shell = new FramedShell(link, reader, started, expected);
+  await started;
+  return shell;
+}
+
+async function awaitGreeting(link: ShellLink, reader: MarkerReader, marker: string): Promise<void> {
   await reader.until(marker, MAX_NOISE_BYTES);
   const scratch = await reader.until(`${marker}\n`, MAX_NOISE_BYTES);
-  if (scratch.length > 0) return new FramedShell(link, reader);
+  if (scratch.length > 0) return;
   await link.close();
   throw new HostError("unreachable", "The login cannot write to any of /tmp, /dev/shm and its home folder.");
 }
@@ -71,17 +87,31 @@ export async function startShell(link: ShellLink, setUp = sh`:`): Promise<Shell>
 class FramedShell implements Shell {
   /** Settles when the next request may be sent, and when the next reply may be read. */
   #sendTurn: Promise<unknown> = Promise.resolve();
-  #readTurn: Promise<unknown> = Promise.resolve();
+  #readTurn: Promise<unknown>;
+  readonly #expected = new Map<string, Promise<CommandResult>>();
   readonly #waiting = new Set<(error: HostError) => void>();
+  #unsent = "";
   #failure?: HostError;
   #closed?: Promise<void>;
 
   constructor(
     private readonly link: ShellLink,
     private readonly reader: MarkerReader,
-  ) {}
+    started: Promise<void>,
+    expected: readonly Command[],
+  ) {
+    this.#readTurn = started;
+    for (const command of expected) {
+      const reply = this.run(command);
+      // A failure is met by whoever collects it.
+      reply.catch(() => {});
+      this.#expected.set(command.text, reply);
+    }
+  }
 
   run(command: Command, { stdin }: RunOptions = {}): Promise<CommandResult> {
+    const early = this.#expected.get(command.text);
+    if (early && this.#expected.delete(command.text)) return early;
     if (this.#failure) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
       this.#waiting.add(reject);
@@ -119,7 +149,7 @@ class FramedShell implements Shell {
   #exchange(request: Command, marker: string, upload?: Upload): Promise<CommandResult> {
     // The braces keep the shell from running a request that a disconnect cut short.
     const frame = sh`{ ${request}; _reply $? ${marker}; }`.text + "\n";
-    const sent = this.#sendTurn.then(() => this.#failure ?? this.link.input.write(frame));
+    const sent = this.#sendTurn.then(() => this.#send(frame));
     const reply = Promise.all([sent, this.#readTurn]).then(async () => {
       if (upload) await this.reader.until(marker, 0);
       // Reading goes on meanwhile, because only the reader learns of a lost link: a blocked write would wait for ever.
@@ -130,6 +160,16 @@ class FramedShell implements Shell {
     this.#sendTurn = upload ? reply.catch(() => {}) : sent;
     this.#readTurn = reply;
     return reply;
+  }
+
+  /** Requests that are made together share a packet. */
+  #send(frame: string): void {
+    const flush = (): void => {
+      if (!this.#failure) this.link.input.write(this.#unsent);
+      this.#unsent = "";
+    };
+    if (this.#unsent === "") process.nextTick(flush);
+    this.#unsent += frame;
   }
 
   async #upload({ size, chunks }: Upload): Promise<void> {

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import ssh2, { type ParsedKey } from "ssh2";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 
@@ -30,8 +31,14 @@ export function publicKeyOf(privateKey: string, passphrase?: string): string {
   return formatPublicKey(parsed.getPublicSSH());
 }
 
+/** A fleet shares a few keys, and opening an encrypted one blocks the process for half a second. */
+const parsedKeys = new LRUCache<string, ParsedKey | Error>({
+  max: 100,
+  memoMethod: (given) => ssh2.utils.parseKey(...(JSON.parse(given) as [string, string])),
+});
+
 export function parsePrivateKey(text: string, passphrase?: string): ParsedKey | Error {
-  const parsed = ssh2.utils.parseKey(text, passphrase);
+  const parsed = parsedKeys.memo(JSON.stringify(passphrase === undefined ? [text] : [text, passphrase]));
   return parsed instanceof Error || parsed.isPrivateKey() ? parsed : new Error("it is a public key");
 }
 

@@ -3,6 +3,7 @@ import { messageOf } from "../errors/diagnostic.ts";
 import { fingerprint, formatPublicKey, parsePrivateKey } from "./keys.ts";
 import type { Access } from "./login.ts";
 import { HostError } from "./shell.ts";
+import { openSocket } from "./socket.ts";
 
 const KEEPALIVE = { keepaliveInterval: 10_000, keepaliveCountMax: 3 };
 
@@ -46,9 +47,7 @@ function logIn(client: Client, login: Access & { forwardsAgent?: boolean }): Pro
     client.on("close", () => reject(new Error("it closed the connection")));
     client.on("ready", () => resolve(offeredKey));
     client.connect({
-      host: login.address,
-      port: login.port,
-      sock: login.tunnel?.socket,
+      sock: login.tunnel?.socket ?? openSocket(login.address, login.port),
       username: login.user,
       ...(login.forwardsAgent && login.agentSocket !== undefined && { agent: login.agentSocket, agentForward: true }),
       authHandler: methods,
@@ -63,7 +62,6 @@ function logIn(client: Client, login: Access & { forwardsAgent?: boolean }): Pro
         return refusal === undefined;
       },
     });
-    if (!login.tunnel) client.setNoDelay(true);
   });
 }
 

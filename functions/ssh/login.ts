@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import type { Command } from "./command.ts";
+import type { ShellStart } from "./framed-shell.ts";
 
 /** How to reach and log in to one SSH server: a host, or a jump host on the way to it. */
 export interface Access {
@@ -26,13 +26,11 @@ export interface Tunnel {
   close(): void;
 }
 
-export interface Login extends Access {
+export interface Login extends Access, ShellStart {
   sudo: boolean;
   sudoUser?: string;
   tty: boolean;
   forwardsAgent?: boolean;
   /** As for `ssh -R`: `[BIND:]PORT:HOST:PORT`. */
   remoteForwards?: readonly string[];
-  /** Runs in the long-lived shell itself, so its umask and variables hold for every later command. */
-  setUp?: Command;
 }

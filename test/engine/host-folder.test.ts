@@ -69,6 +69,24 @@ describe.each([
     expect((await folders[0].look()).baton).toBe(`taker${taken.findIndex(Boolean)}`);
   });
 
+  test("one request takes it only once another job has freed it, and left nothing running", async () => {
+    const { host, folder, runQuick } = await held();
+    const later = await host.connect();
+    const tryAs = (job) => later.takeIfIdle({ job, baton: "next", journal: `${job}+1` });
+    await runQuick("one", FIRST, { debtsBefore: "+a\n" });
+    expect(await tryAs("other")).toBeUndefined();
+
+    const running = folder.run("one", { ...FIRST, index: 1 }, action(host.slow)).catch(() => {});
+    await expect.poll(async () => (await later.look()).process?.journal, PATIENTLY).toBe(FIRST.journal);
+    await later.pass("one", "free+job+1+1+60+f");
+    expect(await tryAs("other")).toBeUndefined();
+
+    await Promise.all([host.release(), running]);
+    expect(await tryAs("job")).toBeUndefined();
+    expect(await tryAs("other")).toEqual({ debts: "+a\n" });
+    expect((await later.settle("next", FIRST.journal)).entries).toBe(0);
+  });
+
   test("an entry runs once, and is read back with its note and its debts", async () => {
     const { folder, runQuick } = await held();
     const { reply } = await runQuick("one", FIRST, { debtsBefore: "+a\n", debtsAfter: "-b\n" });

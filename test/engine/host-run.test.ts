@@ -74,7 +74,8 @@ c: {cmd.wait: [name: id, listen: [a]]}`;
   test("starts no action once its signal has fired, and does not sit out a retry", async () => {
     const [real, stop] = [await open(), new AbortController()];
     const shell = {
-      run: (command, options) => real.run(command, options).finally(() => options?.stdin && stop.abort()),
+      run: (command, options) =>
+        real.run(command, options).finally(() => command.text.includes("-c 'false'") && stop.abort()),
     };
     const sls = "a: {cmd.run: [name: 'false', retry: {interval: 9999}]}\n/srv/late: file.managed";
     const { results } = await apply(sls, { shell, signal: stop.signal });

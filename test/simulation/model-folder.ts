@@ -1,6 +1,7 @@
-import { UNUSED_BATON } from "../../functions/engine/journal/baton.ts";
+import { parseBaton, UNUSED_BATON } from "../../functions/engine/journal/baton.ts";
 import { shutOut } from "../../functions/engine/journal/error.ts";
 import type * as real from "../../functions/engine/journal/host-folder.ts";
+import { type Command, sh } from "../../functions/ssh/command.ts";
 import type { ModelLock } from "./model-host.ts";
 import type { ModelLink } from "./model-link.ts";
 
@@ -8,6 +9,9 @@ type Folder = Omit<real.HostFolder, "kill">;
 type Result<Method extends keyof Folder> = ReturnType<Folder[Method]>;
 
 const SETTLE_SECONDS = 20;
+
+/** A model link sends nothing ahead. */
+export const takingIfIdle = (): Command => sh``;
 
 /** Takes the place of engine/journal/host-folder.ts. One contract is tested on both. */
 export class HostFolder implements Folder {
@@ -29,11 +33,14 @@ export class HostFolder implements Folder {
   }
 
   take(from: string, to: string, journal: string): Result<"take"> {
-    return this.#holding(from, undefined, (lock) => {
-      Object.assign(lock, { baton: to, touchedAt: this.#now });
-      for (const name of lock.entries.keys())
-        if (!lock.process && !name.startsWith(`${journal}.`)) lock.entries.delete(name);
-      return { process: lock.process, debts: lock.debts };
+    return this.#holding(from, undefined, (lock) => this.#rename(lock, to, journal));
+  }
+
+  takeIfIdle({ job, baton, journal }: real.Taker): Result<"takeIfIdle"> {
+    return this.link.exchange(() => {
+      const lock = this.#lock;
+      const isIdle = lock?.baton.startsWith("free") && parseBaton(lock.baton)?.job !== job && !lock.process;
+      return isIdle ? this.#rename(lock!, baton, journal) : undefined;
     });
   }
 
@@ -84,6 +91,13 @@ export class HostFolder implements Folder {
 
   read(baton: string, { journal, index }: real.Entry): Result<"read"> {
     return this.#fenced(baton, async (lock) => ({ note: "", ...lock.entries.get(`${journal}.${index}`) }));
+  }
+
+  #rename(lock: ModelLock, to: string, journal: string): real.Taken {
+    Object.assign(lock, { baton: to, touchedAt: this.#now });
+    for (const name of lock.entries.keys())
+      if (!lock.process && !name.startsWith(`${journal}.`)) lock.entries.delete(name);
+    return { process: lock.process, debts: lock.debts };
   }
 
   #holding<Reply>(baton: string, otherwise: Reply, serve: (lock: ModelLock) => Reply): Promise<Reply> {

@@ -23,7 +23,7 @@ const TREE = {
 const WHOLE = "first middle last restart";
 
 /** Ends the sessions and their commands, which unlike sshd itself have been told whose connection they belong to. */
-const KILL_SESSIONS = `kill -9 $(grep -la SSH_CONNECTION= /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3) || true`;
+const KILL_SESSIONS = `kill -9 $(grep -la SSH_CONNECTION= /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3 | sort -n) || true`;
 
 describeOnHosts("on OpenSSH, through the command", () => {
   const fleet = useSandboxFleet(["a", "b", "c"]);

@@ -37,6 +37,18 @@ export interface Place {
   job?: string;
 }
 
+export interface Taken {
+  process?: LiveProcess;
+  debts: string;
+}
+
+/** Who would take a lock: the name to give the baton, and the journal to keep. */
+export interface Taker {
+  job: string;
+  baton: string;
+  journal: string;
+}
+
 const NOT_CLAIMED = "99";
 /** Longer than any run lives. */
 const STALE_MINUTES = "2880";
@@ -82,16 +94,19 @@ export class HostFolder {
   }
 
   /** Renames the baton, and removes other journals unless a command still runs. Gives nothing if another was first. */
-  async take(from: string, to: string, journal: string): Promise<{ process?: LiveProcess; debts: string } | undefined> {
-    const reply = await this.shell.run(sh`${this.#findLock}; cd -- "$_lock" || exit
-      touch -c -- ${from} && mv -- ${from} ${to} || { [ ! -d ${from} ]; exit; }
-      ${liveProcessIn(sh`${to}`)}
-      echo "taken $_live"
-      [ -n "$_live" ] || find ${to} -type f ! -name debts ! -name ${`${journal}.*`} -exec rm -f -- {} +
-      [ ! -f ${to}/debts ] || cat -- ${to}/debts`);
+  async take(from: string, to: string, journal: string): Promise<Taken | undefined> {
+    const taking = sh`${this.#findLock}; cd -- "$_lock" || exit; ${renaming(sh`${from}`, to, journal)}`;
+    const reply = await this.shell.run(taking);
     if (reply.code !== 0) throw unwritable(reply);
-    const [header, process] = /^taken (.*)\n/.exec(reply.stdout.toString()) ?? [];
-    return header ? { process: processOf(process), debts: reply.stdout.toString().slice(header.length) } : undefined;
+    return takenIn(reply);
+  }
+
+  /** A look and a take in one, for the usual case: another job has freed the lock, and nothing runs. */
+  async takeIfIdle(taker: Taker): Promise<Taken | undefined> {
+    const reply = await this.shell.run(takingIfIdle(this.place, taker));
+    const taken = takenIn(reply);
+    if (taken && reply.code !== 0) throw unwritable(reply);
+    return taken;
   }
 
   async renew(baton: string): Promise<void> {
@@ -101,7 +116,9 @@ export class HostFolder {
   /** Renames the baton and nothing else, having replaced the list of debts if one is given. */
   async pass(from: string, to: string, debts?: string): Promise<LiveProcess | undefined> {
     const list = sh`${from}/debts`;
-    const settle = debts ? sh`printf %s ${debts} >${list}.new && mv -- ${list}.new ${list}` : sh`rm -f -- ${list}`;
+    const settle = debts
+      ? sh`printf %s ${debts} >${list}.new && mv -- ${list}.new ${list}`
+      : sh`[ ! -e ${list} ] || rm -f -- ${list}`;
     const { stdout } = await this.shell.run(sh`${this.#findLock}; cd -- "$_lock" || exit
       ${debts === undefined ? [] : settle}
       mv -- ${from} ${to} || exit
@@ -190,14 +207,40 @@ export class HostFolder {
   }
 
   get #findLock(): Command {
-    const { stateDir, job } = this.place;
-    const usual = sh`if [ -O / ]; then _state=/var/lib/seaspray; else _state=${LOGIN_HOME}/.local/state/seaspray; fi`;
-    const chosen = stateDir?.startsWith("/")
-      ? sh`${stateDir}`
-      : sh`${LOGIN_HOME}/${stateDir?.replace(/^~\/?/, "") ?? ""}`;
-    const below = job === undefined ? "lock" : `jobs/${job}/lock`;
-    return sh`${stateDir === undefined ? usual : sh`_state=${chosen}`}; _lock=$_state/${below}`;
+    return findLock(this.place);
   }
+}
+
+function findLock({ stateDir, job }: Place): Command {
+  const usual = sh`if [ -O / ]; then _state=/var/lib/seaspray; else _state=${LOGIN_HOME}/.local/state/seaspray; fi`;
+  const chosen = stateDir?.startsWith("/")
+    ? sh`${stateDir}`
+    : sh`${LOGIN_HOME}/${stateDir?.replace(/^~\/?/, "") ?? ""}`;
+  const below = job === undefined ? "lock" : `jobs/${job}/lock`;
+  return sh`${stateDir === undefined ? usual : sh`_state=${chosen}`}; _lock=$_state/${below}`;
+}
+
+export function takingIfIdle(place: Place, { job, baton, journal }: Taker): Command {
+  return sh`${findLock(place)}; [ -O "$_state" ] && cd -- "$_lock" || exit
+    set -- *
+    case $1 in ${`free+${job}+`}*) exit ;; ${UNUSED_BATON} | free+*) ;; *) exit ;; esac
+    ${liveProcessIn(sh`"$1"`)}
+    [ -z "$_live" ] || exit
+    ${renaming(sh`"$1"`, baton, journal)}`;
+}
+
+function renaming(from: Command, to: string, journal: string): Command {
+  return sh`touch -c -- ${from} && mv -- ${from} ${to} || { [ ! -d ${from} ]; exit; }
+    ${liveProcessIn(sh`${to}`)}
+    echo "taken $_live"
+    set -- ${to}/*.*
+    [ -n "$_live" ] || [ ! -e "$1" ] || find ${to} -type f ! -name debts ! -name ${`${journal}.*`} -exec rm -f -- {} +
+    [ ! -f ${to}/debts ] || cat -- ${to}/debts`;
+}
+
+function takenIn({ stdout }: CommandResult): Taken | undefined {
+  const [header, process] = /^taken (.*)\n/.exec(stdout.toString()) ?? [];
+  return header ? { process: processOf(process), debts: stdout.toString().slice(header.length) } : undefined;
 }
 
 const nameOf = ({ journal, index }: Entry, kind: string): string => `${journal}.${index}.${kind}`;

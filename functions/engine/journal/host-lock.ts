@@ -1,7 +1,8 @@
+import type { Command } from "../../ssh/command.ts";
 import type { Shell } from "../../ssh/shell.ts";
 import { type Baton, batonName, jidOf, journalOf, parseBaton } from "./baton.ts";
 import { cannotResume, JournalError, shutOut } from "./error.ts";
-import { HostFolder, type LiveProcess, type Place, type Sighting } from "./host-folder.ts";
+import { HostFolder, type LiveProcess, type Place, type Sighting, type Taker, takingIfIdle } from "./host-folder.ts";
 
 export interface LockTerms extends Omit<Baton, "isHeld" | "firstAttempt"> {
   place: Place;
@@ -31,9 +32,16 @@ export class HostLock {
     readonly leftover?: LiveProcess,
   ) {}
 
+  /** What `take` asks first, unless it is to resume. */
+  static firstRequest(terms: LockTerms): Command {
+    return takingIfIdle(terms.place, takerOf(batonOf(terms)));
+  }
+
   static async take(shell: Shell, terms: LockTerms): Promise<HostLock> {
     const folder = new HostFolder(shell, terms.place);
-    const ours: Baton = { ...terms, isHeld: true, firstAttempt: terms.resumes ?? terms.attempt };
+    const ours = batonOf(terms);
+    const idle = terms.resumes === undefined && (await folder.takeIfIdle(takerOf(ours)));
+    if (idle) return new HostLock(folder, ours, idle.debts);
     for (let races = 0; races < MOST_RACES; races++) {
       const seen = await folder.look();
       if (!seen) continue;
@@ -69,6 +77,10 @@ export class HostLock {
     return batonName({ ...this.baton, isHeld: false });
   }
 }
+
+const batonOf = (terms: LockTerms): Baton => ({ ...terms, isHeld: true, firstAttempt: terms.resumes ?? terms.attempt });
+
+const takerOf = (baton: Baton): Taker => ({ job: baton.job, baton: batonName(baton), journal: journalOf(baton) });
 
 function requireTakeable(seen: Sighting, ours: Baton, terms: LockTerms): void {
   const holder = parseBaton(seen.baton);

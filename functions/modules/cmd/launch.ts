@@ -30,24 +30,28 @@ const PLAIN_LOCALE =
 /** tcsh, fish and zsh read their start-up files for every command, and what those print would be in each result. */
 export const DEFAULT_SHELL = sh`"$(case $SHELL in (*/bash | */ksh) printf %s "$SHELL" ;; (*) echo /bin/sh ;; esac)"`;
 
+/** In a subshell `$$` is the parent's. */
+const SAY_PID = sh`if [ -r /proc/self/stat ]; then read -r _pid _ </proc/self/stat; echo "$_pid"; else /bin/sh -c 'echo $PPID'; fi`;
+
 const TIMED_OUT = "seaspray: the command ran out of time\n";
 
-/**
- * The request that runs a user's command. Its set-up holds the environment, which may be secret, so that travels at
- * the head of stdin. The first line of the output is ours: the command's pid, or why it could not start.
- */
-export function launch(request: Launch): Action & { stdin: Buffer } {
+/** The request that runs a user's command. The first line of the output is ours: its pid, or why it could not start. */
+export function launch(request: Launch): Action & { stdin?: Buffer } {
   const { runas, shell, stdin = null, stdin_raw_newlines: isRaw } = request;
+  const input = stdin === null ? undefined : Buffer.from(isRaw ? str(stdin) : str(stdin).replaceAll("\\n", "\n"));
+  const findShell = sh`shell=${shell ?? DEFAULT_SHELL}
+    [ -f "$shell" ] && [ -x "$shell" ] || { printf 'The shell %s is not available' "$shell"; exit; }`;
+  if (!runas && request.env.length === 0)
+    return { run: sh`${findShell}; (set -- "$shell"; ${setUpScript(request)})`, stdin: input };
+
+  // The set-up holds the environment, which may be secret, so it travels at the head of stdin.
   const setUp = Buffer.from(sh`{ ${setUpScript(request)}; }`.text);
-  const input = stdin === null ? "" : isRaw ? str(stdin) : str(stdin).replaceAll("\\n", "\n");
   // dd reads a byte at a time, which leaves the rest of stdin for the command.
   const boot = sh`eval "$(dd bs=1 count=${String(setUp.length)} 2>/dev/null)"`;
   const direct = sh`sh -c ${boot.text} sh "$shell"`;
-  const run = sh`
-    shell=${shell ?? DEFAULT_SHELL}
-    [ -f "$shell" ] && [ -x "$shell" ] || { printf 'The shell %s is not available' "$shell"; exit; }
+  const run = sh`${findShell}
     ${runas ? sh`if [ "$(id -un)" = ${runas} ]; then ${direct}; else ${asUser(runas, boot)}; fi` : direct}`;
-  return { run, stdin: Buffer.concat([setUp, Buffer.from(input)]) };
+  return { run, stdin: Buffer.concat([setUp, input ?? Buffer.alloc(0)]) };
 }
 
 /** The user's profile runs, for its environment, but neither its noise nor its reads touch the command's streams. */
@@ -71,7 +75,7 @@ function setUpScript(request: Launch): Command {
     ${prependPath ? sh`PATH=${prependPath}:$PATH` : []}
     ${umask ? sh`umask ${umask}` : []}
     command -v -- "$1" >/dev/null || { printf "Unable to run command '%s': it was not found" "$1"; exit; }
-    echo $$
+    ${SAY_PID}
     ${mergeStderr ? sh`exec 2>&1` : []}
     ${timeout ? limitedTo(timeout) : sh`exec "$@"`}`;
 }

@@ -61,7 +61,7 @@ export function launchScript(
   const path = `${folder}/${script.name}`;
   const command = `${sh`${interpreterOf(bytes)} ${path}`.text} ${typeof args === "string" ? args : sh`${args}`.text}`;
   const request = { ...options, command };
-  const { run, stdin } = launch(request);
+  const { run, stdin = Buffer.alloc(0) } = launch(request);
   const staged = sh`mkdir -m 711 ${folder} || exit
     (umask 077; dd bs=1 count=${String(bytes.length)} 2>/dev/null >${path}) && chmod 500 ${path} && {
       ${options.runas ? sh`chown -- ${options.runas} ${path} 2>/dev/null` : []}

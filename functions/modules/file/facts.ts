@@ -71,18 +71,21 @@ export const headFact = defineFact<Buffer>({
   parse: (output) => partsOf(output, ",").map((encoded) => Buffer.from(encoded, "base64")),
 });
 
+/** In place of a name that would be taken for an option. */
+const NO_SUCH_NAME = ":";
+
 /** The fields of an account's entry, or undefined if there is none. */
 function accountsIn(database: "passwd" | "group"): FactKind<string[] | undefined> {
   return {
     describe: (name) => `look up ${name}`,
-    // BusyBox has no getent, and no accounts beyond the file's.
-    ask: (names) => sh`for name in ${names}; do
-        case $name in
-          -*) ;;
-          *) if command -v getent >/dev/null; then getent ${database} "$name"
-             else name=$name awk -F: '$1 == ENVIRON["name"] || $3 == ENVIRON["name"]' ${`/etc/${database}`}; fi ;;
-        esac | head -n 1 | grep . || echo
-      done`,
+    // One getent does for all, unless it leaves some out. BusyBox has none, and no accounts beyond the file's.
+    ask: (names) => sh`set -- ${names.map((name) => (name.startsWith("-") ? NO_SUCH_NAME : name))}
+      if ! command -v getent >/dev/null; then
+        for name; do
+          name=$name awk -F: '$1 == ENVIRON["name"] || $3 == ENVIRON["name"] { found = $0; exit } END { print found }' ${`/etc/${database}`}
+        done
+      elif all=$(getent ${database} "$@"); then printf '%s\n' "$all"
+      else for name; do getent ${database} "$name" || echo; done; fi`,
     parse: (output) => linesOf(output).map((line) => (line ? line.split(":") : undefined)),
   };
 }
@@ -100,10 +103,11 @@ export interface Creator {
 /** Who new files belong to, and the umask that they get. */
 export const creatorFact = defineFact<Creator>({
   describe: () => "learn who is logged in",
-  ask: () => sh`id -u; id -g; umask; printf '%s\n' "$HOME"`,
+  ask: () => sh`LC_ALL=C id; umask; printf '%s\n' "$HOME"`,
   parse(output) {
-    const [uid, gid, umask = "", home] = linesOf(output);
-    return home === undefined ? [] : [{ uid: Number(uid), gid: Number(gid), umask, home }];
+    const [identity = "", umask = "", home] = linesOf(output);
+    const [, uid, gid] = /^uid=(\d+).*? gid=(\d+)/.exec(identity) ?? [];
+    return home === undefined || uid === undefined ? [] : [{ uid: Number(uid), gid: Number(gid), umask, home }];
   },
 });
 

@@ -12,24 +12,27 @@ import { PYTHON_VERSION, SALT_VERSION } from "./salt-version.ts";
 const GRAINS_FILE = "/etc/salt/grains";
 const MAX_REPLY_BYTES = 1024 * 1024;
 
+/** Every run asks these, and each process that they start costs the host a millisecond. */
 const QUESTIONS = {
-  osRelease: sh`cat /etc/os-release || cat /usr/lib/os-release`,
-  uname: sh`uname -s; uname -n; uname -r; uname -v; uname -m`,
+  osRelease: sh`show /etc/os-release || show /usr/lib/os-release`,
+  uname: sh`uname -n; uname -srvm`,
   // A host with broken DNS must not hold up every run.
   fqdn: sh`timeout 3 hostname -f`,
   packageArchitecture: sh`dpkg --print-architecture`,
-  processors: sh`grep -E '^(processor|model name)' /proc/cpuinfo`,
-  memory: sh`grep MemTotal /proc/meminfo`,
+  hardware: sh`grep -hE '^(processor|model name|MemTotal)' /proc/cpuinfo /proc/meminfo`,
   routes: sh`grep -B1 '/32 host LOCAL' /proc/net/fib_trie`,
-  ipv6: sh`cat /proc/net/if_inet6`,
-  hypervisor: sh`systemd-detect-virt || cat /sys/class/dmi/id/sys_vendor`,
+  ipv6: sh`show /proc/net/if_inet6`,
+  hypervisor: sh`systemd-detect-virt || show /sys/class/dmi/id/sys_vendor`,
   selinux: sh`[ -d /sys/fs/selinux ] && command -v getenforce >/dev/null && getenforce`,
   init: sh`if [ -d /run/systemd/system ]; then echo systemd; elif grep -qi sysvinit /proc/1/exe; then echo sysvinit; fi`,
-  machineId: sh`cat /etc/machine-id`,
-  login: sh`id -un; id -u; id -gn; id -g; echo "\${SHELL:-/bin/sh}"`,
-  grainsFile: sh`cat ${GRAINS_FILE}`,
+  machineId: sh`show /etc/machine-id`,
+  login: sh`LC_ALL=C id; echo "\${SHELL:-/bin/sh}"`,
+  grainsFile: sh`[ ! -e ${GRAINS_FILE} ] || cat ${GRAINS_FILE}`,
 };
 type Answers = Record<keyof typeof QUESTIONS, string>;
+
+export const GRAINS_REQUEST = sh`show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done <"$1"; }
+  ${Object.values(QUESTIONS).map((question) => sh`{ ${question}; } 2>/dev/null; printf '\0';`)}`;
 
 /** Salt's names for what systemd or the firmware says. */
 const HYPERVISORS: [sign: RegExp, name: string][] = [
@@ -52,10 +55,9 @@ export interface HostGrains {
 
 /** One request. */
 export async function detectGrains(shell: Shell, id: string): Promise<HostGrains> {
-  const script = Object.values(QUESTIONS).map((question) => sh`{ ${question}; } 2>/dev/null; printf '\0';`);
-  const { stdout } = await shell.run(sh`${script}`);
+  const { stdout } = await shell.run(GRAINS_REQUEST);
   const parts = stdout.toString().split("\0");
-  if (parts.length !== script.length + 1 || stdout.length > MAX_REPLY_BYTES) {
+  if (parts.length !== Object.keys(QUESTIONS).length + 1 || stdout.length > MAX_REPLY_BYTES) {
     const cause = "The host's answer about its grains was cut short, not text, or over 1 MiB.";
     throw new DiagnosticError({ code: "bad-grains", cause, fix: `Check its free space and its ${GRAINS_FILE}.` });
   }
@@ -64,8 +66,10 @@ export async function detectGrains(shell: Shell, id: string): Promise<HostGrains
 }
 
 function grainsFrom(answers: Answers, id: string): Dict {
-  const [kernel = "", nodename = "", kernelrelease, kernelversion, cpuarch] = answers.uname.split("\n");
-  const [username, uid, groupname, gid, shell] = answers.login.split("\n");
+  const [, nodename = "", kernel = "", kernelrelease, kernelversion, cpuarch] =
+    /^(.*)\n(\S+) (\S+) (.*) (\S+)\n/.exec(answers.uname) ?? [];
+  const [, uid, username = uid, gid, groupname = gid, shell] =
+    /^uid=(\d+)(?:\((.*?)\))? gid=(\d+)(?:\((.*?)\))?(?: \w+=.*)?\n(.*)/.exec(answers.login) ?? [];
   const fqdn = answers.fqdn.trim() || nodename;
   const [host, ...domain] = fqdn.split(".");
   const enforced = answers.selinux.trim();
@@ -78,9 +82,9 @@ function grainsFrom(answers: Answers, id: string): Dict {
     kernelrelease,
     kernelversion,
     cpuarch,
-    cpu_model: /^model name\s*: (.*)/m.exec(answers.processors)?.[1] ?? "Unknown",
-    num_cpus: answers.processors.match(/^processor/gm)?.length ?? 0,
-    mem_total: Math.floor(Number(/\d+/.exec(answers.memory)?.[0] ?? 0) / 1024),
+    cpu_model: /^model name\s*: (.*)/m.exec(answers.hardware)?.[1] ?? "Unknown",
+    num_cpus: answers.hardware.match(/^processor/gm)?.length ?? 0,
+    mem_total: Math.floor(Number(/^MemTotal:\s*(\d+)/m.exec(answers.hardware)?.[1] ?? 0) / 1024),
     virtual: HYPERVISORS.find(([sign]) => sign.test(answers.hypervisor))?.[1] ?? "physical",
     init: answers.init.trim() || "unknown",
     selinux: enforced ? { enabled: enforced !== "Disabled", enforced } : undefined,

@@ -21,9 +21,9 @@ export type Shadow = { passwd: string } & Record<(typeof AGEING)[number][1], big
 /** Undefined for a user of a directory service, and for a login that may not read it. */
 const shadowFact = defineFact<Shadow | undefined>({
   describe: (name) => `look up ${name}`,
-  ask: (names) => sh`for name in ${names}; do
-      name=$name awk -F: '$1 == ENVIRON["name"] { print; exit }' /etc/shadow 2>/dev/null | grep . || echo
-    done`,
+  ask: (names) => sh`if [ -r /etc/shadow ]; then file=/etc/shadow; else file=/dev/null; fi
+    names=${names.join(":")} awk -F: '!($1 in first) { first[$1] = $0 }
+      END { count = split(ENVIRON["names"], asked, ":"); for (n = 1; n <= count; n++) print first[asked[n]] }' "$file"`,
   parse: (output) =>
     linesOf(output).map((line) => {
       const [, passwd, ...days] = line.split(":");

@@ -1,0 +1,49 @@
+import { expect, onTestFinished, test } from "vitest";
+import { FIFTY_STATES } from "../../scripts/bench/site.ts";
+import { startSlowLink } from "../../scripts/hosts/slow-link.ts";
+import { projectFolder } from "../support/folder.ts";
+import { describeOnHosts, useSandboxHost } from "../support/sandbox.ts";
+
+const GUARDS = 5;
+
+const MORE_FILES = `{% for n in range(470) %}
+/srv/more/{{ n }}: {file.managed: [contents: '{{ n }}']}
+{% endfor %}`;
+
+describeOnHosts("a run of the command that changes nothing", () => {
+  const host = useSandboxHost({ name: "far" });
+
+  test("takes six round trips and one for each guard, with 30 files or 500, and still finds a disguised change", async () => {
+    const key = host.login().privateKeys[0].text;
+    const link = await startSlowLink(host, key, 100);
+    onTestFinished(() => link.stop());
+    const project = projectFolder({
+      key,
+      master: `file_roots: {base: [states, ${FIFTY_STATES}]}`,
+      "states/more.sls": MORE_FILES,
+    });
+    const changedVia = async (port, mods) => {
+      project.write({ roster: `far: {host: 127.0.0.1, port: ${port}, priv: key}` });
+      const { far } = await project.json(
+        "-i",
+        "far",
+        "state.apply",
+        mods,
+        "exclude=[{id: pkg-procps}, {id: pkg-ca-certificates}]",
+      );
+      return Object.values(far).flatMap(({ name, changes }) => (Object.keys(changes).length > 0 ? name : []));
+    };
+    await host.exec("mkdir /srv/more; for n in $(seq 0 469); do echo $n >/srv/more/$n; done");
+    expect(await changedVia(host.port, "site")).toHaveLength(45);
+    // A key that is not pinned yet costs one more.
+    await changedVia(link.port, "site");
+
+    for (const mods of ["site", "site,more"]) {
+      expect(await changedVia(link.port, mods)).toEqual([]);
+      expect(link.roundTrips()).toBeLessThanOrEqual(6 + GUARDS);
+    }
+
+    await host.exec("cd /srv/more; cp -p 7 /tmp/was; echo 8 >7; touch -r /tmp/was 7");
+    expect(await changedVia(host.port, "site,more")).toEqual(["/srv/more/7"]);
+  });
+});
