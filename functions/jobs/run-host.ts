@@ -18,6 +18,29 @@ export async function runHost(
   signal: AbortSignal,
   services: Services,
 ): Promise<RunOutcome | "continues" | undefined> {
+  const claimed = signal.aborted ? undefined : await claimUnread(job, host, signal, services);
+  return claimed ? claimed.carryOut() : readAndRun(job, host, signal, services);
+}
+
+/** Most runs are new and find their host free. The claim's preconditions check just that, so nothing is read first. */
+async function claimUnread(
+  job: JobRecord,
+  host: string,
+  signal: AbortSignal,
+  services: Services,
+): Promise<ClaimedRun | undefined> {
+  const now = services.clock.now();
+  if (job.pace || (await turnOf(job, host, services)) !== "start" || now >= job.expiresAt) return undefined;
+  const lock = chooseLock(job, locksOf(job, host), [], now);
+  return ClaimedRun.claim({ job, run: startedRun(job, host, 1, now), lock }, signal, services);
+}
+
+async function readAndRun(
+  job: JobRecord,
+  host: string,
+  signal: AbortSignal,
+  services: Services,
+): Promise<RunOutcome | "continues" | undefined> {
   const { store, clock } = services;
   const lockKeys = locksOf(job, host);
   const [previous, locks] = await Promise.all([store.get(runKey(job, host)), store.getMany(lockKeys)]);
@@ -35,7 +58,7 @@ export async function runHost(
   const run = previous ? nextAttempt(previous.data) : startedRun(job, host, 1, now);
   const claimed = await ClaimedRun.claim({ job, run, previous, lock }, signal, services);
   // Another worker claimed the run or another job the lock. Which of the two decides what comes next.
-  return claimed ? claimed.carryOut() : runHost(job, host, signal, services);
+  return claimed ? claimed.carryOut() : readAndRun(job, host, signal, services);
 }
 
 function nextAttempt(run: RunRecord): RunRecord {

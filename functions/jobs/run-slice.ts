@@ -2,12 +2,13 @@ import type { Services } from "../fleet/fleet.ts";
 import { loggingWith } from "../ports/log.ts";
 import type { JobRecord } from "../ports/records/jobs.ts";
 import { key } from "../ports/store.ts";
-import { allToTheEnd, finishIfDone } from "./finish.ts";
+import { finishIfDone } from "./finish.ts";
 import { endUnstarted } from "./halt.ts";
 import { logFieldsOf } from "./job-events.ts";
 import { batchSizeOf, brakeOutcome, releasedHosts } from "./pacing.ts";
 import { runHost } from "./run-host.ts";
 import { publishSlices, type Slice } from "./start-job.ts";
+import { runPastStragglers } from "./stragglers.ts";
 
 /** A function is billed for sleeping, so a longer wait between batches is left to the tick. */
 const LONGEST_SLEEP_SECONDS = 120;
@@ -23,7 +24,8 @@ export async function runSlice({ jobId, hosts }: Slice, signal: AbortSignal, ser
     if (outcome === "continues") unfinished.push(host);
     else if (outcome && batchSizeOf(job)) await releaseNext(job, signal, services);
   };
-  await allToTheEnd(hosts.filter((host) => frozen.has(host)).map(run));
+  const ours = hosts.filter((host) => frozen.has(host));
+  await runPastStragglers(job, ours, run, signal, services);
   if (unfinished.length > 0) await publishSlices(job, unfinished, services);
   else await finishIfDone(job, services);
 }

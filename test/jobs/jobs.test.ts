@@ -224,7 +224,9 @@ describe("a worker that dies", () => {
     await world.deliver(world.queue.shift());
     const slice = world.queue.shift();
     for (let attempts = 0; attempts < 4; attempts++) {
-      await expect(world.deliver(slice, dyingAt(2, world.services).services)).rejects.toThrow("killed");
+      // Just after its claim. A retry has first tried to claim the run as a new one.
+      const { services } = dyingAt(attempts === 0 ? 2 : 3, world.services);
+      await expect(world.deliver(slice, services)).rejects.toThrow("killed");
       world.advance(60);
     }
     await world.deliver(slice);
