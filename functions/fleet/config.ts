@@ -13,6 +13,8 @@ import type { RunSettings } from "./revision-store.ts";
 import type { Roots } from "./scan-roots.ts";
 import { collectMistakes, validate } from "./validate.ts";
 
+export const DEFAULT_SLICE_SIZE = 25;
+
 /** What the command line and the Saltfile may say about where things are. */
 export interface ConfigChoice {
   configDir?: string;
@@ -66,7 +68,7 @@ const UNSUPPORTED: Record<string, string> = {
 const ownSettings = z.strictObject({
   project: z.string().optional(),
   canary: z.string().min(1).optional(),
-  slice_size: z.int().min(1).max(500).default(25),
+  slice_size: z.int().min(1).max(500).default(DEFAULT_SLICE_SIZE),
   reconnect_seconds: z.int().min(0).max(86_400).optional(),
   store_diffs: z.boolean().default(false),
   trust_host_grains: z.boolean().default(false),

@@ -4,6 +4,7 @@ import { type CommonFlags, type LoginFlags, newCommand, withLoginFlags } from ".
 import { Printer } from "../output/printer.ts";
 import { parse } from "../parse.ts";
 import { argumentsFor } from "../runners/define.ts";
+import { costRunners } from "../runners/cost.ts";
 import { eventRunners } from "../runners/events.ts";
 import { hostKeyRunners } from "../runners/hostkeys.ts";
 import { jobRunners } from "../runners/jobs.ts";
@@ -14,7 +15,7 @@ import { storeRunners } from "../runners/store.ts";
 import { openWorkspace } from "../workspace.ts";
 
 export const RUNNERS = new Map(
-  [jobRunners, manageRunners, revisionRunners, eventRunners, hostKeyRunners, secretRunners, storeRunners]
+  [jobRunners, manageRunners, revisionRunners, eventRunners, hostKeyRunners, secretRunners, storeRunners, costRunners]
     .flat()
     .map((runner) => [runner.name, runner]),
 );

@@ -1,0 +1,86 @@
+import { mapValues, round } from "es-toolkit";
+import { z } from "zod";
+import { type Bill, billOf, SMALL_MASTER_DOLLARS } from "../../cost/bill.ts";
+import { type NamedRoutine, plainRoutine, routinesOf } from "../../cost/routines.ts";
+import { HOURS_A_MONTH, MEASURED, type Usage, usageOf } from "../../cost/usage.ts";
+import { integer, numeric } from "../../engine/arguments.ts";
+import { DEFAULT_SLICE_SIZE } from "../../fleet/config.ts";
+import type { RunSettings } from "../../fleet/revision-store.ts";
+import { DEFAULT_KEEP_SECONDS } from "../../retention/history.ts";
+import { FUNCTIONS } from "../../triggers/deployment.ts";
+import { dictFromPlain } from "../../values/plain.ts";
+import { usageError } from "../flags.ts";
+import { defineRunner, type Runner } from "./define.ts";
+
+const positive = z.number().positive("must be above 0");
+
+/** With `keep_jobs_seconds: 0` the store grows for ever, and this is the month that is estimated. */
+const YEAR_SECONDS = 365 * 86_400;
+
+export function estimateFor(
+  hosts: number,
+  routines: readonly NamedRoutine[],
+  { sliceSize = DEFAULT_SLICE_SIZE, keepJobsSeconds = DEFAULT_KEEP_SECONDS }: Partial<RunSettings> = {},
+  measured = MEASURED,
+): { usage: Usage; bill: Bill } {
+  const { jobs, tick } = FUNCTIONS;
+  const usage = usageOf(
+    {
+      hosts,
+      routines,
+      sliceSize,
+      concurrency: jobs.concurrency,
+      keepSeconds: keepJobsSeconds || YEAR_SECONDS,
+      tickStaysAwake: routines.some(({ slotsAMonth }) => slotsAMonth > HOURS_A_MONTH * 61),
+    },
+    measured,
+  );
+  return { usage, bill: billOf(usage, { jobs: jobs.memoryMiB, tick: tick.memoryMiB }) };
+}
+
+const estimate = defineRunner("cost.estimate", {
+  summary: "What this fleet's schedules cost a month on Google Cloud, or what HOSTS hosts every MINUTES minutes would.",
+  args: z.object({
+    hosts: integer.pipe(positive).optional(),
+    minutes: numeric.pipe(positive).optional(),
+    run_seconds: numeric.pipe(positive).optional(),
+  }),
+  async run({ hosts: asked, minutes, run_seconds: runSeconds }, services) {
+    if (asked !== undefined && minutes === undefined)
+      throw usageError("hosts= needs an interval.", "Add one, as in minutes=15.");
+    const fleet = asked === undefined ? await services.fleet.hosts() : [];
+    const hosts = asked ?? fleet.length;
+    if (hosts === 0) throw usageError("The roster has no hosts.", "For a fleet on paper, give hosts=300 minutes=15.");
+    const found = minutes === undefined ? await routinesOf(fleet, services) : [plainRoutine(hosts, minutes)];
+    const routines = found.map((routine) => ({ ...routine, runSeconds: runSeconds ?? routine.runSeconds }));
+    const { usage, bill } = estimateFor(hosts, routines, await services.fleet.settings());
+    const whole = (amount: number): bigint => BigInt(Math.round(amount));
+    const value = dictFromPlain({
+      usd_a_month: round(bill.dollars, 2),
+      usd_by_service: mapValues(bill.items, (dollars) => round(dollars, 2)),
+      usd_without_free_tier: round(bill.withoutFreeTier, 2),
+      usd_small_master: SMALL_MASTER_DOLLARS,
+      hosts,
+      schedules: routines.map((routine) => ({
+        name: routine.name,
+        hosts: routine.hosts,
+        runs_a_month: whole(routine.slotsAMonth * routine.hosts),
+        run_seconds: round(routine.runSeconds, 1),
+        measured_on: routine.hasRun ? "its last job" : "the benchmark's 50 states",
+      })),
+      usage: {
+        billed_seconds: whole(usage.jobsSeconds + usage.tickSeconds),
+        reads: whole(usage.reads),
+        writes: whole(usage.writes),
+        deletes: whole(usage.deletes),
+        stored_gib: round(usage.storedBytes / 2 ** 30, 2),
+      },
+      comment:
+        "An estimate, at list prices for us-central1, for runs that change nothing. " +
+        'It leaves out network traffic, Cloud NAT, logs, and VMs, for which see "seaspray cloud --list-pools".',
+    });
+    return { value };
+  },
+});
+
+export const costRunners: Runner[] = [estimate];
