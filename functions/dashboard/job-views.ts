@@ -1,4 +1,5 @@
 import { pick, sortBy } from "es-toolkit";
+import { readTag } from "../engine/tag.ts";
 import type { Services } from "../fleet/fleet.ts";
 import { isStateRun } from "../jobs/function-kinds.ts";
 import { findJob, runsOf } from "../jobs/history.ts";
@@ -91,13 +92,13 @@ async function jobIn({ jid }: Query, { store }: Services): Promise<JobRecord> {
 }
 
 function stateViewOf([tag, state]: [string, Dict]): StateView {
-  const [parts, changes, result] = [tag.split("_|-"), state.get("changes") as Dict, state.get("result")];
+  const [changes, result] = [state.get("changes") as Dict, state.get("result")];
   const diff = changes.get("diff");
   const others = new Dict([...changes].filter(([name]) => name !== "diff" || typeof diff !== "string"));
   return {
     id: str(state.get("__id__") ?? state.get("name") ?? ""),
     sls: str(state.get("__sls__") ?? ""),
-    function: `${parts[0]}.${parts.at(-1)}`,
+    function: readTag(tag).function,
     result: result === false ? "failed" : result === null ? "drifted" : changes.size > 0 ? "changed" : "ok",
     comment: textOf(state.get("comment") ?? ""),
     milliseconds: state.has("duration") ? Number(state.get("duration")) : undefined,

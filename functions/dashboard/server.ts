@@ -47,9 +47,8 @@ const NONE = ["'none'"];
 export async function startDashboard(options: DashboardOptions, services: Services): Promise<Dashboard> {
   const token = randomBytes(18).toString("base64url");
   const app = new Hono();
-  const server = createServer(
-    (request, response) => void getRequestListener(app.fetch, { overrideGlobalObjects: false })(request, response),
-  );
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server = createServer((request, response) => void listener(request, response));
   const port = (): number => (server.address() as AddressInfo).port;
 
   app.use(

@@ -1,5 +1,6 @@
 import type { FunctionCall } from "../engine/context.ts";
 import { digestOf } from "../engine/journal/evidence.ts";
+import { readTag } from "../engine/tag.ts";
 import { PILLAR_FAILED } from "../modules/call.ts";
 import type { Finding } from "../ports/records/health.ts";
 import type { JobRecord } from "../ports/records/jobs.ts";
@@ -92,7 +93,6 @@ function verdictOf(call: FunctionCall, { status, retcode, value }: RunOutcome, e
 
 function about([tag, result]: StateResult): Pick<Finding, "state" | "cause"> {
   const text = (field: string): string => shortened(str(result.get(field) ?? ""));
-  const parts = tag.split("_|-");
   const [stderr] = [result.get("changes")].map((changes) =>
     changes instanceof Dict ? changes.get("stderr") : undefined,
   );
@@ -100,7 +100,7 @@ function about([tag, result]: StateResult): Pick<Finding, "state" | "cause"> {
   const lastWords =
     result.get("result") === false && typeof stderr === "string" ? stderr.trim().split("\n").at(-1) : undefined;
   return {
-    state: { id: text("__id__") || text("name"), sls: text("__sls__"), function: `${parts[0]}.${parts.at(-1)}` },
+    state: { id: text("__id__") || text("name"), sls: text("__sls__"), function: readTag(tag).function },
     cause: lastWords ? `${text("comment")}: ${shortened(lastWords)}` : text("comment"),
   };
 }

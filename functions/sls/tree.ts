@@ -16,11 +16,20 @@ export function treePath(written: string): string {
   return posix.normalize(written.replace(/^(?:salt:\/\/)?\/*/, ""));
 }
 
-/** Where `salt://a/b` or `salt://a/b?saltenv=dev` points. Undefined for any other kind of source. */
-export function parseSaltUrl(url: string, usual: string): { environment: string; path: string } | undefined {
-  if (!url.startsWith("salt://")) return undefined;
+interface TreePlace {
+  environment: string;
+  path: string;
+}
+
+/** Where `salt://a/b` or `salt://a/b?saltenv=dev` points. */
+export function parseTreeUrl(url: string, usual: string): TreePlace {
   const [location = "", environment = usual] = url.split("?saltenv=");
   return { environment, path: treePath(location) };
+}
+
+/** The same, but undefined for any other kind of source. */
+export function parseSaltUrl(url: string, usual: string): TreePlace | undefined {
+  return url.startsWith("salt://") ? parseTreeUrl(url, usual) : undefined;
 }
 
 /** `a.b` is `a/b.sls`, or failing that `a/b/init.sls`. */

@@ -1,4 +1,5 @@
 import type { Colors } from "picocolors/types.js";
+import { readTag } from "../../engine/tag.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
@@ -34,12 +35,11 @@ export function highstateLines(host: string, value: Value, style: Style): string
 }
 
 function readState(tag: string, fields: Dict, { mode }: Style): ShownState {
-  const parts = printable(tag).split("_|-");
-  const id = parts[1] ?? "";
+  const { id, name, function: fun } = readTag(printable(tag));
   return {
     id,
-    name: mode.endsWith("_id") ? id : parts.slice(2, -1).join("_|-"),
-    function: `${parts[0]}.${parts.at(-1)}`,
+    name: mode.endsWith("_id") ? id : name,
+    function: fun,
     result: fields.get("result") ?? null,
     changed: isTruthy(fields.get("changes") ?? null),
     warnings: ((fields.get("warnings") ?? []) as Value[]).map((warning) => printable(str(warning))),

@@ -3,10 +3,11 @@ import { z } from "zod";
 import { integer, oneOrMany, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { matchesGlob } from "../../match/glob.ts";
+import { parseTreeUrl } from "../../sls/tree.ts";
 import { compilePattern } from "../../values/regex.ts";
 import { fail } from "../fail.ts";
 import { checkPattern } from "./patterns.ts";
-import { parseTreeUrl, type Source } from "./source.ts";
+import type { Source } from "./source.ts";
 
 export const pathPatterns = oneOrMany(
   text.superRefine((given, check) => {

@@ -4,7 +4,7 @@ import type { CallContext } from "../../engine/context.ts";
 import type { FactReader } from "../../engine/facts.ts";
 import type { TreeFile } from "../../ports/file-tree.ts";
 import { renderTemplate } from "../../sls/render.ts";
-import { readText, treePath } from "../../sls/tree.ts";
+import { parseTreeUrl, readText } from "../../sls/tree.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, Tuple } from "../../values/value.ts";
 import { MAX_READ_BYTES, readFile } from "./content-facts.ts";
@@ -55,12 +55,6 @@ export const sources = anyValue.transform((given, check): Sources => {
   }
   return { candidates, isList: Array.isArray(given) || given instanceof Tuple };
 });
-
-/** The environment and the path that a `salt://` URL names. */
-export function parseTreeUrl(url: string, usual: string): { environment: string; path: string } {
-  const [location = "", environment = usual] = url.split("?saltenv=");
-  return { environment, path: treePath(location) };
-}
 
 export async function findSource({ candidates, isList }: Sources, reader: SourceReader): Promise<Source> {
   for (const candidate of candidates) {

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { octalMode, text, truthy } from "../../engine/arguments.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
+import { parseTreeUrl } from "../../sls/tree.ts";
 import { type Command, sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
@@ -17,7 +18,6 @@ import { proberOf, runOrFail } from "../on-host.ts";
 import { makeParents, missingAccounts, overlaid, ownerArguments, probeOwner, setAttributes } from "./permissions.ts";
 import { times, touching } from "./presence.ts";
 import { replaceArguments, replaced } from "./replace.ts";
-import { parseTreeUrl } from "./source.ts";
 import { writeFile } from "./write.ts";
 
 const path = text.describe("A path on the host.");

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
-import { dirname, isAbsolute, normalize } from "node:path/posix";
+import { dirname, isAbsolute } from "node:path/posix";
 import type { Prober, Turn } from "../../engine/define-state.ts";
 import type { Action } from "../../engine/plan.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { TreeFile } from "../../ports/file-tree.ts";
+import { parseSaltUrl } from "../../sls/tree.ts";
 import { allOf, type Command, sh } from "../../ssh/command.ts";
 import { download } from "../file/download.ts";
 import { digestFact } from "../file/facts.ts";
@@ -40,11 +41,11 @@ export function downloadToHost(url: string, extension: string): Fetched {
 }
 
 export function treeFileOf(source: string, turn: Turn): TreeFile {
-  const [, path, environment = turn.environment] = /^salt:\/\/+(.*?)(?:\?saltenv=(.*))?$/s.exec(source) ?? [];
-  const file = path && turn.context.session.revision.states.file(environment, normalize(path));
+  const place = parseSaltUrl(source, turn.environment);
+  const file = place && turn.context.session.revision.states.file(place.environment, place.path);
   if (file) return file;
-  const cause = path
-    ? `Source file ${source} not found in saltenv '${environment}'`
+  const cause = place
+    ? `Source file ${source} not found in saltenv '${place.environment}'`
     : `"${source}" is not a salt:// path, an http, https or ftp URL, or an absolute path.`;
   throw new DiagnosticError({ code: "bad-source", cause });
 }
