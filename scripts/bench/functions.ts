@@ -1,5 +1,5 @@
 // Measures the deployed zip: what one instance of each function needs for a full load. See docs/deploy.md.
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -11,6 +11,7 @@ import { DemoProject } from "../demo-project.ts";
 import { deployZip, installZip } from "../emulators/deployed-zip.ts";
 import { EMULATED_PROJECT, startGoogleEmulators } from "../emulators/google-emulators.ts";
 import { runScript } from "../run-script.ts";
+import { usageOf } from "./service.ts";
 
 const TREE = {
   "top.sls": "base:\n  '*':\n    - files\n",
@@ -32,15 +33,6 @@ function writeUnchanged(home: string, host: string, states: number): void {
     .map((n) => `setting_${n} = ${host}\n`)
     .join("");
   for (const n of range(CHANGES_PER_HOST, states)) writeFileSync(join(home, `${n}.conf`), text);
-}
-
-const CLOCK_TICKS_PER_SECOND = 100;
-
-function usageOf(pid: number): { peakMiB: number; cpuSeconds: number } {
-  const [, peak] = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))!;
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ").slice(11, 13);
-  const cpuSeconds = (Number(user) + Number(system)) / CLOCK_TICKS_PER_SECOND;
-  return { peakMiB: Math.round(Number(peak) / 1024), cpuSeconds };
 }
 
 await runScript(async (onExit) => {

@@ -1,11 +1,11 @@
 // Provisioning on Google's emulators and the Compute simulator. Every figure is simulated: nothing here reaches Google.
-import { cpus } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { median, range } from "es-toolkit";
 import { TOPICS } from "../../functions/ports/bus.ts";
 import { runScript } from "../run-script.ts";
 import { type Rig, startRig } from "./provision-rig.ts";
+import { asRatio, chosenRows, HARDWARE, inSeconds, printTable, type Row } from "./table.ts";
 
 const DEFAULTS = { rows: "warm,cold,storm", samples: "10", "boot-seconds": "30", "api-latency-ms": "200" };
 const FLEET_HOSTS = 20;
@@ -13,20 +13,16 @@ const FLEET_HOSTS = 20;
 const BETWEEN_SAMPLES_MILLISECONDS = 1500;
 const STORM = { requests: 50, pool: 20, kills: 2 };
 
-const seconds = (milliseconds: number): string => `${(milliseconds / 1000).toFixed(2)} s`;
+const seconds = (milliseconds: number): string => inSeconds(milliseconds / 1000);
 const named = (prefix: string, count: number): string[] => range(count).map((index) => `${prefix}-${index}`);
 
-function row(what: string, figure: string, target: string, isMet: boolean): boolean {
-  console.log(`| ${what} | ${figure} | ${target} | ${isMet ? "met" : "MISSED"} |`);
-  return isMet;
-}
+const row = (work: string, figure: string, target: string, isMet: boolean): Row => ({ work, figure, target, isMet });
 
 await runScript(async (onExit) => {
   const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: "string" as const }]));
   const settings = { ...DEFAULTS, ...parseArgs({ options }).values };
-  const [rows, samples] = [new Set(settings.rows.split(",")), Number(settings.samples)];
-  if (![...rows].every((name) => DEFAULTS.rows.split(",").includes(name)))
-    throw new Error(`--rows takes any of ${DEFAULTS.rows}.`);
+  const rows = new Set(chosenRows(settings.rows, DEFAULTS.rows.split(",")));
+  const samples = Number(settings.samples);
   const bootMilliseconds = Number(settings["boot-seconds"]) * 1000;
   const rig = await startRig({ bootMilliseconds, latencyMilliseconds: Number(settings["api-latency-ms"]) }, onExit);
 
@@ -36,21 +32,22 @@ await runScript(async (onExit) => {
   await rig.setPools(pools);
 
   console.log(`SIMULATED: ${settings["boot-seconds"]} s boots and ${settings["api-latency-ms"]} ms API calls,`);
-  console.log(`all on ${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.version}.\n`);
-  console.log("| Row | Measured | Target | |\n| --- | --- | --- | --- |");
-  const met: boolean[] = [];
-  if (rows.has("warm")) {
-    met.push(await warm(rig, "idle", samples), await duringApply(rig, () => warm(rig, "busy", samples)));
-    // Or the refills would run beside the next rows.
-    await rig.setPools({ ...pools, web: 0 });
+  console.log(`all on ${HARDWARE}.\n`);
+  async function* measure(): AsyncGenerator<Row> {
+    if (rows.has("warm")) {
+      yield await warm(rig, "idle", samples);
+      yield await duringApply(rig, () => warm(rig, "busy", samples));
+      // Or the refills would run beside the next rows.
+      await rig.setPools({ ...pools, web: 0 });
+    }
+    if (rows.has("cold")) yield* await cold(rig, bootMilliseconds);
+    if (rows.has("storm")) yield await storm(rig);
   }
-  if (rows.has("cold")) met.push(...(await cold(rig, bootMilliseconds)));
-  if (rows.has("storm")) met.push(await storm(rig));
-  return met.every(Boolean) ? 0 : 1;
+  return printTable(measure());
 });
 
 /** From the publish until the caller has heard that all three are ready. Earlier samples' refills run meanwhile. */
-async function warm(rig: Rig, load: "idle" | "busy", samples: number): Promise<boolean> {
+async function warm(rig: Rig, load: "idle" | "busy", samples: number): Promise<Row> {
   const times: number[] = [];
   for (const sample of range(samples)) {
     const { milliseconds, answers } = await rig.create("web", named(`web-${load}-${sample}`, 3));
@@ -77,7 +74,7 @@ async function duringApply<Result>(rig: Rig, measure: () => Promise<Result>): Pr
   return result;
 }
 
-async function cold(rig: Rig, bootMilliseconds: number): Promise<boolean[]> {
+async function cold(rig: Rig, bootMilliseconds: number): Promise<Row[]> {
   const { calls } = rig.simulator;
   const three = await rig.create("worker", named("worker-few", 3));
   const since = calls.filter(({ at }) => at >= three.startedAt);
@@ -88,7 +85,7 @@ async function cold(rig: Rig, bootMilliseconds: number): Promise<boolean[]> {
     ...three.answers.map(({ phases }) => Date.parse(phases.finished!) - Date.parse(phases.reachable!)),
   );
   const extra = three.milliseconds - bootMilliseconds - highstate;
-  const met = [
+  const rows = [
     row(
       "Cold, first insert",
       `${seconds(untilInsert)}, after ${lists} list calls`,
@@ -104,11 +101,11 @@ async function cold(rig: Rig, bootMilliseconds: number): Promise<boolean[]> {
   ];
   const fifty = await rig.create("worker", named("worker-many", 50));
   const ratio = fifty.milliseconds / three.milliseconds;
-  const figure = `${seconds(fifty.milliseconds)}, ${ratio.toFixed(2)} times three`;
-  return [...met, row("Cold, 50 VMs", figure, "1.5 times", ratio <= 1.5)];
+  const figure = `${seconds(fifty.milliseconds)}, ${asRatio(ratio)} three`;
+  return [...rows, row("Cold, 50 VMs", figure, "1.5 times", ratio <= 1.5)];
 }
 
-async function storm(rig: Rig): Promise<boolean> {
+async function storm(rig: Rig): Promise<Row> {
   const [names, startedAt] = [named("shop", STORM.requests), Date.now()];
   const requests = names.map(async (name) => {
     const { answers, message } = rig.beginCreate("shop", [name]);

@@ -60,7 +60,7 @@ export async function deployZip(
   };
 }
 
-async function startFunction(
+export async function startFunction(
   name: FunctionName,
   folder: string,
   { project, env, onLog }: DeploymentOptions,

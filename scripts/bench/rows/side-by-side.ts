@@ -1,0 +1,67 @@
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type Bench, race, raceUnchanged, type Times } from "../race.ts";
+import { endStateOf, FIFTY_STATES } from "../site.ts";
+import type { Row } from "../table.ts";
+import type { Tool } from "../tools.ts";
+
+/** With these in the image, the formula needs no network. */
+const APACHE_PACKAGES = ["apache2", "ssl-cert"];
+
+export async function* noChange(bench: Bench): AsyncGenerator<Row> {
+  const { site, ours, floor, saltSsh, mitogen } = bench;
+  for (const count of [1, 20]) {
+    const work = { hosts: await site.freshHosts(count), states: [FIFTY_STATES] };
+    const times = await raceUnchanged([ours, floor, saltSsh, mitogen], work, bench);
+    const title = `No change, 50 states, ${count} host${count > 1 ? "s" : ""}`;
+    bench.charted.set(title, times);
+    yield {
+      work: title,
+      figure: times.against(floor),
+      target: "2 times the floor",
+      isMet: times.ratio(ours, floor) <= 2,
+    };
+  }
+}
+
+export async function* firstRun(bench: Bench): AsyncGenerator<Row> {
+  const { site, ours, saltSsh, mitogen, runs } = bench;
+  let agreed: string | undefined;
+  const converge = async (tool: Tool): Promise<number> => {
+    const hosts = await site.freshHosts(1);
+    const { seconds } = await tool.run({ hosts, states: [FIFTY_STATES] });
+    const endState = await endStateOf(hosts[0]!);
+    if (endState !== (agreed ??= endState)) throw new Error(`${tool.name} left\n${endState}\nand not\n${agreed}`);
+    return seconds;
+  };
+  const tools = [ours, saltSsh, mitogen];
+  await race(tools, () => 1, converge);
+  const times = await race(tools, ({ isPeer }) => (isPeer ? runs.slow : runs.quick), converge);
+  const work = "First run, 45 changes";
+  bench.charted.set(work, times);
+  const isMet = isFaster(3, ours, [saltSsh, mitogen], times);
+  yield { work, figure: times.against(ours), target: "3 times faster than each", isMet };
+}
+
+export async function* formula(bench: Bench): AsyncGenerator<Row> {
+  const { site, ours, saltSsh } = bench;
+  const row = { work: "The apache formula, no change", target: "5 times faster" };
+  if (!bench.formula) return yield { ...row, figure: "needs --formula", isMet: undefined };
+  const states = dirname(site.write("formula/top.sls", { base: { "*": ["apache"] } }));
+  cpSync(join(bench.formula, "apache"), join(states, "apache"), { recursive: true });
+  // Otherwise its service states require themselves, and fail in both tools. See docs/platforms.md.
+  for (const path of ["service/running.sls", "config/modules/install.sls"].map((file) => join(states, "apache", file)))
+    writeFileSync(
+      path,
+      readFileSync(path, "utf8").replaceAll(/sls: \{\{ sls_config_file \}\}/g, "file: apache-config-file-managed"),
+    );
+  const work = { hosts: await site.freshHosts(1, APACHE_PACKAGES), states: [states] };
+  const times = await raceUnchanged([ours, saltSsh], work, bench);
+  bench.charted.set(row.work, times);
+  yield { ...row, figure: times.against(ours), isMet: isFaster(5, ours, [saltSsh], times) };
+}
+
+function isFaster(factor: number, ours: Tool, peers: (Tool | undefined)[], times: Times): boolean | undefined {
+  if (peers.some((peer) => peer && times.ratio(peer, ours) < factor)) return false;
+  return peers.includes(undefined) ? undefined : true;
+}

@@ -1,0 +1,120 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { sum } from "es-toolkit";
+import { digestOf } from "../../functions/engine/journal/evidence.ts";
+import { messageOf } from "../../functions/errors/diagnostic.ts";
+import { BUILT_COMMAND, ROOT } from "../paths.ts";
+import { type BenchHost, type Site, WORKLOAD } from "./site.ts";
+
+export interface Work {
+  hosts: readonly BenchHost[];
+  /** Folders of states. The floor and Ansible know only the fifty. */
+  states: readonly string[];
+}
+
+export interface Run {
+  seconds: number;
+  /** How many states or tasks it reported as changed, on all hosts together. */
+  changes: number;
+}
+
+export interface Tool {
+  name: string;
+  /** It takes seconds a run, and so gets fewer. */
+  isPeer?: true;
+  /** Times one whole process. Throws unless it reports success on every host. */
+  run(work: Work): Promise<Run>;
+}
+
+const LONGEST_RUN_MILLISECONDS = 900_000;
+/** Where Debian's `ansible-mitogen` puts it. */
+const MITOGEN = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy";
+
+export async function timed(
+  [program, ...words]: string[],
+  options: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
+): Promise<{ seconds: number; output: string }> {
+  const start = performance.now();
+  const limits = { timeout: LONGEST_RUN_MILLISECONDS, maxBuffer: Infinity };
+  const { stdout } = await promisify(execFile)(program!, words, { ...options, ...limits }).catch(
+    (error: { stdout: string }) => Promise.reject(new Error(`${messageOf(error)}${error.stdout.slice(-3000)}`)),
+  );
+  return { seconds: (performance.now() - start) / 1000, output: stdout };
+}
+
+export function floor({ keyFile }: Site): Tool {
+  return {
+    name: "the floor",
+    async run({ hosts }) {
+      const ports = hosts.map(({ port }) => String(port));
+      const { seconds } = await timed([process.execPath, join(WORKLOAD, "floor.cjs"), keyFile, ...ports], {
+        cwd: ROOT,
+      });
+      return { seconds, changes: 0 };
+    },
+  };
+}
+
+export function seaspray(site: Site): Tool {
+  return saltLike("Seaspray", [process.execPath, BUILT_COMMAND, "-i"], {}, site);
+}
+
+export function saltSsh(site: Site, program: string): Tool {
+  const settings = { root_dir: join(site.folder, "salt-root") };
+  return { ...saltLike("salt-ssh", [program, "--no-host-keys"], settings, site), isPeer: true };
+}
+
+/** Both are given the same roster and the same words. */
+function saltLike(name: string, command: string[], settings: object, site: Site): Tool {
+  return {
+    name,
+    async run({ hosts, states }) {
+      // New hosts may be given the ports of old ones, whose keys have been pinned.
+      const project = `${name}-${digestOf(hosts[0]!.hostKey)}`;
+      const logins = hosts.map(({ name: id, address, port }) => [
+        id,
+        { host: address, port, user: "root", priv: site.keyFile },
+      ]);
+      const folder = dirname(site.write(`${project}/roster`, Object.fromEntries(logins) as object));
+      site.write(`${project}/master`, { file_roots: { base: states }, pillar_roots: { base: [] }, ...settings });
+      const flags = ["-c", folder, "--out=json", "--static"];
+      const { seconds, output } = await timed([...command, ...flags, "*", "state.apply"], { cwd: folder });
+      const returns = JSON.parse(output) as Record<string, Record<string, { result: boolean; changes: object }>>;
+      const results = hosts.map((host) => Object.values(returns[host.name] ?? {}));
+      if (!results.every((ofHost) => ofHost.length > 0 && ofHost.every(({ result }) => result)))
+        throw new Error(`${name} failed: ${output.slice(0, 3000)}`);
+      return { seconds, changes: results.flat().filter(({ changes }) => Object.keys(changes).length > 0).length };
+    },
+  };
+}
+
+/** Nothing unless Debian's `ansible-core` and `ansible-mitogen` are installed. */
+export function mitogen(site: Site): Tool | undefined {
+  if (!existsSync(MITOGEN)) return undefined;
+  const env = {
+    ...process.env,
+    ANSIBLE_STRATEGY_PLUGINS: MITOGEN,
+    ANSIBLE_STRATEGY: "mitogen_linear",
+    ANSIBLE_HOST_KEY_CHECKING: "False",
+    ANSIBLE_HOME: join(site.folder, "ansible"),
+    LC_ALL: "C.UTF-8",
+  };
+  return {
+    name: "Ansible with Mitogen",
+    isPeer: true,
+    async run({ hosts }) {
+      const lines = hosts.map(({ name, address, port }) => `${name} ansible_host=${address} ansible_port=${port}\n`);
+      const login = ["-u", "root", "--private-key", site.keyFile, "-e", "ansible_python_interpreter=/usr/bin/python3"];
+      const fleet = ["-i", site.write("ansible/inventory", lines.join("")), "--forks", String(hosts.length)];
+      const { seconds, output } = await timed(
+        ["ansible-playbook", ...login, ...fleet, join(WORKLOAD, "playbook.yml")],
+        { env },
+      );
+      const recap = Array.from(output.matchAll(/ok=[1-9]\d* +changed=(\d+)/g), ([, changed]) => Number(changed));
+      if (recap.length !== hosts.length) throw new Error(`Ansible left hosts out: ${output.slice(-3000)}`);
+      return { seconds, changes: sum(recap) };
+    },
+  };
+}
