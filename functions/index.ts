@@ -1,11 +1,11 @@
 import { http } from "@google-cloud/functions-framework";
 import { once } from "es-toolkit";
 import { cloudPorts } from "./adapters/cloud-ports.ts";
-import { PubSubInspector } from "./adapters/pubsub-inspector.ts";
 import { Fleet } from "./fleet/fleet.ts";
 import { FUNCTION_PLANS } from "./triggers/deployment.ts";
 import { type FunctionServices, pushFunction } from "./triggers/push-function.ts";
 import { structuredLog } from "./triggers/structured-log.ts";
+import { runRequestsWithoutDomains } from "./triggers/without-domains.ts";
 
 const project = process.env.SEASPRAY_PROJECT;
 if (!project) throw new Error("Set SEASPRAY_PROJECT to the ID of the Google Cloud project.");
@@ -15,10 +15,12 @@ process
   .removeAllListeners("warning")
   .on("warning", ({ name, message }) => structuredLog("info", `${name}: ${message}`));
 
+runRequestsWithoutDomains();
+
 const services = once((): FunctionServices => {
   const ports = cloudPorts(project, structuredLog);
-  const inspector = new PubSubInspector(project);
-  return { ...ports, fleet: new Fleet(ports), mayPublish: (topic) => inspector.mayPublish(topic) };
+  const inspector = once(async () => new (await import("./adapters/pubsub-inspector.ts")).PubSubInspector(project));
+  return { ...ports, fleet: new Fleet(ports), mayPublish: async (topic) => (await inspector()).mayPublish(topic) };
 });
 
 for (const [name, plan] of FUNCTION_PLANS) http(name, pushFunction(plan, services));

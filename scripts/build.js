@@ -2,13 +2,14 @@ import { chmod, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as esbuild from "esbuild";
 import { glob } from "tinyglobby";
+import { apartLibraries, keepingApart } from "./build-apart.js";
 import { bundleCommand } from "./build-command.js";
 import { bundleDashboard } from "./build-dashboard.js";
 import { zipFunctions } from "./build-functions.js";
 import { noticesFor } from "./build-notices.js";
 
 /** Google's clients read their own proto files, SQLite is native, and handlers must register with the framework's one copy. */
-const INSTALLED = ["@google-cloud/*", "google-auth-library", "libsql"];
+const INSTALLED = ["@google-cloud/*", "google-auth-library", "google-gax", "libsql"];
 
 /** ssh2 works without its native parts, and they gain nothing. */
 const OPTIONAL = ["cpu-features", "*.node"];
@@ -24,10 +25,11 @@ export async function build(root) {
   const bundles = (
     await Promise.all([
       bundleCommand(root, (options) => bundle(root, options)),
-      bundleModule(root, "functions/index.ts", "dist/functions"),
+      bundleModule(root, "functions/index.ts", "dist/functions", { plugins: [keepingApart] }),
+      ...["dist/cli", "dist/functions"].map((folder) => bundle(root, apartLibraries(folder))),
       bundleModule(root, "functions/client/client.ts", "dist/client"),
       // Its types name zod's, so the user's copy is the one to use.
-      bundleModule(root, "functions/modules/api.ts", "dist/api", ["zod"]),
+      bundleModule(root, "functions/modules/api.ts", "dist/api", { external: ["zod"] }),
       bundleDashboard(root),
     ])
   ).flat();
@@ -51,9 +53,7 @@ async function replaceFolder(folder, files) {
 }
 
 function deployedManifest(manifest) {
-  const dependencies = Object.entries(manifest.dependencies).filter(([name]) =>
-    /^(@google-cloud\/|google-auth-library$)/.test(name),
-  );
+  const dependencies = Object.entries(manifest.dependencies).filter(([name]) => /^@?google-/.test(name));
   return {
     name: "seaspray-functions",
     version: manifest.version,
@@ -66,15 +66,15 @@ function deployedManifest(manifest) {
   };
 }
 
-function bundleModule(root, entry, outdir, external = []) {
+function bundleModule(root, entry, outdir, options) {
   return bundle(root, {
     entryPoints: [entry],
     outdir,
     format: "esm",
     // So that a function loads only what it uses.
     splitting: true,
-    external,
     banner: { js: COMMONJS_GLOBALS },
+    ...options,
   });
 }
 

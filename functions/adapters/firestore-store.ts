@@ -9,6 +9,7 @@ import {
   Timestamp,
   type WriteBatch,
 } from "@google-cloud/firestore";
+import DataLoader from "dataloader";
 import { requireIndex } from "../ports/indexes.ts";
 import {
   type Collection,
@@ -28,6 +29,11 @@ const CONFLICT_CODES = new Set([5, 6, 9]);
 
 export class FirestoreStore implements Store {
   readonly #firestore: Firestore;
+  /** A call costs the client milliseconds of CPU, so the reads of one turn of the event loop share one. */
+  readonly #reads = new DataLoader<DocumentReference, DocumentSnapshot>(
+    (documents) => this.#firestore.getAll(...documents),
+    { cache: false, batchScheduleFn: setImmediate },
+  );
 
   constructor(projectId: string) {
     // Not `preferRest`: it folds distinct error codes into HTTP's 409 and ignores timeouts.
@@ -35,15 +41,12 @@ export class FirestoreStore implements Store {
   }
 
   async get<C extends Collection>(at: Key<C>): Promise<Stored<C> | undefined> {
-    const [found] = await this.getMany([at]);
-    return found;
+    const snapshot = await this.#reads.load(this.#document(at));
+    return snapshot.exists ? fromSnapshot(at.collection, snapshot) : undefined;
   }
 
-  async getMany<C extends Collection>(keys: readonly Key<C>[]): Promise<(Stored<C> | undefined)[]> {
-    const [first] = keys;
-    if (!first) return [];
-    const snapshots = await this.#firestore.getAll(...keys.map((at) => this.#document(at)));
-    return snapshots.map((snapshot) => (snapshot.exists ? fromSnapshot(first.collection, snapshot) : undefined));
+  getMany<C extends Collection>(keys: readonly Key<C>[]): Promise<(Stored<C> | undefined)[]> {
+    return Promise.all(keys.map((at) => this.get(at)));
   }
 
   async query<C extends Collection>(collection: C, query: Query<C> = {}): Promise<Stored<C>[]> {

@@ -1,26 +1,36 @@
-import { PubSub, type Topic as PubSubTopic } from "@google-cloud/pubsub";
+import type { v1 } from "@google-cloud/pubsub";
 import type { Bus, Topic } from "../ports/bus.ts";
 
 /** The client would keep retrying a publish for ten minutes, which is a function's whole life. */
 const PUBLISH_TIMEOUT_MILLISECONDS = 60_000;
 
 export class PubSubBus implements Bus {
-  readonly #pubsub: PubSub;
-  /** One object for each topic, because that is where the client batches messages. */
-  readonly #topics = new Map<Topic, PubSubTopic>();
+  #client?: Promise<v1.PublisherClient>;
 
-  constructor(projectId: string) {
-    this.#pubsub = new PubSub({ projectId });
-  }
+  constructor(private readonly projectId: string) {}
 
   async publish(name: Topic, text: string): Promise<void> {
-    const topic =
-      this.#topics.get(name) ?? this.#pubsub.topic(name, { gaxOpts: { timeout: PUBLISH_TIMEOUT_MILLISECONDS } });
-    this.#topics.set(name, topic);
-    await topic.publishMessage({ data: Buffer.from(text) });
+    const client = await (this.#client ??= newPublisher(this.projectId));
+    const request = { topic: `projects/${this.projectId}/topics/${name}`, messages: [{ data: Buffer.from(text) }] };
+    await client.publish(request, { timeout: PUBLISH_TIMEOUT_MILLISECONDS, isBundling: false });
   }
 
-  close(): Promise<void> {
-    return this.#pubsub.close();
+  async close(): Promise<void> {
+    await (await this.#client)?.close();
   }
+}
+
+/** Loaded late and alone, since most ticks publish nothing, and the package's root adds a tenth to a cold start. */
+async function newPublisher(projectId: string): Promise<v1.PublisherClient> {
+  const { PublisherClient } = await import("@google-cloud/pubsub/build/src/v1/publisher_client.js");
+  const emulator = process.env.PUBSUB_EMULATOR_HOST;
+  if (!emulator) return new PublisherClient({ projectId });
+  const { grpc } = await import("google-gax");
+  const { hostname, port } = new URL(`http://${emulator.replace(/^https?:\/\//, "")}`);
+  return new PublisherClient({
+    projectId,
+    apiEndpoint: hostname,
+    port: Number(port),
+    sslCreds: grpc.credentials.createInsecure(),
+  });
 }

@@ -63,7 +63,8 @@ export class SecretManagerSecrets implements Secrets {
   }
 
   #connect(): Promise<SecretManagerServiceClient> {
-    this.#client ??= import("@google-cloud/secret-manager").then(
+    // The package's root would also load every other version of the API.
+    this.#client ??= import("@google-cloud/secret-manager/build/src/v1/secret_manager_service_client.js").then(
       ({ SecretManagerServiceClient }) => new SecretManagerServiceClient(this.clientOptions),
     );
     return this.#client;

@@ -60,11 +60,11 @@ export const OPERATIONS = {
 
 /** Measured by `npm run bench`, for its 50 states. See docs/performance.md. */
 export const MEASURED = {
-  billedSecondsPerRun: 0.13,
+  billedSecondsPerRun: 0.1,
   billedSecondsPerTick: 0.1,
   billedSecondsPerCandidate: 0.004,
   runSeconds: 1,
-  returnBytes: 16_000,
+  returnBytes: 14_300,
 };
 
 /** The other fields of a run and its index entries; a host with its grains and a day of results. */

@@ -13,6 +13,9 @@ export const EMULATOR_CONFIG = join(ROOT, "emulator.config.json");
 
 const FIREBASE_FOLDER = join(ROOT, "scripts/firebase");
 
+/** Java's optimising compiler and Firebase's debug log would take a quarter of a small machine from what is being run. */
+const JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dgoogle.cloud_firestore.debug_log_level=WARNING";
+
 interface Listener {
   host: string;
   port: number;
@@ -66,6 +69,7 @@ export async function startGoogleEmulators(configFile?: string): Promise<GoogleE
         ...process.env,
         ...offline,
         ...sdkBinaries(scratch),
+        _JAVA_OPTIONS: JAVA_OPTIONS,
         TMPDIR: scratch,
         XDG_CONFIG_HOME: scratch,
         CI: "true",

@@ -1,0 +1,29 @@
+/** Large libraries that a state run seldom needs. Each is a file of its own, read when one of its exports is first used. */
+const APART = ["chrono-node/en", "cron-parser", "csv-parse/sync", "entities", "luxon", "openpgp", "sucrase"];
+
+const nameOf = (library) => library.replace("/", "-");
+
+/** Stands in for them in a bundle. */
+export const keepingApart = {
+  name: "keeping-apart",
+  setup(bundler) {
+    bundler.onResolve({ filter: new RegExp(`^(${APART.join("|")})$`) }, ({ path }) => ({ path, namespace: "apart" }));
+    bundler.onResolve({ filter: /./, namespace: "apart" }, ({ path }) => ({ path, external: true }));
+    bundler.onLoad({ filter: /./, namespace: "apart" }, async ({ path }) => {
+      const getterOf = (name) => `get "${name}"() { return require("./${nameOf(path)}.cjs")["${name}"]; }`;
+      const getters = Object.keys(await import(path)).map(getterOf);
+      return { contents: `module.exports = { ${getters.join(",")} };` };
+    });
+  },
+};
+
+/** The options that write them beside such a bundle. */
+export function apartLibraries(outdir) {
+  return {
+    entryPoints: APART.map((library) => ({ in: library, out: nameOf(library) })),
+    outdir,
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    define: { "import.meta.url": "__filename" },
+  };
+}
