@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { http } from "@google-cloud/functions-framework";
 import { once } from "es-toolkit";
 import { cloudPorts } from "./adapters/cloud-ports.ts";
@@ -16,6 +17,8 @@ process
   .on("warning", ({ name, message }) => structuredLog("info", `${name}: ${message}`));
 
 runRequestsWithoutDomains();
+// V8 would let the heap grow to four times what is in use before it collects again.
+setFlagsFromString("--heap-growing-percent=100");
 
 const services = once((): FunctionServices => {
   const ports = cloudPorts(project, structuredLog);

@@ -38,8 +38,11 @@ export async function timed(
 ): Promise<{ seconds: number; output: string }> {
   const start = performance.now();
   const limits = { timeout: LONGEST_RUN_MILLISECONDS, maxBuffer: Infinity };
-  const { stdout } = await promisify(execFile)(program!, words, { ...options, ...limits }).catch(
-    (error: { stdout: string }) => Promise.reject(new Error(`${messageOf(error)}${error.stdout.slice(-3000)}`)),
+  const running = promisify(execFile)(program!, words, { ...options, ...limits });
+  // So that a question fails the run, and does not hold it up.
+  running.child.stdin!.end();
+  const { stdout } = await running.catch((error: { stdout: string }) =>
+    Promise.reject(new Error(`${messageOf(error)}${error.stdout.slice(-3000)}`)),
   );
   return { seconds: (performance.now() - start) / 1000, output: stdout };
 }
@@ -58,16 +61,21 @@ export function floor({ keyFile }: Site): Tool {
 }
 
 export function seaspray(site: Site): Tool {
-  return saltLike("Seaspray", [process.execPath, BUILT_COMMAND, "-i"], {}, site);
+  return saltLike("Seaspray", [process.execPath, BUILT_COMMAND, "-i"], () => ({}), site);
 }
 
 export function saltSsh(site: Site, program: string): Tool {
-  const settings = { root_dir: join(site.folder, "salt-root") };
-  return { ...saltLike("salt-ssh", [program, "--no-host-keys"], settings, site), isPeer: true };
+  // With `--no-host-keys`, the copy that a state run makes would still ask about the key, and wait for ever.
+  const knownHost = ({ address, port, hostKey }: BenchHost): string => `[${address}]:${port} ${hostKey}\n`;
+  const settings = ({ hosts }: Work): object => ({
+    root_dir: join(site.folder, "salt-root"),
+    known_hosts_file: site.write("known_hosts", hosts.map(knownHost).join("")),
+  });
+  return { ...saltLike("salt-ssh", [program], settings, site), isPeer: true };
 }
 
 /** Both are given the same roster and the same words. */
-function saltLike(name: string, command: string[], settings: object, site: Site): Tool {
+function saltLike(name: string, command: string[], settings: (work: Work) => object, site: Site): Tool {
   return {
     name,
     async run({ hosts, states }) {
@@ -78,7 +86,8 @@ function saltLike(name: string, command: string[], settings: object, site: Site)
         { host: address, port, user: "root", priv: site.keyFile },
       ]);
       const folder = dirname(site.write(`${project}/roster`, Object.fromEntries(logins) as object));
-      site.write(`${project}/master`, { file_roots: { base: states }, pillar_roots: { base: [] }, ...settings });
+      const roots = { file_roots: { base: states }, pillar_roots: { base: [] } };
+      site.write(`${project}/master`, { ...roots, ...settings({ hosts, states }) });
       const flags = ["-c", folder, "--out=json", "--static"];
       const { seconds, output } = await timed([...command, ...flags, "*", "state.apply"], { cwd: folder });
       const returns = JSON.parse(output) as Record<string, Record<string, { result: boolean; changes: object }>>;
