@@ -5,8 +5,8 @@ import { endStateOf, FIFTY_STATES } from "../site.ts";
 import type { Row } from "../table.ts";
 import type { Tool } from "../tools.ts";
 
-/** With these in the image, the formula needs no network. */
-const APACHE_PACKAGES = ["apache2", "ssl-cert"];
+/** With these in the image, the formula needs no network, and Salt finds `runlevel`. */
+const APACHE_PACKAGES = ["apache2", "ssl-cert", "libapache2-mod-security2", "libapache2-mod-geoip", "sysvinit-core"];
 
 export async function* noChange(bench: Bench): AsyncGenerator<Row> {
   const { site, ours, floor, saltSsh, mitogen } = bench;
@@ -48,13 +48,13 @@ export async function* formula(bench: Bench): AsyncGenerator<Row> {
   const row = { work: "The apache formula, no change", target: "5 times faster" };
   if (!bench.formula) return yield { ...row, figure: "needs --formula", isMet: undefined };
   const states = dirname(site.write("formula/top.sls", { base: { "*": ["apache"] } }));
-  cpSync(join(bench.formula, "apache"), join(states, "apache"), { recursive: true });
-  // Otherwise its service states require themselves, and fail in both tools. See docs/platforms.md.
-  for (const path of ["service/running.sls", "config/modules/install.sls"].map((file) => join(states, "apache", file)))
-    writeFileSync(
-      path,
-      readFileSync(path, "utf8").replaceAll(/sls: \{\{ sls_config_file \}\}/g, "file: apache-config-file-managed"),
-    );
+  cpSync(join(bench.formula, "apache"), join(states, "apache"), { recursive: true, verbatimSymlinks: true });
+  const service = join(states, "apache/service/running.sls");
+  // Its service would require itself, in both tools, and Salt cannot enable it without systemd. See docs/platforms.md.
+  const mended = readFileSync(service, "utf8")
+    .replaceAll("sls: {{ sls_config_file }}", "file: apache-config-file-managed")
+    .replace("- enable: True", "");
+  writeFileSync(service, mended);
   const work = { hosts: await site.freshHosts(1, APACHE_PACKAGES), states: [states] };
   const times = await raceUnchanged([ours, saltSsh], work, bench);
   bench.charted.set(row.work, times);
