@@ -8,6 +8,8 @@ export const keepingApart = {
   name: "keeping-apart",
   setup(bundler) {
     bundler.onResolve({ filter: new RegExp(`^(${APART.join("|")})$`) }, ({ path }) => ({ path, namespace: "apart" }));
+    // We use none of ssh2's server and HTTP agents, which load Node's TLS and HTTP.
+    bundler.onLoad({ filter: /ssh2.lib.(server|http-agents)\.js$/ }, () => ({ contents: "" }));
     bundler.onResolve({ filter: /./, namespace: "apart" }, ({ path }) => ({ path, external: true }));
     bundler.onLoad({ filter: /./, namespace: "apart" }, async ({ path }) => {
       const getterOf = (name) => `get "${name}"() { return require("./${nameOf(path)}.cjs")["${name}"]; }`;

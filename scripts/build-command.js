@@ -1,3 +1,4 @@
+import { isAscii } from "node:buffer";
 import { basename, join } from "node:path";
 import { keepingApart } from "./build-apart.js";
 
@@ -15,6 +16,10 @@ export async function bundleCommand(root, bundle) {
     banner: { js: '(function (module, require, __dirname, __fileUrl) { "use strict";' },
     footer: { js: "})" },
   });
+  if (!isAscii(main.outputFiles[0].contents))
+    throw new Error(
+      "The command's bundle must be ASCII. Escape the character in its regular expression or tagged template.",
+    );
   const define = { MAIN_BUNDLE: JSON.stringify(basename(main.outputFiles[0].path)) };
   const manifest = { outputFiles: [{ path: join(root, "dist/cli/package.json"), text: '{ "type": "commonjs" }\n' }] };
   return [main, await commonJs({ entryPoints: ["functions/cli/seaspray.ts"], define }), manifest];

@@ -8,22 +8,24 @@ import { attempt } from "es-toolkit";
 /**
  * Runs a bundle from the bytecode that an earlier process left, if there is any. Node 20 has no such cache of
  * its own. This one lies beside the file, so whoever can change it could change the code anyway. V8 refuses another
- * version's bytecode, but does not notice other source, so `path` must be named after its contents.
+ * version's bytecode, but does not notice other source, so `path` must be named after its contents. It
+ * must be ASCII too, which is much quicker to read.
  */
-export function requireCompiled(path: string, use: string): unknown {
+export function requireCompiled(path: string, use: string): { exports: unknown; savesBytecode: boolean } {
   const cacheFile = `${path}.${use}.cache`;
   const cachedData = attempt(() => readFileSync(cacheFile))[1] ?? undefined;
-  const script = new Script(readFileSync(path, "utf8"), { filename: path, cachedData });
+  const script = new Script(readFileSync(path).toString("latin1"), { filename: path, cachedData });
+  const savesBytecode = (!cachedData || script.cachedDataRejected === true) && isWritable(dirname(path));
   // At the end, because V8 compiles each function when it is first called.
-  if (!cachedData || script.cachedDataRejected)
-    process.once("exit", (code) => code === 0 && attempt(() => save(script, cacheFile)));
+  if (savesBytecode) process.once("exit", (code) => code === 0 && attempt(() => save(script, cacheFile)));
   const module = { exports: {} };
   script.runInThisContext()(module, createRequire(path), dirname(path), pathToFileURL(path).href);
-  return module.exports;
+  return { exports: module.exports, savesBytecode };
 }
 
+const isWritable = (folder: string): boolean => attempt(() => accessSync(folder, constants.W_OK))[0] === null;
+
 function save(script: Script, cacheFile: string): void {
-  accessSync(dirname(cacheFile), constants.W_OK);
   const draft = `${cacheFile}.${process.pid}`;
   writeFileSync(draft, script.createCachedData(), { flush: true });
   renameSync(draft, cacheFile);

@@ -14,9 +14,17 @@ const words = process.argv.slice(2);
 if (words.length === 1 && words[0] === "--version") {
   console.log(`seaspray ${packageJson.version}`);
 } else {
-  // Node 20 optimises so eagerly that a short run spends a quarter of its CPU on code that it has finished with.
-  if (process.versions.v8.startsWith("11.")) setFlagsFromString("--interrupt-budget=1000000");
   // A state run uses far more of the code than anything else does.
   const use = words.some((word) => word.startsWith("state.")) ? "states" : "other";
-  void (requireCompiled(join(__dirname, MAIN_BUNDLE), use) as typeof bundle).main(words);
+  const { exports, savesBytecode } = requireCompiled(join(__dirname, MAIN_BUNDLE), use);
+  // Bytecode is good only under the flags that it was made with. That goes for Node's own too, so it loads first.
+  if (!savesBytecode) setImmediate(tuneEngine);
+  void (exports as typeof bundle).main(words);
+}
+
+function tuneEngine(): void {
+  // Node 20 optimises so eagerly that a short run spends a quarter of its CPU on code that it has finished with.
+  if (process.versions.v8.startsWith("11.")) setFlagsFromString("--interrupt-budget=1000000");
+  // The young heap would otherwise reach its size in many steps, each with a collection.
+  setFlagsFromString("--semi-space-growth-factor=16");
 }

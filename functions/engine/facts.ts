@@ -11,6 +11,8 @@ export interface FactKind<Answer> {
   ask(subjects: readonly string[]): Command;
   /** One answer a subject, in order. Any other number means that the output cannot be trusted. */
   parse(output: Buffer, subjects: readonly string[]): Answer[];
+  /** Promises that the output is small, and that the command leaves no process behind. It is then quicker. */
+  isTame?: true;
 }
 
 export interface Fact<Answer> {
@@ -104,7 +106,9 @@ export class Facts implements FactReader {
   async #ask(kind: FactKind<unknown>, subjects: readonly string[]): Promise<unknown[]> {
     const shell = await this.context.shell();
     const { journal } = this.context.session;
-    const { reply, keep } = (await journal?.probe(kind, subjects)) ?? { reply: await shell.run(kind.ask(subjects)) };
+    const { reply, keep } = (await journal?.probe(kind, subjects)) ?? {
+      reply: await shell.run(kind.ask(subjects), { isTame: kind.isTame }),
+    };
     // A batch that fails is asked again a subject at a time, and it is those answers that count.
     if (subjects.length === 1) keep?.();
     const answers = answersIn({ subjects, reply }, kind);

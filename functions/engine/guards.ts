@@ -20,6 +20,7 @@ interface Finding {
 
 const existsFact = defineFact({
   describe: (path) => `look for ${path}`,
+  isTame: true,
   ask: (paths) => sh`for path in ${paths}; do if [ -e "$path" ]; then echo yes; else echo no; fi; done`,
   parse: (output) => linesOf(output).map((line) => line === "yes"),
 });

@@ -8,7 +8,8 @@ const REACH_AFTER_ACTION = 8;
 
 /**
  * Facts, read ahead of need. The first miss probes every state, which is all that a clean run costs. After an action
- * a miss probes only the states nearby, twice as many each time, so a run that changes everything stays linear.
+ * a miss probes only the states nearby, twice as many each time, so a run that changes everything stays linear. While
+ * one state after another acts, each is probed alone, since what was learnt of the next would be dropped.
  */
 export class LookAhead {
   readonly #facts: Facts;
@@ -16,6 +17,8 @@ export class LookAhead {
   readonly #finished = new Set<State>();
   #probed = new Set<State>();
   #reach: number;
+  #finishedSinceAction = Infinity;
+  #isActingInARow = false;
 
   constructor(
     private readonly states: readonly State[],
@@ -43,13 +46,16 @@ export class LookAhead {
 
   finish(state: State): void {
     this.#finished.add(state);
+    this.#finishedSinceAction++;
   }
 
   /** Symlinks and scripts make an action's reach unknowable, so nothing is kept. */
   forget(): void {
     this.#facts.forget();
     this.#probed = new Set();
-    this.#reach = REACH_AFTER_ACTION;
+    if (this.#finishedSinceAction > 0) this.#isActingInARow = this.#finishedSinceAction === 1;
+    this.#finishedSinceAction = 0;
+    this.#reach = this.#isActingInARow ? 0 : REACH_AFTER_ACTION;
   }
 
   #probeAround(current: State): void {
@@ -70,7 +76,7 @@ export class LookAhead {
       // A failure is met again, and reported, at the state's own turn.
       probe(state, host).catch(() => {});
     }
-    this.#reach *= 2;
+    this.#reach = Math.max(this.#reach * 2, REACH_AFTER_ACTION);
   }
 }
 

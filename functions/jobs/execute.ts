@@ -2,6 +2,7 @@ import { diverged, JournalError, shutOut } from "../engine/journal/error.ts";
 import { HostBusy } from "../engine/journal/host-lock.ts";
 import { Journal } from "../engine/journal/journal.ts";
 import { DiagnosticError, messageOf } from "../errors/diagnostic.ts";
+import { loadCommonStates } from "../modules/registry.ts";
 import { HostError } from "../ssh/shell.ts";
 import { Dict } from "../values/value.ts";
 import { appliedBy, busy, interruption } from "./admission.ts";
@@ -42,6 +43,8 @@ async function attempt(visit: Visit, claimed: ClaimedRun, learnt: Learnt): Promi
     const options = (await services.fleet.revision(job.revision)).optionsFor(run.host);
     const applies = isStateRun(job.function) && !isDryRun(call, options);
     journal = await newJournal(applies, visit, claimed);
+    // While the host takes our login. A failure would be met again by the state that needs the module.
+    if (isStateRun(job.function)) setImmediate(() => void loadCommonStates().catch(() => {}));
     await journal.open(isStateRun(job.function) || resumes ? await visit.lock() : undefined, resumes);
     const invoke = (): Promise<RunOutcome> => callOnHost(call, visit, claimed, learnt, journal);
     partial = await (isStateRun(job.function) || isSafeToRepeat(job.function) ? invoke() : journal.acting(invoke));

@@ -20,6 +20,11 @@ const builtIn = BUILT_IN.map(({ load, states = [], functions = [] }) => ({
 /** Everything built in that a tree or a caller can name. */
 export const catalog = catalogWith({ states: [], functions: [] });
 
+const COMMON_STATES = ["file.managed", "file.directory", "pkg.installed", "user.present", "cmd.run"];
+
+/** Loads the states that nearly every tree uses, for a caller that would otherwise only wait. */
+export const loadCommonStates = once(() => Promise.all(COMMON_STATES.map((name) => catalog.states.load(name))));
+
 const catalogs = new WeakMap<FileTree, Promise<Catalog>>();
 
 /** The same with the tree's own modules, which replace built-in ones of the same name, as in Salt. */

@@ -15,7 +15,7 @@ export interface ShellLink {
 export interface ShellStart {
   /** Runs in the long-lived shell itself, so its umask and variables hold for every later command. */
   setUp?: Command;
-  /** Requests that the caller is about to make. They are sent with the set-up, and `run` finds each reply on its way. */
+  /** Tame requests that the caller is about to make. They are sent with the set-up, and `run` finds each reply on its way. */
   expected?: readonly Command[];
 }
 
@@ -27,6 +27,8 @@ const MAX_NOISE_BYTES = 1024 * 1024;
 
 /** A script that every later request starts with, for as long as the shell lives. */
 export const ENVIRONMENT_FILE = sh`"$_scratch/environment"`;
+
+const EVALUATE = sh`[ ! -f ${ENVIRONMENT_FILE} ] || . ${ENVIRONMENT_FILE}; eval "set --; $1"`;
 
 export const newMarker = (): string => `seaspray-${randomUUID()}`;
 
@@ -50,9 +52,8 @@ trap 'trap "" HUP INT PIPE TERM; rm -rf "$_scratch"' EXIT
 trap exit INT PIPE TERM
 trap : HUP
 _turn=1
-_run() {
-  ([ ! -f ${ENVIRONMENT_FILE} ] || . ${ENVIRONMENT_FILE}; eval "set --; $1") >"$_scratch/$_turn.out" 2>"$_scratch/$_turn.err"
-}
+_run() { (${EVALUATE}) >"$_scratch/$_turn.out" 2>"$_scratch/$_turn.err"; }
+_tame() { (${EVALUATE}) 2>"$_scratch/$_turn.err"; }
 _show() { [ ! -s "$1" ] || { head -c ${String(MAX_OUTPUT_BYTES + 1)} "$1"; true >"$1"; }; }
 _reply() {
   _show "$_scratch/$_turn.out"; _end=$2$2
@@ -102,20 +103,20 @@ class FramedShell implements Shell {
   ) {
     this.#readTurn = started;
     for (const command of expected) {
-      const reply = this.run(command);
+      const reply = this.run(command, { isTame: true });
       // A failure is met by whoever collects it.
       reply.catch(() => {});
       this.#expected.set(command.text, reply);
     }
   }
 
-  run(command: Command, { stdin }: RunOptions = {}): Promise<CommandResult> {
+  run(command: Command, options: RunOptions = {}): Promise<CommandResult> {
     const early = this.#expected.get(command.text);
     if (early && this.#expected.delete(command.text)) return early;
     if (this.#failure) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
       this.#waiting.add(reject);
-      this.#request(command, stdin)
+      this.#request(command, options)
         .then(resolve, (error: unknown) => this.#fail(error))
         .finally(() => this.#waiting.delete(reject));
     });
@@ -132,9 +133,9 @@ class FramedShell implements Shell {
     return (this.#closed ??= this.link.close());
   }
 
-  #request(command: Command, stdin: RunOptions["stdin"]): Promise<CommandResult> {
+  #request(command: Command, { stdin, isTame }: RunOptions): Promise<CommandResult> {
     const marker = newMarker();
-    const run = sh`_run ${command.text}`;
+    const run = isTame ? sh`_tame ${command.text}` : sh`_run ${command.text}`;
     if (stdin === undefined) return this.#exchange(sh`${run} </dev/null`, marker);
     if (stdin instanceof Uint8Array && stdin.length <= INLINE_INPUT_BYTES) {
       // printf is built into the shell, so the bytes show on no command line.

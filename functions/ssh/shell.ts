@@ -13,6 +13,11 @@ export const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 export interface RunOptions {
   /** Secrets and file contents travel here, never in the command. Without it the command reads `/dev/null`. */
   stdin?: Uint8Array | { size: number; chunks: AsyncIterable<Uint8Array> };
+  /**
+   * Promises that the output stays far below `MAX_OUTPUT_BYTES`, and that no process which holds it outlives the
+   * command. It can then skip the host's disk, which saves starting a process.
+   */
+  isTame?: boolean;
 }
 
 /** One long-lived POSIX `sh` on a host. Requests made together are pipelined, and answered in order. */

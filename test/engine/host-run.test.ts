@@ -56,6 +56,36 @@ describeOnHosts("a state run", () => {
     expect(sent[1] / sent[0]).toBeLessThan(4.5);
   });
 
+  test("asks of each state once while one after another acts, and looks ahead again when they stop", async () => {
+    const { shell, counts } = counting(await open());
+    const asked = [];
+    const run = (command, options) => (asked.push(command.text), shell.run(command, options));
+    const sls = `
+{% for n in range(20) %}
+/srv/row-{{ n }}-: file.directory
+{% endfor %}
+{% for n in range(200) %}
+/srv/never-{{ n }}: file.absent
+{% endfor %}`;
+    expect(changed(await apply(sls, { shell: { run } }))).toHaveLength(20);
+    // With all the others at the start, alone at its turn, and in its action.
+    expect(asked.filter((text) => text.includes("/srv/row-15-"))).toHaveLength(3);
+    expect(counts.roundTrips).toBeLessThan(20 * 2 + 12);
+  });
+
+  test("is not misled by what a guard prints, even from a child that outlives it", async () => {
+    const sls = `
+noisy: {test.nop: [unless: "echo yes; (sleep 0.2; echo yes) &"]}
+slow: {test.nop: [unless: sleep 0.4]}
+after: {cmd.run: [name: echo ran, creates: /nowhere]}`;
+    const { results } = await apply(sls, { shell: await open() });
+    expect(results).toMatchObject([
+      { comment: "unless condition is true" },
+      { comment: "unless condition is true" },
+      { changes: { stdout: "ran" } },
+    ]);
+  });
+
   test("keeps what it finished when the link drops, and fails the rest", async () => {
     const sls = `
 a: {cmd.run: [name: "true"]}

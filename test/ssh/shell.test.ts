@@ -13,8 +13,8 @@ afterEach(() => shell.close());
 
 const output = async (command, options) => (await shell.run(command, options)).stdout.toString();
 
-test("a reply keeps the exit code and the two outputs apart", async () => {
-  expect(await shell.run(sh`printf out; echo err >&2; exit 7`)).toEqual({
+test.each([{}, { isTame: true }])("a reply keeps the exit code and the two outputs apart, with %o", async (options) => {
+  expect(await shell.run(sh`printf out; echo err >&2; exit 7`, options)).toEqual({
     code: 7,
     stdout: Buffer.from("out"),
     stderr: Buffer.from("err\n"),

@@ -103,7 +103,7 @@ export class HostFolder {
 
   /** A look and a take in one, for the usual case: another job has freed the lock, and nothing runs. */
   async takeIfIdle(taker: Taker): Promise<Taken | undefined> {
-    const reply = await this.shell.run(takingIfIdle(this.place, taker));
+    const reply = await this.shell.run(takingIfIdle(this.place, taker), { isTame: true });
     const taken = takenIn(reply);
     if (taken && reply.code !== 0) throw unwritable(reply);
     return taken;

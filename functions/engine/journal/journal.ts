@@ -115,7 +115,7 @@ export class Journal {
     const shell = await this.parts.shell();
     // An action that is sent before the reply comes makes it stale.
     const { facts } = this.#evidence;
-    const reply = await this.#watched(() => shell.run(kind.ask(subjects)));
+    const reply = await this.#watched(() => shell.run(kind.ask(subjects), { isTame: kind.isTame }));
     return { reply, keep: () => facts.push({ kind, subjects, reply }) };
   }
 

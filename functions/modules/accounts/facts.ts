@@ -59,6 +59,7 @@ export const allGroupsFact = defineFact<Group[]>({
 /** The names of a user's groups, the primary one included, sorted. None for a user that does not exist. */
 export const membershipFact = defineFact<string[]>({
   describe: (name) => `list the groups of ${name}`,
+  isTame: true,
   // For a user who shares a uid, GNU id adds the primary group of the first account that has it. That follows the colon.
   // Most often they all exist under their own names, and GNU id can then tell of them all at once.
   ask: (names) => sh`set -- ${names}; IFS=${"\n"}

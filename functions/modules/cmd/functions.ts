@@ -24,6 +24,7 @@ interface Variant {
   summary: string;
   alwaysShell?: true;
   mergesStderr?: true;
+  ignoresOutput?: true;
   pick(completion: Completion): Value;
 }
 
@@ -34,11 +35,13 @@ function defineCommand(name: string, variant: Variant): ExecutionFunction {
     async run({ cmd, python_shell: asked, redirect_stderr: redirected, ...options }, context) {
       const usesShell = asked === null ? (variant.alwaysShell ?? !context.from) : isTruthy(asked);
       const command = Array.isArray(cmd) ? cmd.map(str) : usesShell ? cmd : splitWords(cmd);
-      const request: Launch = { ...options, command, mergeStderr: variant.mergesStderr ?? redirected };
+      const isOutputUnread =
+        variant.ignoresOutput && options.success_stdout.length + options.success_stderr.length === 0;
+      const request: Launch = { ...options, command, mergeStderr: variant.mergesStderr ?? redirected, isOutputUnread };
       const shell = await context.shell();
       context.session.signal.throwIfAborted();
-      const { run, stdin } = launch(request);
-      const completion = completionOf(request, await shell.run(run, { stdin }));
+      const { run, stdin, isTame } = launch(request);
+      const completion = completionOf(request, await shell.run(run, { stdin, isTame }));
       return new WithRetcode(variant.pick(completion), options.ignore_retcode ? 0 : Number(completion.retcode));
     },
   });
@@ -105,5 +108,9 @@ export const cmdFunctions = [
     summary: "Runs a command, and gives its pid, exit code, output and error output.",
     pick: completionToDict,
   }),
-  defineCommand("cmd.retcode", { summary: "Runs a command, and gives its exit code.", pick: ({ retcode }) => retcode }),
+  defineCommand("cmd.retcode", {
+    summary: "Runs a command, and gives its exit code.",
+    ignoresOutput: true,
+    pick: ({ retcode }) => retcode,
+  }),
 ];

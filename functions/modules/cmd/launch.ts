@@ -11,6 +11,8 @@ import type { CommandOptions } from "./options.ts";
 export interface Launch extends CommandOptions {
   command: string | string[];
   mergeStderr?: boolean;
+  /** Nobody reads the output, so it may be mixed into the error output. */
+  isOutputUnread?: boolean;
 }
 
 export interface Completion {
@@ -28,21 +30,26 @@ const PLAIN_LOCALE =
     .map((category) => `LC_${category}=C`)
     .concat("LANGUAGE=C");
 /** tcsh, fish and zsh read their start-up files for every command, and what those print would be in each result. */
-export const DEFAULT_SHELL = sh`"$(case $SHELL in (*/bash | */ksh) printf %s "$SHELL" ;; (*) echo /bin/sh ;; esac)"`;
+export const CHOOSE_SHELL = sh`case $SHELL in */bash | */ksh) shell=$SHELL ;; *) shell=/bin/sh ;; esac`;
 
 /** In a subshell `$$` is the parent's. */
 const SAY_PID = sh`if [ -r /proc/self/stat ]; then read -r _pid _ </proc/self/stat; echo "$_pid"; else /bin/sh -c 'echo $PPID'; fi`;
 
 const TIMED_OUT = "seaspray: the command ran out of time\n";
 
-/** The request that runs a user's command. The first line of the output is ours: its pid, or why it could not start. */
-export function launch(request: Launch): Action & { stdin?: Buffer } {
+/**
+ * The request that runs a user's command, and may replace the shell that it is given. The first line of the output is
+ * ours: its pid, or why it could not start.
+ */
+export function launch(request: Launch): Action & { stdin?: Buffer; isTame?: boolean } {
   const { runas, shell, stdin = null, stdin_raw_newlines: isRaw } = request;
   const input = stdin === null ? undefined : Buffer.from(isRaw ? str(stdin) : str(stdin).replaceAll("\\n", "\n"));
-  const findShell = sh`shell=${shell ?? DEFAULT_SHELL}
+  const findShell = sh`${shell ? sh`shell=${shell}` : CHOOSE_SHELL}
     [ -f "$shell" ] && [ -x "$shell" ] || { printf 'The shell %s is not available' "$shell"; exit; }`;
-  if (!runas && request.env.length === 0)
-    return { run: sh`${findShell}; (set -- "$shell"; ${setUpScript(request)})`, stdin: input };
+  if (!runas && request.env.length === 0) {
+    const isTame = request.isOutputUnread && !request.timeout && !request.mergeStderr;
+    return { run: sh`${findShell}; set -- "$shell"; ${setUpScript(request)}`, stdin: input, isTame };
+  }
 
   // The set-up holds the environment, which may be secret, so it travels at the head of stdin.
   const setUp = Buffer.from(sh`{ ${setUpScript(request)}; }`.text);
@@ -65,7 +72,7 @@ function asUser(user: string, boot: Command): Command {
 }
 
 function setUpScript(request: Launch): Command {
-  const { command, cwd, env, prepend_path: prependPath, umask, timeout, mergeStderr } = request;
+  const { command, cwd, env, prepend_path: prependPath, umask, timeout, mergeStderr, isOutputUnread } = request;
   const refuse = (reason: string): Command => sh`{ printf %s ${reason}; exit; }`;
   const words = typeof command === "string" ? sh`"$1" -c ${command}` : sh`${command}`;
   return sh`
@@ -77,7 +84,7 @@ function setUpScript(request: Launch): Command {
     command -v -- "$1" >/dev/null || { printf "Unable to run command '%s': it was not found" "$1"; exit; }
     ${SAY_PID}
     ${mergeStderr ? sh`exec 2>&1` : []}
-    ${timeout ? limitedTo(timeout) : sh`exec "$@"`}`;
+    ${timeout ? limitedTo(timeout) : sh`exec "$@" ${isOutputUnread ? sh`>&2` : []}`}`;
 }
 
 /** The exit code comes from a wrapper that the limit kills too, because a command may itself exit as `timeout` does. */

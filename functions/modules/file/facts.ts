@@ -21,13 +21,17 @@ const keeping = (test: Command): Command => sh`for path; do shift; if ${test}; t
 
 export const pathFact = defineFact<PathFact>({
   describe: (path) => `look at ${path}`,
-  ask: (paths) => sh`set -- ${paths}
+  isTame: true,
+  // Words are gathered, here and below, because each write would travel as a packet of its own.
+  ask: (paths) => sh`set -- ${paths}; said=
     for path; do
-      if [ -f "$path" ]; then printf file; elif [ -d "$path" ]; then printf directory
-      elif [ -e "$path" ]; then printf other; else printf absent; fi
-      if [ -L "$path" ]; then printf ' '; stat -c '%u %g' -- "$path"; readlink -f -- "$path"; fi
-      printf '\0'
+      if [ -f "$path" ]; then kind=file; elif [ -d "$path" ]; then kind=directory
+      elif [ -e "$path" ]; then kind=other; else kind=absent; fi
+      said=$said$kind
+      if [ -L "$path" ]; then printf "$said "; said=; stat -c '%u %g' -- "$path"; readlink -f -- "$path"; fi
+      said=$said'\0'
     done
+    printf "$said"
     ${keeping(sh`[ -e "$path" ]`)}
     [ $# = 0 ] || stat -L -c '%u %g %a' -- "$@"`,
   parse(output) {
@@ -48,9 +52,10 @@ export const pathFact = defineFact<PathFact>({
 /** The SHA-256 of a regular file, and undefined for anything else. */
 export const digestFact = defineFact<string | undefined>({
   describe: (path) => `read ${path}`,
-  ask: (paths) => sh`set -- ${paths}
-    ${keeping(sh`[ -f "$path" ] && printf y || ! printf n`)}
-    echo; [ $# = 0 ] || sha256sum -- "$@"`,
+  isTame: true,
+  ask: (paths) => sh`set -- ${paths}; flags=
+    ${keeping(sh`[ -f "$path" ] && flags=$flags'y' || ! flags=$flags'n'`)}
+    echo "$flags"; [ $# = 0 ] || sha256sum -- "$@"`,
   parse(output) {
     const [flags = "", ...lines] = linesOf(output);
     const digests = lines.flatMap((line) => /^\\?([\da-f]{64}) /.exec(line)?.[1] ?? []).toReversed();
@@ -78,6 +83,7 @@ const NO_SUCH_NAME = ":";
 function accountsIn(database: "passwd" | "group"): FactKind<string[] | undefined> {
   return {
     describe: (name) => `look up ${name}`,
+    isTame: true,
     // One getent does for all, unless it leaves some out. BusyBox has none, and no accounts beyond the file's.
     ask: (names) => sh`set -- ${names.map((name) => (name.startsWith("-") ? NO_SUCH_NAME : name))}
       if ! command -v getent >/dev/null; then
@@ -103,6 +109,7 @@ export interface Creator {
 /** Who new files belong to, and the umask that they get. */
 export const creatorFact = defineFact<Creator>({
   describe: () => "learn who is logged in",
+  isTame: true,
   ask: () => sh`LC_ALL=C id; umask; printf '%s\n' "$HOME"`,
   parse(output) {
     const [identity = "", umask = "", home] = linesOf(output);

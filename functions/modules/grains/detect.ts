@@ -15,7 +15,7 @@ const MAX_REPLY_BYTES = 1024 * 1024;
 /** Every run asks these, and each process that they start costs the host a millisecond. */
 const QUESTIONS = {
   osRelease: sh`show /etc/os-release || show /usr/lib/os-release`,
-  uname: sh`uname -n; uname -srvm`,
+  uname: sh`show /proc/sys/kernel/hostname || uname -n; uname -srvm`,
   // A host with broken DNS must not hold up every run.
   fqdn: sh`timeout 3 hostname -f`,
   packageArchitecture: sh`dpkg --print-architecture`,
@@ -27,11 +27,14 @@ const QUESTIONS = {
   init: sh`if [ -d /run/systemd/system ]; then echo systemd; elif grep -qi sysvinit /proc/1/exe; then echo sysvinit; fi`,
   machineId: sh`show /etc/machine-id`,
   login: sh`LC_ALL=C id; echo "\${SHELL:-/bin/sh}"`,
-  grainsFile: sh`[ ! -e ${GRAINS_FILE} ] || cat ${GRAINS_FILE}`,
+  grainsFile: sh`[ ! -e ${GRAINS_FILE} ] || head -c ${String(MAX_REPLY_BYTES)} ${GRAINS_FILE}`,
 };
 type Answers = Record<keyof typeof QUESTIONS, string>;
 
-export const GRAINS_REQUEST = sh`show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done <"$1"; }
+export const GRAINS_REQUEST = sh`show() {
+    { shift; while IFS= read -r line || [ -n "$line" ]; do set -- "$@" "$line"; done; } <"$1" || return
+    [ $# = 0 ] || printf '%s\n' "$@"
+  }
   ${Object.values(QUESTIONS).map((question) => sh`{ ${question}; } 2>/dev/null; printf '\0';`)}`;
 
 /** Salt's names for what systemd or the firmware says. */

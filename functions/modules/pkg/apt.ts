@@ -20,6 +20,7 @@ interface Entry {
 function listed<Answer>(pick: (entries: Entry[]) => Answer): Fact<Answer> {
   return defineFact<Answer>({
     describe: () => "list the installed packages",
+    isTame: true,
     ask: () =>
       sh`dpkg --print-architecture && dpkg-query -W -f '\${Status} \${Package} \${Architecture} \${Version}\n'`,
     parse(output) {

@@ -5,7 +5,7 @@ import { matchesGlob } from "../../match/glob.ts";
 import { sh } from "../../ssh/command.ts";
 import { str } from "../../values/repr.ts";
 import { Dict, type Value } from "../../values/value.ts";
-import { DEFAULT_SHELL } from "../cmd/launch.ts";
+import { CHOOSE_SHELL } from "../cmd/launch.ts";
 import { type Documented, parametersOf } from "./parameters.ts";
 
 const lookUp = (
@@ -59,7 +59,7 @@ export const rawShell = defineFunction("ssh._raw", {
   async run(_args, context, { args }) {
     const { code, stdout, stderr } = await (
       await context.shell()
-    ).run(sh`${DEFAULT_SHELL} -c ${args.map((word) => str(word)).join(" ")}`);
+    ).run(sh`${CHOOSE_SHELL}; "$shell" -c ${args.map((word) => str(word)).join(" ")}`);
     return new WithRetcode(
       Dict.of({ retcode: BigInt(code), stdout: stdout.toString(), stderr: stderr.toString() }),
       code,

@@ -21,6 +21,7 @@ export type Shadow = { passwd: string } & Record<(typeof AGEING)[number][1], big
 /** Undefined for a user of a directory service, and for a login that may not read it. */
 const shadowFact = defineFact<Shadow | undefined>({
   describe: (name) => `look up ${name}`,
+  isTame: true,
   ask: (names) => sh`if [ -r /etc/shadow ]; then file=/etc/shadow; else file=/dev/null; fi
     names=${names.join(":")} awk -F: '!($1 in first) { first[$1] = $0 }
       END { count = split(ENVIRON["names"], asked, ":"); for (n = 1; n <= count; n++) print first[asked[n]] }' "$file"`,
