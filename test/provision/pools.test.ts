@@ -118,6 +118,21 @@ test.each([
   expect([(await world.level()).ready, await world.violations()]).toEqual([1, []]);
 });
 
+test.each([
+  ["its profile", (world) => world.pushProfile({ pool: 2 }, { sise: "e2-micro" })],
+  ["the whole file", (world) => world.push({ "cloud.profiles": "web: [" })],
+])("a pool keeps its members while %s has a mistake, and serves from them once that is mended", async (_, slip) => {
+  const world = await filled({ pool: 2 });
+  const members = world.names();
+  await slip(world);
+  for (const seconds of [1, 301]) await world.tickAfter(seconds);
+  expect(world.names()).toEqual(members);
+  await world.pushProfile({ pool: 2 });
+  await world.tickAfter(1);
+  const [{ instanceName }] = await world.request("r", "create", ["web-a"]);
+  expect([members.includes(instanceName), await world.violations()]).toEqual([true, []]);
+});
+
 test("a pool that shrinks or goes deletes its members, and no customer's VM", async () => {
   const world = await filled({ pool: 2 });
   const [{ instanceName }] = await world.request("r", "create", ["web-a"]);

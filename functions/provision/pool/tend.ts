@@ -22,6 +22,11 @@ export async function tendSlot(id: string, signal: AbortSignal, services: Servic
   const slot = stored.data;
   const revision = await services.fleet.currentRevision();
   const profile = keeperOf(slot, revision.profiles.usable);
+  // A slip in the file does not say that the pool is unwanted.
+  if (!profile && revision.profiles.unusable.some(({ name = slot.profile }) => name === slot.profile))
+    return void (await services.store.commit([
+      update(stored, { queued: undefined, dueAt: secondsAfter(now, CHECK_SECONDS) }),
+    ]));
   const worker = new Worker(signal, services);
   try {
     if (await holdsCustomersVm(slot, worker)) return await retire(stored, profile, services, { keepsVm: true });
