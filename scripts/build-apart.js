@@ -7,7 +7,10 @@ const nameOf = (library) => library.replace("/", "-");
 export const keepingApart = {
   name: "keeping-apart",
   setup(bundler) {
-    bundler.onResolve({ filter: new RegExp(`^(${APART.join("|")})$`) }, ({ path }) => ({ path, namespace: "apart" }));
+    bundler.onResolve({ filter: new RegExp(`^(${APART.join("|")})$`) }, ({ path, kind }) =>
+      // A chunk is read late anyway, and one made of a stand-in would have no named exports.
+      kind === "dynamic-import" && bundler.initialOptions.splitting ? undefined : { path, namespace: "apart" },
+    );
     // We use none of ssh2's server and HTTP agents, which load Node's TLS and HTTP.
     bundler.onLoad({ filter: /ssh2.lib.(server|http-agents)\.js$/ }, () => ({ contents: "" }));
     bundler.onResolve({ filter: /./, namespace: "apart" }, ({ path }) => ({ path, external: true }));

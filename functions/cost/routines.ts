@@ -1,12 +1,13 @@
-import { groupBy, meanBy, uniq } from "es-toolkit";
+import { groupBy, meanBy, sortBy, uniq } from "es-toolkit";
 import type { Services } from "../fleet/fleet.ts";
 import { type Entry, timingOf } from "../jobs/timetable/entry.ts";
 import { Timetable } from "../jobs/timetable/timetable.ts";
-import type { Timing } from "../modules/schedule/timing.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
 import type { JobRecord, RunRecord } from "../ports/records/jobs.ts";
 import type { Store } from "../ports/store.ts";
-import { HOURS_A_MONTH, MEASURED, type Routine } from "./usage.ts";
+import { isSubMinute } from "../schedule/fire.ts";
+import { comingMonth } from "./slots.ts";
+import { MEASURED, MINUTES_A_MONTH, type Routine } from "./usage.ts";
 
 export interface NamedRoutine extends Routine {
   name: string;
@@ -14,19 +15,27 @@ export interface NamedRoutine extends Routine {
   hasRun: boolean;
 }
 
-const MONTH_MILLISECONDS = HOURS_A_MONTH * 3_600_000;
 const CLOUD_TICK_SECONDS = 60;
-/** A month of runs at one every 15 minutes. For a more frequent schedule the rest follows from these. */
-const MOST_SLOTS_COUNTED = 3000;
 const JOBS_SEARCHED = 200;
 const RUNS_SAMPLED = 25;
 
 /** A schedule like the benchmark's, on every host. */
 export function plainRoutine(hosts: number, minutes: number): NamedRoutine {
   const { runSeconds, returnBytes } = MEASURED;
-  const slotsAMonth = (HOURS_A_MONTH * 60) / minutes;
+  const slotsAMonth = MINUTES_A_MONTH / minutes;
+  const minutesAwake = isSubMinute({ intervalSeconds: minutes * 60 }) ? MINUTES_A_MONTH : 0;
   const name = `every ${minutes} minutes`;
-  return { name, hosts, candidates: hosts, slotsAMonth, startMinutes: 1, runSeconds, returnBytes, hasRun: false };
+  return {
+    name,
+    hosts,
+    candidates: hosts,
+    slotsAMonth,
+    minutesAwake,
+    startMinutes: 1,
+    runSeconds,
+    returnBytes,
+    hasRun: false,
+  };
 }
 
 /** The enabled schedules of these hosts, from commands, states and pillar. */
@@ -39,29 +48,22 @@ export async function routinesOf(hosts: readonly HostRecord[], services: Service
     .filter(({ definition }) => definition.enabled);
   const jobs = (await store.query("jobs", { orderBy: ["jid", "desc"], limit: JOBS_SEARCHED })).map(({ data }) => data);
   const routineOf = async (alike: Entry[]): Promise<NamedRoutine> => {
-    const [{ name, source }] = alike as [Entry];
+    const [{ name, source, definition }] = alike as [Entry];
     const timings = alike.map((entry) => timingOf(entry, undefined, CLOUD_TICK_SECONDS));
     const last = jobs.find(({ schedule, status }) => schedule === name && status === "finished");
+    const { slots, minutes } = comingMonth(timings[0]!, timetable.now.getTime());
     return {
       name,
       hosts: alike.length,
       candidates: source === "target" ? hosts.length : alike.length,
-      slotsAMonth: slotsInMonth(timings[0]!, timetable.now.getTime()),
+      slotsAMonth: slots,
+      minutesAwake: isSubMinute(definition) ? minutes : 0,
       startMinutes: uniq(timings.map(({ delay }) => delay)).length,
       ...(await sampleOf(last, store)),
     };
   };
-  return Promise.all(Object.values(groupBy(entries, ({ timerId }) => timerId)).map(routineOf));
-}
-
-function slotsInMonth(timing: Timing, now: number): number {
-  let [slots, at] = [0, now];
-  while (slots < MOST_SLOTS_COUNTED) {
-    at = timing.runAfter(at);
-    if (at > now + MONTH_MILLISECONDS) return slots;
-    slots++;
-  }
-  return Math.round((slots * MONTH_MILLISECONDS) / (at - now));
+  const routines = await Promise.all(Object.values(groupBy(entries, ({ timerId }) => timerId)).map(routineOf));
+  return sortBy(routines, ["name"]);
 }
 
 async function sampleOf(

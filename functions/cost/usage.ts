@@ -1,6 +1,7 @@
 import { sumBy } from "es-toolkit";
 
 export const HOURS_A_MONTH = 730;
+export const MINUTES_A_MONTH = HOURS_A_MONTH * 60;
 
 /** One schedule, as far as its cost goes. */
 export interface Routine {
@@ -8,6 +9,8 @@ export interface Routine {
   /** How many hosts the tick reads to find them. */
   candidates: number;
   slotsAMonth: number;
+  /** A schedule of under a minute keeps the tick awake, for so much of the month. */
+  minutesAwake: number;
   /** In how many different minutes splay starts them. */
   startMinutes: number;
   /** How long the slowest host of a slice takes. */
@@ -22,8 +25,6 @@ export interface Load {
   /** How many slices an instance of the jobs function runs at once. */
   concurrency: number;
   keepSeconds: number;
-  /** A schedule of under a minute keeps the tick awake. */
-  tickStaysAwake: boolean;
 }
 
 /** What Firestore bills for. */
@@ -73,7 +74,7 @@ const HOST_BYTES = 10_000;
 /** The pillar key is read again every two minutes, and a login key every five seconds of work. */
 const SECRET_READS = { perTick: 0.5, perJobsSecond: 0.2 };
 
-const TICKS = HOURS_A_MONTH * 60;
+const TICKS = MINUTES_A_MONTH;
 const MONTH_SECONDS = TICKS * 60;
 
 const slicesOf = ({ hosts, startMinutes }: Routine, size: number): number =>
@@ -99,11 +100,13 @@ export function usageOf(load: Load, measured: typeof MEASURED): Usage {
   const jobsSeconds = monthly((routine) =>
     Math.max(
       routine.hosts * measured.billedSecondsPerRun,
-      slicesOf(routine, sliceSize * concurrency) * routine.runSeconds,
+      // A host runs one job at a time.
+      slicesOf(routine, sliceSize * concurrency) * Math.min(routine.runSeconds, MONTH_SECONDS / routine.slotsAMonth),
     ),
   );
   const tickWork =
     TICKS * measured.billedSecondsPerTick + (times.candidate + times.pillarOfHost) * measured.billedSecondsPerCandidate;
+  const awakeShare = Math.min(sumBy(routines, ({ minutesAwake }) => minutesAwake) / MINUTES_A_MONTH, 1);
   const monthsKept = keepSeconds / MONTH_SECONDS;
   return {
     reads: total("reads") + times.slot,
@@ -112,7 +115,7 @@ export function usageOf(load: Load, measured: typeof MEASURED): Usage {
     storedBytes:
       hosts * HOST_BYTES + monthsKept * monthly((routine) => routine.hosts * (routine.returnBytes + RUN_BYTES)),
     jobsSeconds,
-    tickSeconds: load.tickStaysAwake ? MONTH_SECONDS : tickWork,
+    tickSeconds: awakeShare * MONTH_SECONDS + (1 - awakeShare) * tickWork,
     requests: TICKS + times.slice,
     events: times.slot + times.run,
     secretReads: TICKS * SECRET_READS.perTick + jobsSeconds * SECRET_READS.perJobsSecond,

@@ -69,8 +69,10 @@ export async function startShell(link: ShellLink, { setUp = sh`:`, expected = []
   const marker = newMarker();
   // A failed write shows as the end of the output, which is where it is reported.
   link.input.on("error", () => {});
-  const greeting = sh`printf %s ${marker} "$_scratch" ${marker}; echo; [ -n "$_scratch" ] || exit`;
-  link.input.write(sh`${PRELUDE}; { ${setUp}; } </dev/null; ${greeting}`.text + "\n");
+  // A dead terminal fails the write with no signal, and the requests that are waiting must not run for nobody.
+  const greeting = sh`printf %s ${marker} "$_scratch" ${marker}; echo || exit; [ -n "$_scratch" ] || exit`;
+  // A hook may have read a script in strict mode, under which our requests would mean something else.
+  link.input.write(sh`${PRELUDE}; { ${setUp}; } </dev/null; set +aCefu; unset IFS; ${greeting}`.text + "\n");
   const started = awaitGreeting(link, reader, marker);
   const shell = new FramedShell(link, reader, started, expected);
   await started;

@@ -15,6 +15,8 @@ const STATES = {
   master: "seaspray: {slice_size: 2}\nkeep_jobs_seconds: 7200",
 };
 
+const near = (wanted) => (found) => Math.abs(found - wanted) <= wanted * 0.05;
+
 const hostsOf = (count) => range(count).map((index) => `web-${index}`);
 
 /** What Firestore would bill for a tick after so many seconds, and for all that it starts. */
@@ -91,10 +93,25 @@ test("a fleet's routines are its enabled schedules, with their own hosts, times 
   await world.tickAfter(300);
   expect(await routinesOf(await world.services.fleet.hosts(), world.services)).toMatchObject(
     [
-      { name: "often", hosts: 4, slotsAMonth: 8760, startMinutes: 1, hasRun: true },
+      { name: "often", hosts: 4, slotsAMonth: expect.toSatisfy(near(8760)), startMinutes: 1, hasRun: true },
       { name: "nightly", hosts: 2, candidates: 4, slotsAMonth: 31, startMinutes: 2, hasRun: false },
     ].toSorted((one, other) => one.name.localeCompare(other.name)),
   );
+});
+
+test.each([
+  ["half of each day", () => ({ cron: "* 0-11 * * *" }), 21_900, 0],
+  ["a burst in each hour", () => ({ cron: "0-9 * * * *" }), 7300, 0],
+  ["an interval that divides no hour", () => ({ minutes: 13 }), 3369, 0],
+  ["one that ends", (inDays) => ({ seconds: 10, until: inDays(3) }), 25_920, 4320],
+  ["one that starts late", (inDays) => ({ seconds: 10, after: inDays(25) }), 46_800, 7800],
+])("a frequent schedule is counted over the whole month: %s", async (_, timesOf, slots, awake) => {
+  const world = await newWorld({ files: STATES, hosts: hostsOf(1) });
+  const inDays = (days) => new Date(+world.services.clock.now() + days * 86_400_000).toISOString().slice(0, 19);
+  await world.job("*", "schedule.add", ["often"], { function: "test.ping", ...timesOf(inDays) });
+  const [{ slotsAMonth, minutesAwake }] = await routinesOf(await world.services.fleet.hosts(), world.services);
+  expect(slotsAMonth).toSatisfy(near(slots));
+  expect(minutesAwake).toSatisfy(near(awake));
 });
 
 describe("seaspray run cost.estimate", () => {
@@ -109,6 +126,8 @@ describe("seaspray run cost.estimate", () => {
     await project.seaspray("*", "schedule.add", "apply", "function=state.apply", "minutes=15");
     expect((await project.json("run", "cost.estimate")).usd_a_month).toBeCloseTo(onPaper.usd_a_month, 1);
     expect((await project.json("run", "cost.estimate", "run_seconds=60")).usd_a_month).toBeGreaterThan(12);
+    const withRunsOf = (seconds) => project.json("run", "cost.estimate", `run_seconds=${seconds}`);
+    expect((await withRunsOf(9000)).usage).toEqual((await withRunsOf(900)).usage);
     await project.seaspray("web-1", "schedule.add", "ping", "function=test.ping", "seconds=30");
     expect((await project.json("run", "cost.estimate")).usd_by_service.functions).toBeGreaterThan(60);
   });
@@ -117,6 +136,7 @@ describe("seaspray run cost.estimate", () => {
     [[], "The roster has no hosts."],
     [["hosts=5"], "hosts= needs an interval."],
     [["hosts=5", "minutes=0"], '"minutes" must be above 0'],
+    [["hosts=5", "minutes=0.001"], '"minutes" must be a second or more'],
   ])("with %j says what is wrong", async (words, message) => {
     const { code, stderr } = await projectFolder({ roster: "" }).seaspray("run", "cost.estimate", ...words);
     expect([code > 0, stderr]).toEqual([true, expect.stringContaining(message)]);

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -156,6 +156,15 @@ describe("a journalled command", () => {
     ).rejects.toThrow("closed");
     await (await newShell()).run(sh`sleep 0.5`);
     expect(readFileSync(log, "utf8")).toBe("");
+  });
+
+  test("that is killed does not have its text printed, where sh is bash", async () => {
+    const { path } = projectFolder();
+    symlinkSync("/bin/bash", join(path, "sh"));
+    const shell = await newShell();
+    const underBash = { run: (command, options) => shell.run(sh`PATH=${path}:$PATH; ${command}`, options) };
+    const { code, stderr } = await run(sh`exec sh -c 'kill -9 $$' hunter2`, {}, underBash);
+    expect([code, stderr.toString()]).toEqual([137, expect.not.stringContaining("hunter2")]);
   });
 
   test("that is killed with its wrapper has no reply", async () => {

@@ -138,6 +138,32 @@ describeOnHosts("SSH as people have it", () => {
     expect(await folder.json("*", "config.get", "site")).toEqual({ h1: "north" });
   });
 
+  test("neither a hook in strict mode nor a state's IFS changes what a guard says", async () => {
+    const folder = project({ priv: "key", ssh_pre_hook: "set -Cefu; IFS=:" });
+    const state = ["state.single", "cmd.run", "echo ran", "unless=test -e /nowhere"];
+    for (const env of ["env=[]", "env=[{IFS: ':'}]"]) {
+      const { h1 } = await folder.json("-i", "*", ...state, env);
+      expect(Object.values(h1)).toMatchObject([{ result: true, changes: { stdout: "ran" } }]);
+    }
+  });
+
+  test("a login that is given up does not take the host's lock afterwards", async () => {
+    const login = { priv: "key", tty: true };
+    const state = ["-i", "*", "state.single", "test.nop", "nothing"];
+    const folder = project(login);
+    await folder.json(...state);
+    folder.write({
+      roster: JSON.stringify({
+        h1: { ...at("h1"), ...login, timeout: 2, ssh_pre_hook: "sleep 3; touch /tmp/hook-ended" },
+      }),
+    });
+    expect((await folder.seaspray(...state)).stdout).toContain("did not answer");
+    await fleet.hosts.h1.exec(
+      "until [ -e /tmp/hook-ended ]; do sleep 0.1; done; while ls -d /tmp/seaspray.*; do sleep 0.1; done",
+    );
+    expect(await fleet.hosts.h1.exec("ls /var/lib/seaspray/lock")).toMatch(/^free/);
+  });
+
   test("ssh_pre_flight runs once, and again when asked", async () => {
     const folder = project(
       { priv: "key", ssh_pre_flight: "first.sh", ssh_pre_flight_args: "a b" },

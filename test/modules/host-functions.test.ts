@@ -31,7 +31,7 @@ test("accounts are described, and a missing one is empty", async () => {
   expect(await ask("user.list_users")).toContain("root");
   expect(await ask("user.list_groups", ["root"])).toContain("root");
   expect(await ask("group.info", ["root"])).toMatchObject({ name: "root", gid: 0 });
-  for (const name of ["no-such-user", "0", "-h"]) expect(await ask("user.info", [name])).toEqual({});
+  for (const name of ["no-such-user", "0", "-h", ""]) expect(await ask("user.info", [name])).toEqual({});
 });
 
 describe("the network", () => {

@@ -2,7 +2,7 @@ import { mapValues, round } from "es-toolkit";
 import { z } from "zod";
 import { type Bill, billOf, SMALL_MASTER_DOLLARS } from "../../cost/bill.ts";
 import { type NamedRoutine, plainRoutine, routinesOf } from "../../cost/routines.ts";
-import { HOURS_A_MONTH, MEASURED, type Usage, usageOf } from "../../cost/usage.ts";
+import { MEASURED, type Usage, usageOf } from "../../cost/usage.ts";
 import { integer, numeric } from "../../engine/arguments.ts";
 import { DEFAULT_SLICE_SIZE } from "../../fleet/config.ts";
 import type { RunSettings } from "../../fleet/revision-store.ts";
@@ -31,7 +31,6 @@ export function estimateFor(
       sliceSize,
       concurrency: jobs.concurrency,
       keepSeconds: keepJobsSeconds || YEAR_SECONDS,
-      tickStaysAwake: routines.some(({ slotsAMonth }) => slotsAMonth > HOURS_A_MONTH * 61),
     },
     measured,
   );
@@ -41,8 +40,11 @@ export function estimateFor(
 const estimate = defineRunner("cost.estimate", {
   summary: "What this fleet's schedules cost a month on Google Cloud, or what HOSTS hosts every MINUTES minutes would.",
   args: z.object({
-    hosts: integer.pipe(positive).optional(),
-    minutes: numeric.pipe(positive).optional(),
+    hosts: integer.pipe(positive.max(1e6, "must be a million or less")).optional(),
+    minutes: numeric
+      .pipe(positive)
+      .pipe(z.number().min(1 / 60, "must be a second or more"))
+      .optional(),
     run_seconds: numeric.pipe(positive).optional(),
   }),
   async run({ hosts: asked, minutes, run_seconds: runSeconds }, services) {

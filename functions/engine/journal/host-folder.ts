@@ -250,7 +250,8 @@ const fileOf = (entry: Entry, kind: string): Command => sh`"$_baton"/${nameOf(en
 /**
  * The claim is made through the baton's name, so it is also the check of the lock. The rest goes through the working
  * folder, which follows the baton when a later attempt takes it over. The claim is on disk before the command starts,
- * and with it the reply of the entry before. Under sudo, the login's folder may be closed to the user.
+ * and with it the reply of the entry before. Under sudo, the login's folder may be closed to the user. The command
+ * is in a variable because bash prints the text of one that is killed.
  */
 function wrapper(entry: Entry, { run, note, debtsBefore, debtsAfter }: JournalledAction): Command {
   const earlier = entry.index > 0 ? ["out", "err", "code"] : [];
@@ -264,7 +265,8 @@ function wrapper(entry: Entry, { run, note, debtsBefore, debtsAfter }: Journalle
     set +C --
     printf %s ${note} >>${nameOf(entry, "claim")} || { rm -f -- ${nameOf(entry, "claim")}; exit ${NOT_CLAIMED}; }
     sync -- ${nameOf(entry, "claim")} ${unsynced} ${debtsBefore ? "debts" : []} . 2>/dev/null
-    (cd -- "$_home" 2>/dev/null || cd /; eval ${run.text}) <&3 3<&- >${nameOf(entry, "out")} 2>${nameOf(entry, "err")}
+    _command=${run.text}
+    (cd -- "$_home" 2>/dev/null || cd /; eval "$_command") <&3 3<&- >${nameOf(entry, "out")} 2>${nameOf(entry, "err")}
     _code=$?
     ${append(debtsAfter)}
     echo $_code >${nameOf(entry, "code")}

@@ -63,7 +63,7 @@ export const membershipFact = defineFact<string[]>({
   // For a user who shares a uid, GNU id adds the primary group of the first account that has it. That follows the colon.
   // Most often they all exist under their own names, and GNU id can then tell of them all at once.
   ask: (names) => sh`set -- ${names}; IFS=${"\n"}
-    if [ "$(id -un -- "$@" 2>/dev/null)" = "$*" ]; then id -Gn -- "$@" 2>/dev/null; exit 0; fi
+    if found=$(id -un -- "$@" 2>/dev/null) && [ "$found" = "$*" ]; then id -Gn -- "$@" 2>/dev/null; exit 0; fi
     for name; do
       first=$(id -un -- "$name"); stray=
       if [ -n "$first" ] && [ "$first" != "$name" ] && [ "$(id -g -- "$first")" != "$(id -g -- "$name")" ]; then

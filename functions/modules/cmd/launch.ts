@@ -33,7 +33,7 @@ const PLAIN_LOCALE =
 export const CHOOSE_SHELL = sh`case $SHELL in */bash | */ksh) shell=$SHELL ;; *) shell=/bin/sh ;; esac`;
 
 /** In a subshell `$$` is the parent's. */
-const SAY_PID = sh`if [ -r /proc/self/stat ]; then read -r _pid _ </proc/self/stat; echo "$_pid"; else /bin/sh -c 'echo $PPID'; fi`;
+const SAY_PID = sh`if [ -r /proc/self/stat ]; then IFS=" " read -r _pid _ </proc/self/stat; echo "$_pid"; else /bin/sh -c 'echo $PPID'; fi`;
 
 const TIMED_OUT = "seaspray: the command ran out of time\n";
 
