@@ -74,6 +74,7 @@ export async function startFunction(
   const ended = once(child, "exit");
   const kill = (): boolean => child.kill("SIGKILL");
   process.once("exit", kill);
+  child.once("exit", () => process.off("exit", kill));
   await new Promise<void>((resolve, reject) => {
     for (const output of [child.stdout, child.stderr])
       createInterface(output).on("line", (line) => (line === "Serving" ? resolve() : onLog(line)));
