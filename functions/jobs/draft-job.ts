@@ -55,6 +55,8 @@ export interface JobRequest
 
 const DEFAULT_LIFE_SECONDS = 3600;
 const LONGEST_QUEUE_SECONDS = 7 * 86_400;
+const DOCUMENT_BYTES = 2 ** 20;
+const NUMBER_BYTES = 8;
 
 /** How long a slice may stay unclaimed before the tick announces it again. */
 export const ANNOUNCE_AGAIN_SECONDS = 45;
@@ -93,7 +95,7 @@ export async function draftJob(request: JobRequest, services: Services): Promise
   const life = lifeOf({ hosts: selection.hosts, pace, delays }, request.lifeSeconds);
   const expiresAt = new Date(Math.min(+secondsAfter(request.publishedAt, life), +(request.startsBy ?? Infinity)));
   const waits = new Set(delays?.filter((delay) => delay > 0));
-  return {
+  return requireStorable({
     id: request.id,
     jid: newJid(now),
     function: call.function,
@@ -131,7 +133,19 @@ export async function draftJob(request: JobRequest, services: Services): Promise
     diffs: revision.settings.storeDiffs ? "plain" : request.keepsDiffs ? "sealed" : "dropped",
     sealedCall: (await fleet.vault()).seal(callJson(call)),
     digest: await digestOf(request, services),
-  };
+  });
+}
+
+/** Firestore would turn it away at every delivery. A large direct job is in SQLite, which has no such limit. */
+function requireStorable(job: JobRecord): JobRecord {
+  const { sealedCall, delays = [], ...rest } = job;
+  const bytes = Buffer.byteLength(JSON.stringify(rest)) + sealedCall.length + delays.length * NUMBER_BYTES;
+  if (job.direct || bytes <= DOCUMENT_BYTES) return job;
+  throw new DiagnosticError({
+    code: "job-too-large",
+    cause: `A job on these ${job.hosts.length} hosts would be over 1 MiB, which is the most that the store holds.`,
+    fix: "Split the target into several jobs or schedules.",
+  });
 }
 
 /** A host's time does not run out while it waits for its turn. */

@@ -2,7 +2,10 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { range } from "es-toolkit";
 import { describe, expect, test } from "vitest";
+import { draftJob } from "../../functions/jobs/draft-job.ts";
+import { requestFromMessage } from "../../functions/jobs/job-message.ts";
 import { readReturn } from "../../functions/jobs/stored-return.ts";
 import { TOPICS } from "../../functions/ports/bus.ts";
 import { handle } from "../../functions/triggers/handlers.ts";
@@ -82,6 +85,22 @@ describe("a message on seaspray-jobs", () => {
     ]);
     expect(await world.all("refusals")).toMatchObject([{ source: TOPICS.jobs, cause: expect.stringContaining(cause) }]);
     expect(await world.all("jobs")).toEqual([]);
+  });
+
+  test("may go to 15,000 VMs, and is refused when its hosts would not fit in a document", async () => {
+    const world = await newWorld({ hosts: ["h1"] });
+    const [host] = await world.services.fleet.hosts();
+    const request = requestFromMessage({ text: JSON.stringify(message("r", "test.ping")), publishedAt: new Date() });
+    const draftOn = (count) => {
+      const among = range(count).map((index) => ({
+        ...host,
+        id: `customer-${index}`.padEnd(20, "x"),
+        vm: { instanceId: String(index).padStart(19, "9") },
+      }));
+      return draftJob({ ...request, among }, world.services);
+    };
+    expect((await draftOn(15_000)).hosts).toHaveLength(15_000);
+    await expect(draftOn(16_000)).rejects.toThrow("these 16000 hosts would be over 1 MiB");
   });
 
   test("may spell a whole character as two escapes", async () => {
