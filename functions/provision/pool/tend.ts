@@ -23,10 +23,10 @@ export async function tendSlot(id: string, signal: AbortSignal, services: Servic
   const revision = await services.fleet.currentRevision();
   const profile = keeperOf(slot, revision.profiles.usable);
   // A slip in the file does not say that the pool is unwanted.
-  if (!profile && revision.profiles.unusable.some(({ name = slot.profile }) => name === slot.profile))
-    return void (await services.store.commit([
-      update(stored, { queued: undefined, dueAt: secondsAfter(now, CHECK_SECONDS) }),
-    ]));
+  if (!profile && revision.profiles.unusable.some(({ name = slot.profile }) => name === slot.profile)) {
+    await services.store.commit([update(stored, { queued: undefined, dueAt: secondsAfter(now, CHECK_SECONDS) })]);
+    return;
+  }
   const worker = new Worker(signal, services);
   try {
     if (await holdsCustomersVm(slot, worker)) return await retire(stored, profile, services, { keepsVm: true });
