@@ -9,6 +9,7 @@ import { type FunctionName, FUNCTIONS } from "../../functions/triggers/deploymen
 import { type RunningFunction, startFunction } from "../emulators/deployed-zip.ts";
 import type { DeploymentOptions } from "../emulators/deployment.ts";
 import { ROOT } from "../paths.ts";
+import { PLAIN_START } from "./tools.ts";
 
 interface Instance extends RunningFunction {
   underWay: number;
@@ -27,7 +28,8 @@ export function usageOf(pid: number): { peakMiB: number; cpuSeconds: number } {
 
 /** Starts the built function under the Functions Framework's own command. */
 export function startBuilt(name: FunctionName, options: DeploymentOptions): Promise<RunningFunction> {
-  return startFunction(name, ROOT, { ...options, env: { ...options.env, FUNCTION_SOURCE: "dist/functions" } });
+  const env = { ...options.env, ...PLAIN_START, FUNCTION_SOURCE: "dist/functions" };
+  return startFunction(name, ROOT, { ...options, env });
 }
 
 /** As much of Cloud Run as a measurement needs: instances that take so many requests each, and their billed time. */

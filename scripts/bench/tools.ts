@@ -32,12 +32,16 @@ const LONGEST_RUN_MILLISECONDS = 900_000;
 /** Where Debian's `ansible-mitogen` puts it. */
 const MITOGEN = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy";
 
+/** Node reads extra certificates as it starts. That can take longer than the rest of its start, and would pad the floor. */
+export const PLAIN_START = { NODE_EXTRA_CA_CERTS: undefined };
+
 export async function timed(
   [program, ...words]: string[],
-  options: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
+  { cwd, env }: { cwd?: string; env?: NodeJS.ProcessEnv } = {},
 ): Promise<{ seconds: number; output: string }> {
-  const start = performance.now();
+  const options = { cwd, env: { ...process.env, ...PLAIN_START, ...env } };
   const limits = { timeout: LONGEST_RUN_MILLISECONDS, maxBuffer: Infinity };
+  const start = performance.now();
   const running = promisify(execFile)(program!, words, { ...options, ...limits });
   // So that a question fails the run, and does not hold it up.
   running.child.stdin!.end();
@@ -103,7 +107,6 @@ function saltLike(name: string, command: string[], settings: (work: Work) => obj
 export function mitogen(site: Site): Tool | undefined {
   if (!existsSync(MITOGEN)) return undefined;
   const env = {
-    ...process.env,
     ANSIBLE_STRATEGY_PLUGINS: MITOGEN,
     ANSIBLE_STRATEGY: "mitogen_linear",
     ANSIBLE_HOST_KEY_CHECKING: "False",
