@@ -110,6 +110,8 @@ export function mitogen(site: Site): Tool | undefined {
     ANSIBLE_STRATEGY_PLUGINS: MITOGEN,
     ANSIBLE_STRATEGY: "mitogen_linear",
     ANSIBLE_HOST_KEY_CHECKING: "False",
+    // Twenty Pythons that start on two cores can take longer than the usual 10 s.
+    ANSIBLE_TIMEOUT: "120",
     ANSIBLE_HOME: join(site.folder, "ansible"),
     LC_ALL: "C.UTF-8",
   };
