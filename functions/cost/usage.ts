@@ -61,9 +61,9 @@ export const OPERATIONS = {
 
 /** Measured by `npm run bench`, for its 50 states. See docs/performance.md. */
 export const MEASURED = {
-  billedSecondsPerRun: 0.1,
-  billedSecondsPerTick: 0.1,
-  billedSecondsPerCandidate: 0.004,
+  billedSecondsPerRun: 0.174,
+  billedSecondsPerTick: 0.18,
+  billedSecondsPerCandidate: 0.0053,
   runSeconds: 1,
   returnBytes: 14_300,
 };
