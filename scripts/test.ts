@@ -56,7 +56,7 @@ await runScript(async (onExit) => {
   console.log("Preparing test hosts and emulators. The first time, this takes a few minutes.");
   await Promise.all([
     prepare("OpenSSH hosts", "SEASPRAY_SKIP_HOSTS", sandboxUnavailable(), buildSandboxes),
-    prepare("the systemd VM", "SEASPRAY_SKIP_VM", vmUnavailable(), ensureVmImage),
+    env.SEASPRAY_SLOW_TESTS ? prepare("the systemd VM", "SEASPRAY_SKIP_VM", vmUnavailable(), ensureVmImage) : undefined,
     prepareEmulators(),
   ]);
 
