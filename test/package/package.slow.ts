@@ -99,7 +99,9 @@ test("the runtime dependencies are what the bundles import", () => {
     .flatMap((path) => [
       ...readFileSync(path, "utf8").matchAll(/(?:\}from|\w from|\b(?:import|require)\()"((?:@[\w-]+\/)?[\w-]+)["/]/g),
     ])
-    .map(([, name]) => name);
+    .map(([, name]) => name)
+    // ssh2 tries to load it, and works without it.
+    .filter((name) => name !== "cpu-features");
   expect([...new Set(imported)].filter((name) => !isBuiltin(name)).toSorted()).toEqual(
     Object.keys(manifest.dependencies),
   );
