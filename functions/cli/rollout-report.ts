@@ -3,6 +3,7 @@ import { advanceRollout, readJob } from "../control/rollout/advance.ts";
 import { describeRestoration } from "../control/rollout/summary.ts";
 import type { Services } from "../hosts/services.ts";
 import { returnsOf } from "../jobs/history.ts";
+import { notYetDue } from "../jobs/run/slice-lease.ts";
 import { Dict } from "../language/values/value.ts";
 import { secondsAfter } from "../ports/clock.ts";
 import type { RolloutRecord } from "../ports/records/project.ts";
@@ -30,8 +31,8 @@ export async function followRollout(
     const { runs } = await readJob(rollout, rollout.restoreJid ? "restore" : "canary", services);
     const slots = (rollout.trials ?? []).map(({ profile }) => slotKey({ profile, slot: 0, trial: rollout.id }));
     const trials = slots.length > 0 ? await services.store.getMany(slots) : [];
-    const work = [...runs, ...trials.flatMap((slot) => slot?.data ?? [])];
-    if (work.some(({ dueAt }) => dueAt && dueAt > clock.now())) lastSignOfLife = clock.now();
+    const isTrying = trials.some((slot) => slot && slot.data.dueAt > clock.now());
+    if (isTrying || (await notYetDue(runs, services)).length > 0) lastSignOfLife = clock.now();
     if (clock.now() > secondsAfter(lastSignOfLife, PATIENCE_SECONDS)) return rollout;
     await clock.sleep(POLL_MILLISECONDS, signal);
   }

@@ -16,6 +16,7 @@ import type { EventRecord } from "../ports/records/project.ts";
 import { create, key, type Stored } from "../ports/store.ts";
 import { REACTOR_LISTENER } from "../project/reactors.ts";
 import { newJid } from "./jid.ts";
+import type { Offer, SharedListeners } from "./shared-listeners.ts";
 
 export const eventMessage = z
   .object({
@@ -53,6 +54,7 @@ export async function publishEvent(
   ports: Ports,
   event: SeasprayEvent | (Omit<SeasprayEvent, "data"> & { data: Dict }),
   { occasion = "", isRepeat = false, ...chain }: Provenance = {},
+  shared?: SharedListeners,
 ): Promise<void> {
   const { tag, requestId, data } = event;
   const message =
@@ -62,10 +64,15 @@ export async function publishEvent(
   const at = ports.clock.now();
   const eventId = createHash("sha256").update(`${occasion}\n${message}`).digest("hex").slice(0, 32);
   const record = { eventId, message, at, serial: newJid(at), ...chain };
-  const listeners = (await ports.store.query("listeners")).filter(
-    (listener) => wants(listener, tag, at) && !(isRepeat && listener.key.id === REACTOR_LISTENER.id),
-  );
-  for (const listener of listeners) await deliver({ ...record, listener: listener.key.id }, ports);
+  const told = new Set(isRepeat ? [REACTOR_LISTENER.id] : []);
+  const offer: Offer = async (listeners) => {
+    for (const listener of listeners) {
+      if (told.has(listener.key.id) || !wants(listener, tag, at)) continue;
+      await deliver({ ...record, listener: listener.key.id }, ports);
+      told.add(listener.key.id);
+    }
+  };
+  await (shared ? shared.offer(offer) : offer(await ports.store.query("listeners")));
   await ports.bus.publish(TOPICS.events, message);
 }
 

@@ -28,4 +28,6 @@ export interface ScheduleAccess {
   host: HostRecord;
   revision: ProjectRevision;
   isRevisionCurrent(): Promise<boolean>;
+  /** The host's entry in its job's `pillarSchedules`. */
+  pillarDigest?: string;
 }

@@ -13,6 +13,7 @@ import { secondsAfter } from "../ports/clock.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
 import type { BatchOptions, JobRecord } from "../ports/records/jobs.ts";
 import { key } from "../ports/store.ts";
+import type { Mask } from "../project/mask/mask.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import { batchSizeOf } from "./batch.ts";
 import { argumentFields } from "./readable-arguments.ts";
@@ -49,6 +50,8 @@ export interface JobRequest
   startsBy?: Date;
   /** How many seconds each host waits before it starts. The job lives that much longer. */
   delayOf?: (host: string) => number;
+  /** Gives a host's entry in the job's `pillarSchedules`. */
+  pillarDigestOf?: (host: string) => string;
   /** The unfinished jobs that share its batch. The job lives longer, to let their hosts go first. */
   queuedBehind?: readonly JobRecord[];
   metadata?: Dict;
@@ -99,6 +102,14 @@ export function requestIdReused(requestId: string): DiagnosticError {
 
 /** Freezes the hosts and the revision of a job. It stores no job. */
 export async function draftJob(request: JobRequest, services: Services): Promise<JobRecord> {
+  return (await draftWithMask(request, services)).job;
+}
+
+/** Also gives the mask of the fleet's pillar, which is rendered only when it is first asked for. */
+export async function draftWithMask(
+  request: JobRequest,
+  services: Services,
+): Promise<{ job: JobRecord; fleetMask: () => Promise<Mask> }> {
   const { fleet, revisions, secretCache, clock } = services;
   const candidates = request.among ?? (await fleet.hosts());
   const revision = request.revision ?? (await revisions.current());
@@ -112,7 +123,8 @@ export async function draftJob(request: JobRequest, services: Services): Promise
   );
   const described = await describeCall(request.call, revision.states);
   const { traits } = described;
-  const hosts = candidates.filter(({ id }) => chosen.has(id));
+  const leftOut = new Set(request.asksNoHost ? selection.unconfirmed : []);
+  const hosts = candidates.filter(({ id }) => chosen.has(id) && !leftOut.has(id));
   const fleetMask = once(() => maskForHosts(hosts, request.allHosts ?? candidates, revision, services));
   const shown = request.hidesArguments
     ? { arguments: toStoredJson([]) }
@@ -125,7 +137,7 @@ export async function draftJob(request: JobRequest, services: Services): Promise
   const life = lifeOf({ hosts: selection.hosts, pace, delays }, request);
   const expiresAt = new Date(Math.min(+secondsAfter(request.publishedAt, life), +(request.startsBy ?? Infinity)));
   const waits = new Set(delays?.filter((delay) => delay > 0));
-  return requireStorable({
+  const job = requireStorable({
     id: request.id,
     jid: newJid(now),
     function: call.function,
@@ -151,6 +163,7 @@ export async function draftJob(request: JobRequest, services: Services): Promise
     sharesFailuresWith: request.sharesFailuresWith,
     queuedBehind: request.queuedBehind?.map(({ id }) => id),
     delays,
+    pillarSchedules: applies && request.pillarDigestOf ? selection.hosts.map(request.pillarDigestOf) : undefined,
     staleAt: request.staleAt,
     chain: request.chain,
     chainDepth: request.chainDepth,
@@ -172,6 +185,7 @@ export async function draftJob(request: JobRequest, services: Services): Promise
     sealedCall: (await secretCache.vault()).seal(callJson(call)),
     digest: await digestOf(request, services),
   });
+  return { job, fleetMask };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { difference } from "es-toolkit";
 import type { CallEvent } from "../engine/context.ts";
 import { type Provenance, publishEvent } from "../events/events.ts";
+import type { SharedListeners } from "../events/shared-listeners.ts";
 import { isTruthy } from "../language/values/compare.ts";
 import { dictFromPlain } from "../language/values/plain.ts";
 import { Dict } from "../language/values/value.ts";
@@ -40,7 +41,12 @@ export function publishNewJob(job: JobRecord, ports: Ports): Promise<void> {
   return publishEvent(ports, { tag: `salt/job/${jid}/new`, requestId, data }, chainOf(job));
 }
 
-export async function publishResult(job: JobRecord, run: RunRecord, ports: Ports): Promise<void> {
+export async function publishResult(
+  job: JobRecord,
+  run: RunRecord,
+  ports: Ports,
+  listeners?: SharedListeners,
+): Promise<void> {
   const { host, jid, status, retcode, states } = run;
   if (status === "unmatched") return;
   ports.log("info", `${job.function} ended as ${status}.`, {
@@ -62,7 +68,8 @@ export async function publishResult(job: JobRecord, run: RunRecord, ports: Ports
     states,
     schedule: job.schedule,
   };
-  await publishEvent(ports, { tag: `salt/job/${jid}/ret/${host}`, requestId: job.requestId, data }, chainOf(job));
+  const event = { tag: `salt/job/${jid}/ret/${host}`, requestId: job.requestId, data };
+  await publishEvent(ports, event, chainOf(job), listeners);
 }
 
 /** Publishes an event from `fire_event` or `event.send`. `index` is the event's place among those of its run. */

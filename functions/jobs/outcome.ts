@@ -74,6 +74,7 @@ export async function finishedRun(
     dry: outcome.isDryRun || undefined,
     finishedAt: services.clock.now(),
     dueAt: undefined,
+    lease: undefined,
     waitsFor: undefined,
     lostAt: undefined,
   };

@@ -1,22 +1,37 @@
-import { minBy } from "es-toolkit";
+import { difference, minBy, sumBy } from "es-toolkit";
 import { awaitAll } from "../ports/await-all.ts";
 import { secondsAfter } from "../ports/clock.ts";
-import { overdue } from "../ports/overdue.ts";
+import { MOST_PER_TICK, overdue } from "../ports/overdue.ts";
 import type { Ports } from "../ports/ports.ts";
+import type { RunRecord } from "../ports/records/jobs.ts";
 import { type Stored, update } from "../ports/store.ts";
 import { failureLimitOutcome, nextRelease, releasedHosts } from "./batch.ts";
 import { requeueSecondsOf } from "./draft-job.ts";
 import { finishIfDone, unstartedHosts } from "./halt.ts";
+import { notYetDue } from "./run/slice-lease.ts";
 import { publishSlice, publishSlices } from "./start-job.ts";
 
 /** Queues overdue jobs and runs again, which heals a lost publish and a dead worker in the same way. */
 export async function requeueOverdueJobs(ports: Ports): Promise<void> {
-  const [jobs, runs] = await Promise.all([overdue("jobs", ports), overdue("runs", ports)]);
+  const [jobs, runs] = await Promise.all([overdue("jobs", ports), abandonedRuns(ports)]);
   await awaitAll([
     ...jobs.map((job) => requeueUnclaimed(job, ports)),
     // Each run gets its own slice, so that a host which brings its worker down takes no other host with it again.
-    ...runs.map(({ data }) => publishSlice({ jobId: data.jobId, hosts: [data.host] }, ports)),
+    ...runs.map(({ jobId, host }) => publishSlice({ jobId, hosts: [host] }, ports)),
   ]);
+}
+
+/** Lists the overdue runs that no slice's lease keeps alive. */
+async function abandonedRuns(ports: Ports): Promise<RunRecord[]> {
+  let page = await overdue("runs", ports);
+  if (page.length === MOST_PER_TICK) {
+    // Long runs look overdue too, and must not hide a dead worker's runs behind them.
+    const live = await ports.store.query("leases", { where: ["until", ">", ports.clock.now()] });
+    if (live.length > 0)
+      page = await overdue("runs", ports, MOST_PER_TICK + sumBy(live, ({ data }) => data.runs.length));
+  }
+  const runs = page.map(({ data }) => data);
+  return difference(runs, await notYetDue(runs, ports));
 }
 
 async function requeueUnclaimed(stored: Stored<"jobs">, ports: Ports): Promise<void> {

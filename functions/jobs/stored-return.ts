@@ -16,6 +16,8 @@ type ReturnFields = Pick<RunRecord, "states" | "return" | "returnGzip" | "sealed
 
 /** A return up to this size is stored as plain JSON, which can be read in the console. */
 const PLAIN_BYTES = 100 * 1024;
+/** The same for a scheduled run that had nothing to do. Those are nearly all that is stored, and are seldom read. */
+const PLAIN_ROUTINE_BYTES = 4 * 1024;
 /** Two gzipped copies of this size, one of them sealed, fit in a Firestore document. */
 const PACKED_BYTES = 450 * 1024;
 /** A return is cut to this size however well it would pack, because whoever reads it must hold all of it. */
@@ -32,9 +34,11 @@ export function returnFields(
     return { ...unsealed([PILLAR_FAILED, "<see jobs.lookup_jid>"]), ...sealed(value, vault) };
   const results = isStateRun(job) && value instanceof Dict ? value : undefined;
   const shown = readable(value, mask, { keepsDiffs: job.diffs === "plain" });
+  const states = results && countStates(results);
+  const isRoutine = job.origin === "schedule" && states && states.changed + states.failed + states.pending === 0;
   return {
-    states: results && countStates(results),
-    ...unsealed(shown, results !== undefined),
+    states,
+    ...unsealed(shown, results !== undefined, isRoutine ? PLAIN_ROUTINE_BYTES : PLAIN_BYTES),
     ...(equals(shown, value) ? {} : sealed(value, vault, results !== undefined)),
   };
 }
@@ -50,9 +54,11 @@ export function readOpenReturn({ returnGzip, return: json }: RunRecord): Value |
 
 const unpack = (packed: Uint8Array): Value => loadJson(gunzipSync(packed).toString());
 
-function unsealed(value: Value, holdsStates = false): ReturnFields {
+function unsealed(value: Value, holdsStates = false, plainBytes = PLAIN_BYTES): ReturnFields {
   const json = sizeOf(value) <= 2 * PLAIN_BYTES ? toStoredJson(value) : undefined;
-  if (json !== undefined && Buffer.byteLength(json) <= PLAIN_BYTES) return { return: json };
+  if (json !== undefined && Buffer.byteLength(json) <= plainBytes) return { return: json };
+  // It is not serialised twice, and at this size it is sure to fit.
+  if (json !== undefined && Buffer.byteLength(json) <= PLAIN_BYTES) return { returnGzip: gzipSync(json) };
   const { packed, ...cut } = pack(value, holdsStates);
   return { returnGzip: packed, ...cut };
 }

@@ -32,6 +32,7 @@ const TABLE: IndexTable = {
   hosts: { by: ["announced", "hostKey", "reviewAt", "source", "status", "timezoneSince"], bulky: true },
   hostSchedules: { by: ["dueAt"], bulky: true },
   jobs: { by: ["chain", "dueAt", "finishedAt", "jid", "origin", "status"], bulky: true },
+  leases: { by: ["until"] },
   listeners: { by: ["until"] },
   locks: { expiresBy: "expiresAt" },
   pools: { by: ["dueAt", "profile"] },

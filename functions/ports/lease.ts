@@ -30,21 +30,40 @@ export class Lease {
 
   /**
    * Claims the documents, or gives `undefined` if somebody else claimed first. `holding` gives the documents as they
-   * stand while the lease lasts, with the preconditions of the claim. Whoever gets a lease must call `end`.
+   * stand while the lease lasts, with the preconditions of the claim. Whoever gets a lease must call `end`. The lease
+   * renews itself, unless `keepAlive` takes that on.
    */
-  static async claim(ports: Ports, holding: (until: Date) => Write[]): Promise<Lease | undefined> {
+  static async claim(
+    ports: Ports,
+    holding: (until: Date) => Write[],
+    keepAlive = (lease: Lease, until: Date): void => void lease.#keepRenewing(until),
+  ): Promise<Lease | undefined> {
     const lease = new Lease(ports, holding);
-    const writes = lease.#heldWrites();
+    const until = secondsAfter(ports.clock.now(), LEASE_SECONDS);
+    const writes = holding(until);
     const versions = await ports.store.commit(writes);
     if (!versions) return undefined;
     for (const [index, write] of writes.entries()) lease.#versions.set(nameOf(write.key), versions[index]!);
-    void lease.#keepRenewing();
+    keepAlive(lease, until);
     return lease;
   }
 
   /** Fires when another attempt may have taken over. */
   get lost(): AbortSignal {
     return this.#lost.signal;
+  }
+
+  get ended(): AbortSignal {
+    return this.#ended.signal;
+  }
+
+  /** Writes the held documents again, which shows whether they are still ours. */
+  async renew(): Promise<void> {
+    if (!this.ended.aborted && !(await this.save())) this.giveUp();
+  }
+
+  giveUp(): void {
+    this.#lost.abort();
   }
 
   /** Stores the held documents as they stand now, together with `also`. */
@@ -84,19 +103,19 @@ export class Lease {
     return committed;
   }
 
-  async #keepRenewing(): Promise<void> {
+  async #keepRenewing(claimedUntil: Date): Promise<void> {
     const { clock, log } = this.ports;
-    let heldUntil = secondsAfter(clock.now(), LEASE_SECONDS);
-    for (;;) {
+    let heldUntil = claimedUntil;
+    while (!this.lost.aborted) {
       await clock.sleep(RENEW_SECONDS * 1000, this.#ended.signal);
       if (this.#ended.signal.aborted) return;
       const until = secondsAfter(clock.now(), LEASE_SECONDS);
       try {
-        if (!(await this.save())) return this.#lost.abort();
+        await this.renew();
         heldUntil = until;
       } catch (error) {
         log("warning", `A lease could not be renewed: ${messageOf(error)}`);
-        if (clock.now() >= heldUntil) return this.#lost.abort();
+        if (clock.now() >= heldUntil) this.giveUp();
       }
     }
   }

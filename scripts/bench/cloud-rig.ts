@@ -5,6 +5,7 @@ import { range } from "es-toolkit";
 import { FirestoreStore } from "../../functions/adapters/google/firestore-store.ts";
 import { FUNCTIONS } from "../../functions/control/deployment.ts";
 import { pinKey } from "../../functions/hosts/host-keys.ts";
+import { readOpenReturn } from "../../functions/jobs/stored-return.ts";
 import { type Topic, TOPICS } from "../../functions/ports/bus.ts";
 import type { RunRecord } from "../../functions/ports/records/jobs.ts";
 import { type DeploymentOptions, unlessRoutine } from "../emulators/deployment.ts";
@@ -112,7 +113,7 @@ export class CloudRig {
 /** Throws unless each run has stored fifty results, none of them a change. */
 export function requireClean(runs: readonly RunRecord[]): void {
   const wrong = runs.find(
-    ({ status, states, return: json }) => status !== "succeeded" || states?.total !== 50 || states.changed > 0 || !json,
+    (run) => run.status !== "succeeded" || run.states?.total !== 50 || run.states.changed > 0 || !readOpenReturn(run),
   );
   if (wrong) throw new Error(`${wrong.host} ended as ${wrong.status}: ${wrong.return?.slice(0, 1000)}`);
 }

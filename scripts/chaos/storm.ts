@@ -133,8 +133,9 @@ async function harass(
 
 /** Saves the 45 s that a dead worker's lease would still last. Says whether it had any. */
 async function endLeases(jobId: string, now: Date, store: Store): Promise<boolean> {
-  const held = (await store.query("runs", { parent: jobId })).filter(({ data }) => data.dueAt && data.dueAt > now);
-  await Promise.all(held.map((run) => store.commit([update(run, { dueAt: now })])));
+  const runs = await store.query("runs", { parent: jobId });
+  const held = runs.filter(({ data }) => data.lease !== undefined || (data.dueAt && data.dueAt > now));
+  await Promise.all(held.map((run) => store.commit([update(run, { dueAt: now, lease: undefined })])));
   return held.length > 0;
 }
 

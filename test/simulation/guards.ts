@@ -64,7 +64,13 @@ export const GUARDS = {
     without: "[]",
     breaks: "restarts",
   },
-  healing: { file: "jobs/requeue.ts", source: 'overdue("runs", ports)', without: "[]", breaks: "ends" },
+  healing: { file: "jobs/requeue.ts", source: "abandonedRuns(ports)]", without: "[]]", breaks: "ends" },
+  "slice-lease": {
+    file: "jobs/run/slice-lease.ts",
+    source: "isAhead(renewedUntil(run))",
+    without: "false",
+    breaks: "leftAlone",
+  },
 } satisfies Record<string, Guard>;
 
 export type GuardName = keyof typeof GUARDS;

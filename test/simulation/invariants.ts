@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "es-toolkit";
 import { batchSizeOf } from "../../functions/jobs/batch.ts";
 import { isStateRun } from "../../functions/jobs/traits.ts";
-import type { RunRecord } from "../../functions/ports/records/jobs.ts";
+import type { LeaseRecord, RunRecord } from "../../functions/ports/records/jobs.ts";
+import type { Collection, Stored } from "../../functions/ports/store.ts";
 import type { MemoryStore } from "./memory-store.ts";
 import type { Deed, ModelHost } from "./model-host.ts";
 import type { Stage } from "./stage.ts";
@@ -15,6 +16,7 @@ export const RULES = {
   restarts: "no watch restart is lost",
   newerStays: "an older revision never overwrites a newer",
   truthful: "a result says what the host did",
+  leftAlone: "no run is taken from a worker whose lease holds",
   batch: "a batch is never exceeded",
   tidy: "no lock or journal is left",
   provisioning: "no VM is shared or orphaned, and every request is answered",
@@ -27,16 +29,48 @@ export type Rule = keyof typeof RULES;
 export type Report = (rule: Rule, detail: string) => void;
 
 /** What can only be seen as it happens. */
-export function watchStore(store: MemoryStore, report: Report): void {
+export function watchStore(store: MemoryStore, stage: Stage): void {
+  const { report } = stage;
+  const hasLapsed = new Set<string>();
   store.onChange = (before, after) => {
+    if (after?.key.collection === "leases" && isLate(after, before, store, stage.timeline.now()))
+      hasLapsed.add(after.key.id);
+    if (after?.key.collection === "leases" && (after.data as LeaseRecord).runs.length > 1)
+      stage.count("renewals for several runs");
     if (after?.key.collection !== "runs") return;
     const [earlier, run] = [before?.data as RunRecord | undefined, after.data as RunRecord];
     if (earlier?.finishedAt && !isDeepStrictEqual(earlier, run))
       report("oneResult", `${run.jobId} on ${run.host} was overwritten`);
+    if (earlier?.lease !== undefined && run.lease !== undefined && run.lease !== earlier.lease) {
+      const lease = store.select("leases").find(({ key }) => key.id === earlier.lease);
+      if (lease) stage.count("runs taken from a shared lease");
+      // A worker that has stood still may renew its lease between another's look at it and that one's claim.
+      if (
+        lease?.data.runs.some(({ host, until }) => host === run.host && until > stage.timeline.now()) &&
+        !hasLapsed.has(earlier.lease)
+      )
+        report("leftAlone", `${run.jobId} on ${run.host} was taken over`);
+    }
     const job = earlier ? undefined : store.select("jobs", { where: ["id", "==", run.jobId] })[0]?.data;
     const underWay = job && store.select("runs", { parent: job.id, where: ["status", "==", "running"] }).length;
     if (job && underWay! > (batchSizeOf(job) ?? Infinity)) report("batch", `${job.id} had ${underWay} hosts under way`);
   };
+}
+
+/** Whether a lease was written only after the time of one of its runs had run out. */
+function isLate(
+  { key }: Stored<Collection>,
+  before: Stored<Collection> | undefined,
+  store: MemoryStore,
+  now: Date,
+): boolean {
+  const renewed = (before?.data as LeaseRecord | undefined)?.runs ?? [];
+  return store
+    .select("runs")
+    .some(
+      ({ data: { lease, dueAt, host } }) =>
+        lease === key.id && dueAt! <= now && !renewed.some((run) => run.host === host && run.until > now),
+    );
 }
 
 export function checkJobs(store: MemoryStore, stage: Stage): void {

@@ -27,6 +27,8 @@ test("a thousand histories break no rule, and meet every kind of mishap", { time
     "delay",
     "resumed to success",
     "superseded",
+    "renewals for several runs",
+    "runs taken from a shared lease",
     "groups stopped midway",
     "from the pool",
     "restores",

@@ -53,7 +53,7 @@ export class Stage {
   ): Project {
     const { timeline } = this;
     const store = new MemoryStore(original);
-    watchStore(store, this.report);
+    watchStore(store, this);
     const rate = (...choices: number[]): number => timeline.oneOf([0, ...choices]);
     const hazards = { kill: rate(0.002, 0.01, 0.03), freeze: rate(0.002, 0.01), error: rate(0, 0.005) };
     const weather = { duplicate: rate(0.1, 0.5), delay: rate(0.1, 0.5), drop: rate(0.1, 0.4) };

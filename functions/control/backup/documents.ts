@@ -36,6 +36,7 @@ const ROLES = {
   events: "bookkeeping",
   alerts: "bookkeeping",
   lastRevisions: "own",
+  leases: "own",
   upkeep: "own",
   secretFolders: "own",
   probes: "own",

@@ -29,6 +29,7 @@ export function plainRoutine(hosts: number, minutes: number): NamedRoutine {
     name,
     hosts,
     candidates: hosts,
+    documents: 0,
     slotsAMonth,
     minutesAwake,
     startMinutes: 1,
@@ -47,6 +48,7 @@ export async function routinesOf(hosts: readonly HostRecord[], services: Service
     .flatMap(({ id }) => schedules.entries(id))
     .filter(({ definition }) => definition.enabled);
   const jobs = (await store.query("jobs", { orderBy: ["jid", "desc"], limit: JOBS_SEARCHED })).map(({ data }) => data);
+  const documents = hosts.filter(({ id }) => schedules.document(id).stored).length;
   const routineOf = async (alike: ScheduleEntry[]): Promise<NamedRoutine> => {
     const [{ name, source, definition }] = alike as [ScheduleEntry];
     const timings = alike.map((entry) => timingOf(entry, undefined, CLOUD_TICK_SECONDS));
@@ -59,6 +61,7 @@ export async function routinesOf(hosts: readonly HostRecord[], services: Service
       name,
       hosts: alike.length,
       candidates: turns * (source === "target" ? hosts.length : alike.length),
+      documents: turns * (source === "target" ? documents : alike.length),
       slotsAMonth: slots,
       minutesAwake: isSubMinute(definition) ? minutes : 0,
       startMinutes: Math.min(turns * uniq(timings.map(({ delay }) => delay)).length, alike.length),

@@ -1,5 +1,6 @@
 import { sumBy } from "es-toolkit";
-import { RENEW_SECONDS } from "../../ports/lease.ts";
+import { CATCH_UP_SECONDS } from "../../events/shared-listeners.ts";
+import { LEASE_SECONDS, RENEW_SECONDS } from "../../ports/lease.ts";
 
 export const HOURS_A_MONTH = 730;
 export const MINUTES_A_MONTH = HOURS_A_MONTH * 60;
@@ -9,6 +10,8 @@ export interface Routine {
   hosts: number;
   /** How many hosts the tick reads to find them. */
   candidates: number;
+  /** How many documents it reads with them, for the hosts' own schedules and those from pillar. */
+  documents: number;
   slotsAMonth: number;
   /** A schedule of under a minute keeps the tick awake, for so much of the month. */
   minutesAwake: number;
@@ -21,6 +24,8 @@ export interface Routine {
 
 export interface Load {
   hosts: number;
+  /** Whether any schedule may come from pillar, so that the tick reads each host's every hour. */
+  followsPillar: boolean;
   routines: readonly Routine[];
   sliceSize: number;
   /** How many slices an instance of the jobs function runs at once. */
@@ -49,16 +54,24 @@ export interface Usage extends Operations {
 /** Counted: a test holds the handlers to exactly these, for runs that change nothing. */
 export const OPERATIONS = {
   tick: { reads: 23, writes: 1, deletes: 0 },
-  slot: { reads: 6, writes: 3, deletes: 0 },
-  candidate: { reads: 2, writes: 0, deletes: 0 },
-  slice: { reads: 2, writes: 0, deletes: 0 },
-  run: { reads: 4, writes: 4, deletes: 1 },
-  /** A run that goes on renews its lease, which writes the run and its host's lock again. */
-  renewal: { reads: 0, writes: 2, deletes: 0 },
+  slot: { reads: 7, writes: 3, deletes: 0 },
+  candidate: { reads: 1, writes: 0, deletes: 0 },
+  /** The first document of a slot is paid for there, since a query that finds none is billed as one. */
+  document: { reads: 1, writes: 0, deletes: 0 },
+  slice: { reads: 4, writes: 0, deletes: 0 },
+  run: { reads: 2, writes: 4, deletes: 1 },
+  /** A slice that goes on renews one lease for all of its runs, and reads the listeners again for those that end. */
+  renewal: { reads: 0, writes: 1, deletes: 0 },
+  catchUp: { reads: 1, writes: 0, deletes: 0 },
+  /** A lease that was renewed is pruned later. */
+  lease: { reads: 1, writes: 0, deletes: 1 },
+  /** Each tick reads the runs that have outlasted their own claims, and their slices' leases. */
+  longRun: { reads: 1, writes: 0, deletes: 0 },
   /** Every ten minutes. Each job that it removes is one more read, and one delete with each of its runs. */
-  pruning: { reads: 16, writes: 1, deletes: 0 },
-  /** Every hour the tick reads each host's pillar schedules. */
-  hour: { reads: 4, writes: 1, deletes: 0 },
+  pruning: { reads: 17, writes: 1, deletes: 0 },
+  /** Every hour the tick looks for pillar schedules, and reads each host's if there may be any. */
+  hour: { reads: 2, writes: 1, deletes: 0 },
+  pillar: { reads: 2, writes: 0, deletes: 0 },
   pillarOfHost: { reads: 2, writes: 0, deletes: 0 },
 } satisfies Record<string, Operations>;
 
@@ -68,7 +81,7 @@ export const MEASURED = {
   billedSecondsPerTick: 0.18,
   billedSecondsPerCandidate: 0.0053,
   runSeconds: 1,
-  returnBytes: 14_300,
+  returnBytes: 1600,
 };
 
 /** The other fields of a run and its index entries; a host with its grains and a day of results. */
@@ -87,19 +100,29 @@ const slicesOf = ({ hosts, startMinutes }: Routine, size: number): number =>
 const busySeconds = ({ runSeconds, slotsAMonth }: Routine): number => Math.min(runSeconds, MONTH_SECONDS / slotsAMonth);
 
 export function usageOf(load: Load, measured: typeof MEASURED): Usage {
-  const { hosts, routines, sliceSize, concurrency, keepSeconds } = load;
+  const { hosts, followsPillar, routines, sliceSize, concurrency, keepSeconds } = load;
   const monthly = (perSlot: (routine: Routine) => number): number =>
     sumBy(routines, (routine) => routine.slotsAMonth * perSlot(routine));
+  const perSlice = (times: (routine: Routine) => number): number =>
+    monthly((routine) => slicesOf(routine, sliceSize) * times(routine));
   const times: Record<keyof typeof OPERATIONS, number> = {
     tick: TICKS,
     slot: monthly(() => 1),
     candidate: monthly(({ candidates }) => candidates),
-    slice: monthly((routine) => slicesOf(routine, sliceSize)),
+    document: monthly(({ documents }) => Math.max(documents - 1, 0)),
+    slice: perSlice(() => 1),
     run: monthly((routine) => routine.hosts),
-    renewal: monthly((routine) => routine.hosts * Math.floor(busySeconds(routine) / RENEW_SECONDS)),
+    renewal: perSlice((routine) => Math.floor(busySeconds(routine) / RENEW_SECONDS)),
+    catchUp: perSlice((routine) => Math.min(Math.floor(busySeconds(routine) / CATCH_UP_SECONDS), sliceSize - 1)),
+    lease: perSlice((routine) => Number(busySeconds(routine) >= RENEW_SECONDS)),
+    longRun: monthly(
+      (routine) =>
+        ((routine.hosts + slicesOf(routine, sliceSize)) * Math.max(busySeconds(routine) - LEASE_SECONDS, 0)) / 60,
+    ),
     pruning: TICKS / 10,
     hour: HOURS_A_MONTH,
-    pillarOfHost: HOURS_A_MONTH * hosts,
+    pillar: followsPillar ? HOURS_A_MONTH : 0,
+    pillarOfHost: followsPillar ? HOURS_A_MONTH * hosts : 0,
   };
   const total = (kind: keyof Operations): number =>
     sumBy(Object.entries(OPERATIONS), ([name, each]) => each[kind] * times[name as keyof typeof times]);

@@ -1,4 +1,5 @@
 import { secondsAfter } from "../../ports/clock.ts";
+import { RESUME_SECONDS } from "../../ports/lease.ts";
 import type { Ports } from "../../ports/ports.ts";
 import type { JobRecord } from "../../ports/records/jobs.ts";
 import type { UpkeepRecord } from "../../ports/records/project.ts";
@@ -49,6 +50,7 @@ export async function pruneHistory(keepSeconds: number, bookmarks: Bookmarks, po
   const more = [
     await removeOlder("events", "at", ago(UNCLAIMED_SECONDS), store),
     await removeOlder("listeners", "until", ago(UNCLAIMED_SECONDS), store),
+    await removeOlder("leases", "until", ago(RESUME_SECONDS), store),
     await removeOlder("deadLetters", "publishedAt", ago(DEAD_LETTER_SECONDS), store),
   ];
   if (keepSeconds === 0) return more.includes(true);

@@ -10,6 +10,7 @@ import { type NamedRoutine, plainRoutine, routinesOf } from "../cost/routines.ts
 import { MEASURED, type Usage, usageOf } from "../cost/usage.ts";
 import { FUNCTIONS } from "../deployment.ts";
 import { DEFAULT_KEEP_SECONDS } from "../retention/history.ts";
+import { mayHavePillarSchedules } from "../schedule/follow-pillar.ts";
 import { defineRunner, type Runner } from "./define.ts";
 
 const positive = z.number().positive("must be above 0");
@@ -22,11 +23,13 @@ export function estimateFor(
   routines: readonly NamedRoutine[],
   { sliceSize = DEFAULT_SLICE_SIZE, keepJobsSeconds = DEFAULT_KEEP_SECONDS }: Partial<RunSettings> = {},
   measured = MEASURED,
+  followsPillar = false,
 ): { usage: Usage; bill: Bill } {
   const { jobs, tick } = FUNCTIONS;
   const usage = usageOf(
     {
       hosts,
+      followsPillar,
       routines,
       sliceSize,
       concurrency: jobs.concurrency,
@@ -55,7 +58,10 @@ const estimate = defineRunner("cost.estimate", {
     if (hosts === 0) throw usageError("The roster has no hosts.", "For a fleet on paper, give hosts=300 minutes=15.");
     const found = minutes === undefined ? await routinesOf(fleet, services) : [plainRoutine(hosts, minutes)];
     const routines = found.map((routine) => ({ ...routine, runSeconds: runSeconds ?? routine.runSeconds }));
-    const { usage, bill } = estimateFor(hosts, routines, await services.revisions.settings());
+    const followsPillar =
+      asked === undefined &&
+      (await mayHavePillarSchedules(await services.store.count("hostSchedules"), await services.revisions.current()));
+    const { usage, bill } = estimateFor(hosts, routines, await services.revisions.settings(), MEASURED, followsPillar);
     const whole = (amount: number): bigint => BigInt(Math.round(amount));
     const value = dictFromPlain({
       usd_a_month: round(bill.dollars, 2),

@@ -1,9 +1,8 @@
 import { difference } from "es-toolkit";
-import { maskForHosts } from "../../hosts/host-masks.ts";
 import { selectHosts } from "../../hosts/select-hosts.ts";
 import type { Services } from "../../hosts/services.ts";
 import { halted } from "../../jobs/batch.ts";
-import { draftJob, existingJob, type JobRequest } from "../../jobs/draft-job.ts";
+import { draftWithMask, existingJob, type JobRequest } from "../../jobs/draft-job.ts";
 import { endRun, finishIfDone, unstartedHosts } from "../../jobs/halt.ts";
 import { publishNewJob, publishResult } from "../../jobs/job-events.ts";
 import { finishedRun, runKey, type RunOutcome, startedRun } from "../../jobs/outcome.ts";
@@ -64,7 +63,7 @@ async function plan(
 
   const [fleetHosts, current] = [await fleet.hosts(), await revisions.current()];
   const revision = request.revision ?? current;
-  const draft = await draftJob(
+  const { job: draft, fleetMask } = await draftWithMask(
     { ...request, among: request.among ?? fleetHosts, allHosts: fleetHosts, revision, asksNoHost: true },
     services,
   );
@@ -90,12 +89,7 @@ async function plan(
     select: async (target) => (await selectHosts(target, fleetHosts, current, services)).hosts,
   });
   const expired = job.createdAt >= job.expiresAt;
-  const mask = await maskForHosts(
-    fleetHosts.filter(({ id }) => reached.has(id)),
-    fleetHosts,
-    revision,
-    services,
-  );
+  const mask = await fleetMask();
   const scheduled = hosts.flatMap((host) => schedules.candidates(host).map(({ definition }) => definition.call));
   for (const call of [request.call, ...new Set(scheduled)])
     learnArguments(mask, call, await describeCall(call, revision.states));

@@ -42,13 +42,14 @@ export async function fireTimer(stored: StoredTimer, services: Services): Promis
 async function fire(stored: StoredTimer, services: Services): Promise<Write> {
   const timer = stored.data;
   const [hosts, revision] = [await hostsOf(timer, services), await services.revisions.current()];
-  const schedules = await ScheduleSet.load(hosts, revision, services, timer.name);
+  const schedules = await ScheduleSet["target" in timer ? "loadFleet" : "load"](hosts, revision, services, timer.name);
+  const pillarDigestOf = (host: string): string => schedules.document(host).pillarDigest;
   const start = (runs: PlannedRun[], members: Member[] = []): Promise<string[]> => {
     const target =
       "target" in timer
         ? { target: timer.target, targetType: timer.targetType, delimiter: timer.delimiter }
         : undefined;
-    return startRuns(runs, target, { timerId: timer.id, revision, members, allHosts: hosts }, services);
+    return startRuns(runs, target, { timerId: timer.id, revision, members, allHosts: hosts, pillarDigestOf }, services);
   };
   if ("requested" in timer) {
     await start(hosts.flatMap((host) => requestedRun(host, schedules.entry(host.id, timer.name), timer)));

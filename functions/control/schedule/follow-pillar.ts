@@ -31,11 +31,18 @@ export async function followPillar(tickSeconds: number, services: Services): Pro
   const fingerprint = `${ofFleet} ${await lastZoneChange(store)}`;
   const last = (await store.get(SCHEDULER))?.data;
   const isFresh = last && Math.abs(+now - +last.readAt) < READ_AGAIN_MILLISECONDS;
-  if (isFresh && last.fingerprint === fingerprint && last.tickSeconds === tickSeconds) return;
+  const isUnchanged = last?.fingerprint === fingerprint && last.tickSeconds === tickSeconds;
+  if (isFresh && isUnchanged) return;
 
   // The schedules are read before the hosts, so that a host added in between is not taken for one that has gone.
   const withSchedules = (await store.query("hostSchedules")).map((document) => document.key.id);
-  const [hosts, revision] = [await fleet.hosts(), await revisions.current()];
+  const revision = await revisions.current();
+  const done = [overwrite(SCHEDULER, { fingerprint, readAt: now, tickSeconds })];
+  if (isUnchanged && !(await mayHavePillarSchedules(withSchedules.length, revision))) {
+    await store.commit(done);
+    return;
+  }
+  const hosts = await fleet.hosts();
   const known = new Set(hosts.map(schedulesIdOf));
   await forgetHosts(
     withSchedules.filter((id) => !known.has(id)),
@@ -45,7 +52,12 @@ export async function followPillar(tickSeconds: number, services: Services): Pro
   const ready = hosts.filter(({ status }) => status === "ready");
   const unread = await adoptAll(ready, revision, services);
   if (unread.length > 0) await refreshPillar(unread, revision, JSON.stringify([fingerprint, last?.readAt]), services);
-  await store.commit([overwrite(SCHEDULER, { fingerprint, readAt: now, tickSeconds })]);
+  await store.commit(done);
+}
+
+/** No change of grains can bring a schedule to a fleet that has none of its own, and whose pillar tree names none. */
+export async function mayHavePillarSchedules(documents: number, { pillar }: ProjectRevision): Promise<boolean> {
+  return documents > 0 || mentions(pillar, "schedule");
 }
 
 /**

@@ -4,7 +4,7 @@ import { schedulesKey } from "../../hosts/namesakes.ts";
 import type { ScheduleAccess, Services } from "../../hosts/services.ts";
 import { functionsOf } from "../../modules/loader/registry.ts";
 import { readPillarSchedule } from "../../modules/schedule/pillar.ts";
-import { commitWithRetry } from "../../ports/store.ts";
+import { commitWithRetry, type Stored } from "../../ports/store.ts";
 import { SCHEDULE_FUNCTIONS } from "./store/functions.ts";
 import { HostScheduleDocument } from "./store/host-schedule-document.ts";
 import { ScheduleSet } from "./store/schedule-set.ts";
@@ -26,10 +26,17 @@ export function hostSchedules(run: ScheduleAccess, services: Services): HostSche
 
     async adoptPillar(pillar, grains) {
       const { schedule, mistakes } = readPillarSchedule(pillar, grains, await functionsOf(revision));
-      await commitWithRetry(store, async () => {
-        const document = HostScheduleDocument.of(host, await store.get(schedulesKey(host)), await secretCache.vault());
+      const vault = await secretCache.vault();
+      const adopted = (stored?: Stored<"hostSchedules">): HostScheduleDocument => {
+        const document = HostScheduleDocument.of(host, stored, vault);
         if (schedule) document.adoptPillar(schedule, clock.now().getTime());
-        const writes = document.writes(clock.now());
+        return document;
+      };
+      // The tick has just read the document, so a run whose pillar says the same need not read it again.
+      if (run.pillarDigest !== undefined && mistakes.length === 0 && adopted().pillarDigest === run.pillarDigest)
+        return [];
+      await commitWithRetry(store, async () => {
+        const writes = adopted(await store.get(schedulesKey(host))).writes(clock.now());
         // A late run must not bring back what has left pillar, and a canary must not start what may be withdrawn.
         return { writes: writes.length > 0 && (await run.isRevisionCurrent()) ? writes : [], result: null };
       });

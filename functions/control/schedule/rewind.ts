@@ -2,6 +2,7 @@ import type { Services } from "../../hosts/services.ts";
 import { halted } from "../../jobs/batch.ts";
 import { endUnstarted, unstartedHosts } from "../../jobs/halt.ts";
 import { isResumable } from "../../jobs/run/admission.ts";
+import { alertWorker } from "../../jobs/run/slice-lease.ts";
 import { secondsAfter } from "../../ports/clock.ts";
 import { LEASE_SECONDS } from "../../ports/lease.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
@@ -86,12 +87,16 @@ async function rewindJobs(
 ): Promise<void> {
   const { store } = services;
   const leaseEnd = secondsAfter(future, LEASE_SECONDS);
+  for (const lease of await store.query("leases", { where: ["until", ">", leaseEnd] })) {
+    const runs = lease.data.runs.map(({ host }) => ({ host, until: leaseEnd }));
+    await store.commit([update(lease, { until: leaseEnd, runs })]);
+  }
   for (const stored of running) {
     const job = stored.data;
     if (!isResumable(job)) continue;
     if (!job.direct) await store.commit([update(stored, { dueAt: now })]);
     for (const run of await store.query("runs", { parent: job.id, where: ["dueAt", ">", leaseEnd] }))
-      await store.commit([update(run, { dueAt: leaseEnd })]);
+      if (await store.commit([update(run, { dueAt: leaseEnd })])) await alertWorker(run.data, services);
     if (isEarly(job, future))
       await endUnstarted(job, halted("the clock was set back to before the job was made."), services);
   }

@@ -44,6 +44,7 @@ interface Firing {
   revision: ProjectRevision;
   members: readonly Member[];
   allHosts: readonly HostRecord[];
+  pillarDigestOf: JobRequest["pillarDigestOf"];
 }
 
 export type SlotRequest = Omit<JobRequest, "origin" | "user" | "whenBusy">;
@@ -57,7 +58,7 @@ export const RESULT_MILLISECONDS = 120_000;
 export async function startRuns(
   runs: readonly PlannedRun[],
   target: TargetExpression | undefined,
-  { timerId, revision, members, allHosts }: Firing,
+  { timerId, revision, members, allHosts, pillarDigestOf }: Firing,
   services: Services,
 ): Promise<string[]> {
   const vault = await services.secretCache.vault();
@@ -79,6 +80,7 @@ export async function startRuns(
       schedule: first.entry.name,
       among: alike.map(({ host }) => host),
       allHosts,
+      pillarDigestOf,
       revision,
       publishedAt: services.clock.now(),
       lifeSeconds: Math.max(Math.min(...alike.map(({ lifeSeconds }) => lifeSeconds)), SHORTEST_LIFE_SECONDS),

@@ -9,6 +9,7 @@ import { finishIfDone } from "../halt.ts";
 import { runKey, type RunOutcome, storedOutcome } from "../outcome.ts";
 import { driveHost } from "./run-host.ts";
 import { sliceContext } from "./slice-context.ts";
+import { notYetDue } from "./slice-lease.ts";
 import { resultInHand } from "./unstored-result.ts";
 
 type OnResult = (host: string, outcome: RunOutcome) => void;
@@ -67,10 +68,10 @@ export async function followJob(
     // Hosts whose turn has not come have nothing to read, unless the job has ended without them.
     const isOver = job.pace && (await store.get(key("jobs", job.id)))?.data.status === "finished";
     const released = (isOver ? job.hosts : await releasedHosts(job, services)).filter((host) => pending.has(host));
-    const runs = await store.getMany(released.map((host) => runKey(job, host)));
-    for (const { data: run } of runs.filter((found) => found !== undefined)) {
-      if (!run.dueAt || run.dueAt > clock.now()) lastSignOfLife = clock.now();
-      if (!run.finishedAt) continue;
+    const runs = (await store.getMany(released.map((host) => runKey(job, host)))).flatMap((run) => run?.data ?? []);
+    const finished = runs.filter(({ finishedAt }) => finishedAt);
+    if (finished.length > 0 || (await notYetDue(runs, services)).length > 0) lastSignOfLife = clock.now();
+    for (const run of finished) {
       pending.delete(run.host);
       onResult(run.host, await storedOutcome(run, services));
     }

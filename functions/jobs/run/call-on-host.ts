@@ -50,7 +50,9 @@ async function sessionOn(
   const { host } = connection;
   const revision = await services.revisions.get(job.revision);
   const mine = await slice.mine();
-  const schedules = services.hostSchedules({ host, revision, isRevisionCurrent: slice.isRevisionCurrent }, services);
+  const { isRevisionCurrent } = slice;
+  const pillarDigest = job.pillarSchedules?.[job.hosts.indexOf(host.id)];
+  const schedules = services.hostSchedules({ host, revision, isRevisionCurrent, pillarDigest }, services);
   return {
     ...(await storedSession(host, revision, services)),
     log: (level, message, fields) => services.log(level, message, { host: host.id, ...fields }),

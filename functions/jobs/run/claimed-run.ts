@@ -3,7 +3,7 @@ import { type OwnRecord, ownRecords } from "../../hosts/own-records.ts";
 import type { Services } from "../../hosts/services.ts";
 import { Dict } from "../../language/values/value.ts";
 import { secondsAfter } from "../../ports/clock.ts";
-import { Lease, LEASE_SECONDS, RESUME_SECONDS } from "../../ports/lease.ts";
+import { Lease, LEASE_SECONDS, LONGEST_RUN_SECONDS, RESUME_SECONDS } from "../../ports/lease.ts";
 import { endpointName, type HostRecord } from "../../ports/records/hosts.ts";
 import type { JobRecord, RunRecord } from "../../ports/records/jobs.ts";
 import { type Key, replace, type Stored, update, type Write } from "../../ports/store.ts";
@@ -55,10 +55,16 @@ export class ClaimedRun {
   }
 
   static async claim(claim: Claim, signal: AbortSignal, services: Services): Promise<ClaimedRun | undefined> {
-    const lease = await Lease.claim(services, (until) => [
-      replace(runKey(claim.slice.job, claim.run.host), claim.previous, { ...claim.run, dueAt: until }),
-      ...heldLock(claim, until),
-    ]);
+    const { slice, run, previous } = claim;
+    const shared = slice.lease;
+    const lease = await Lease.claim(
+      services,
+      (until) => [
+        replace(runKey(slice.job, run.host), previous, { ...run, dueAt: until, lease: shared?.id }),
+        ...heldLock(claim, until, shared?.id),
+      ],
+      shared && ((own, until) => shared.keep(run.host, own, until)),
+    );
     return lease && new ClaimedRun(claim, lease, AbortSignal.any([signal, lease.lost]), services);
   }
 
@@ -101,7 +107,7 @@ export class ClaimedRun {
   leave({ waitsFor, seconds }: Wait): Promise<boolean> {
     const now = this.services.clock.now();
     const lock = waitsFor === "host" ? this.#freedLock() : heldLock(this.claim, secondsAfter(now, LEASE_SECONDS));
-    const waiting = { ...this.run, waitsFor, dueAt: secondsAfter(now, seconds) };
+    const waiting = { ...this.run, waitsFor, dueAt: secondsAfter(now, seconds), lease: undefined };
     return this.lease.finish([replace(runKey(this.job, this.run.host), this.claim.previous, waiting), ...lock]);
   }
 
@@ -130,7 +136,7 @@ export class ClaimedRun {
       ...afterShutdown(host, job, ended, outcome),
     });
     if (!(await this.#withHost(note, (writes) => this.lease.finish([...ours, ...writes])))) return undefined;
-    await publishResult(job, ended, services);
+    await publishResult(job, ended, services, this.slice.listeners);
     return ended.cause === undefined ? given : storedOutcome(ended, services);
   }
 
@@ -161,9 +167,14 @@ function afterShutdown(host: HostRecord, job: JobRecord, run: RunRecord, outcome
   return { ...mine, unstopped: withUnstopped(host, { jid: job.jid, onlyHoldsLock: true }) };
 }
 
-function heldLock({ slice: { job }, run, lock }: Claim, leaseEnd: Date): Write[] {
+function heldLock({ slice: { job }, run, lock }: Claim, leaseEnd: Date, lease?: string): Write[] {
   if (!lock) return [];
-  const expiresAt = secondsAfter(leaseEnd, isResumable(job) ? RESUME_SECONDS - LEASE_SECONDS : 0);
+  const until = secondsAfter(leaseEnd, isResumable(job) ? RESUME_SECONDS - LEASE_SECONDS : 0);
+  // A slice's lease does not write the lock again, and Firestore must not delete it under the run.
+  const life =
+    lease === undefined
+      ? { heldUntil: undefined, expiresAt: until }
+      : { heldUntil: until, expiresAt: secondsAfter(until, LONGEST_RUN_SECONDS) };
   const holder = { host: run.host, jobId: job.id, jid: job.jid, function: job.function, attempt: run.attempt };
-  return [replace(lock.key, lock.read, { ...holder, takenAt: run.startedAt, expiresAt })];
+  return [replace(lock.key, lock.read, { ...holder, takenAt: run.startedAt, lease, ...life })];
 }

@@ -14,6 +14,7 @@ import { isStateRun } from "../traits.ts";
 import { interruption, isSameMachine, runningText } from "./admission.ts";
 import { folderLocation, type HostConnection } from "./host-connection.ts";
 import type { SliceContext } from "./slice-context.ts";
+import { alertWorker } from "./slice-lease.ts";
 import { killOnHost } from "./stop-on-host.ts";
 
 interface RunningJob {
@@ -78,7 +79,9 @@ async function endKilled(job: JobRecord, host: string, services: Services): Prom
     const run = await services.store.get(runKey(job, host));
     if (run?.data.finishedAt) return false;
     const outcome = (run ? interruption : halted)("the job was killed.");
-    if (await endRun(job, host, run, outcome, services)) break;
+    if (!(await endRun(job, host, run, outcome, services))) continue;
+    if (run) await alertWorker(run.data, services);
+    break;
   }
   await finishIfDone(job, services);
   return true;

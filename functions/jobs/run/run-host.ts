@@ -17,6 +17,7 @@ import { attemptUntilSettled } from "./attempts.ts";
 import { ClaimedRun } from "./claimed-run.ts";
 import { RunTimeout } from "./run-timeout.ts";
 import type { SliceContext } from "./slice-context.ts";
+import { isInForce, notYetDue } from "./slice-lease.ts";
 import { watchVm } from "./vm-down.ts";
 
 /**
@@ -44,7 +45,7 @@ async function claimUnread(
   const { job } = slice;
   const now = services.clock.now();
   if (job.pace || (await mayStart(job, host, services)) !== "start" || now >= job.expiresAt) return undefined;
-  const lock = isOnlyAsking(job, { host }) ? undefined : chooseLock(job, locksOf(job, host), [], now);
+  const lock = isOnlyAsking(job, { host }) ? undefined : await chooseLock(job, locksOf(job, host), [], services);
   return ClaimedRun.claim({ slice, run: startedRun(job, host, 1, now), lock }, signal, services);
 }
 
@@ -58,12 +59,13 @@ async function readAndRun(
   const { store, clock } = services;
   const lockKeys = locksOf(job, host);
   const [previous, locks] = await Promise.all([store.get(runKey(job, host)), store.getMany(lockKeys)]);
-  const now = clock.now();
-  if (signal.aborted || (previous && (previous.data.dueAt === undefined || previous.data.dueAt > now)))
+  if (previous && (previous.data.dueAt === undefined || (await notYetDue([previous.data], services)).length > 0))
     return undefined;
+  if (signal.aborted) return undefined;
+  const now = clock.now();
 
   const needsLock = !isOnlyAsking(job, previous?.data ?? { host });
-  const lock = needsLock ? chooseLock(job, lockKeys, locks, now) : undefined;
+  const lock = needsLock ? await chooseLock(job, lockKeys, locks, services) : undefined;
   const unfinished = previous && hasOnlyAsked(previous.data) ? undefined : previous?.data;
   const turn =
     (previous && isUnderWay(previous.data)) || now >= job.expiresAt ? "start" : await mayStart(job, host, services);
@@ -97,17 +99,17 @@ function nextAttempt(run: RunRecord, now: Date): RunRecord {
   return { ...run, attempt: run.attempt + 1, crashes: crashesAfter(run), waitsFor: undefined, waitedUntil };
 }
 
-function chooseLock(
+async function chooseLock(
   job: JobRecord,
   keys: readonly Key<"locks">[],
   locks: readonly (Stored<"locks"> | undefined)[],
-  now: Date,
-): { key: Key<"locks">; read?: Stored<"locks"> } | undefined {
+  services: Services,
+): Promise<{ key: Key<"locks">; read?: Stored<"locks"> } | undefined> {
   const choices = keys.map((key, index) => ({ key, read: locks[index] }));
-  return (
-    choices.find(({ read }) => read?.data.jobId === job.id) ??
-    choices.find(({ read }) => !read || read.data.expiresAt <= now)
-  );
+  const own = choices.find(({ read }) => read?.data.jobId === job.id);
+  if (own) return own;
+  for (const choice of choices) if (!choice.read || !(await isInForce(choice.read.data, services))) return choice;
+  return undefined;
 }
 
 const BUSY_POLL_MILLISECONDS = 1000;

@@ -1,3 +1,4 @@
+import { SharedListeners } from "../../events/shared-listeners.ts";
 import type { Services } from "../../hosts/services.ts";
 import { loggingWith } from "../../ports/log.ts";
 import type { JobRecord } from "../../ports/records/jobs.ts";
@@ -9,6 +10,7 @@ import type { RunOutcome } from "../outcome.ts";
 import { publishSlices, type Slice } from "../start-job.ts";
 import { runHost } from "./run-host.ts";
 import { sliceContext } from "./slice-context.ts";
+import { SliceLease } from "./slice-lease.ts";
 import { runPastStragglers } from "./stragglers.ts";
 
 /** A function is billed for sleeping, so a longer wait between batches is left to the tick. */
@@ -18,7 +20,9 @@ const LONGEST_SLEEP_SECONDS = 120;
 export async function runSlice({ jobId, hosts }: Slice, signal: AbortSignal, services: Services): Promise<void> {
   const job = (await services.store.get(key("jobs", jobId)))?.data;
   if (job?.status !== "running") return;
-  const slice = sliceContext(job, services);
+  // Nobody waits for the events of a schedule's job, so a new listener may get them a little late.
+  const listeners = job.origin === "schedule" ? new SharedListeners(services) : undefined;
+  const slice = { ...sliceContext(job, services), lease: new SliceLease(services), listeners };
   const unfinished: string[] = [];
   const run = async (host: string): Promise<void> => {
     const outcome = await runHost(slice, host, signal, loggingWith({ ...logFieldsOf(job), host }, services));
@@ -26,7 +30,7 @@ export async function runSlice({ jobId, hosts }: Slice, signal: AbortSignal, ser
     else if (outcome && batchSizeOf(job)) await releaseNext(job, outcome, signal, services);
   };
   const ours = hosts.filter((host) => slice.hostIds.has(host));
-  await runPastStragglers(job, ours, run, signal, services);
+  await runPastStragglers(job, ours, run, signal, services).finally(() => listeners?.catchUp());
   if (unfinished.length > 0) await publishSlices(job, unfinished, services);
   else await finishIfDone(job, services);
 }

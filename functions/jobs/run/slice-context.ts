@@ -1,7 +1,9 @@
 import pMemoize from "p-memoize";
+import type { SharedListeners } from "../../events/shared-listeners.ts";
 import { Mine } from "../../hosts/mine.ts";
 import type { Services } from "../../hosts/services.ts";
 import type { JobRecord, RunRecord } from "../../ports/records/jobs.ts";
+import type { SliceLease } from "./slice-lease.ts";
 
 /** A job, with the reads that the hosts of one slice share. A read that fails is made again. A direct job is all one slice. */
 export interface SliceContext {
@@ -12,6 +14,9 @@ export interface SliceContext {
   /** Gives the runs of all jobs that have no result yet. */
   unfinishedRuns(): Promise<RunRecord[]>;
   readonly isRevisionCurrent: () => Promise<boolean>;
+  /** The runs of a direct job have neither of these, and each renews its own lease. */
+  readonly lease?: SliceLease;
+  readonly listeners?: SharedListeners;
 }
 
 export function sliceContext(job: JobRecord, services: Services): SliceContext {

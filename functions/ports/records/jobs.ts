@@ -3,6 +3,7 @@ export interface JobCollections {
   /** A subcollection of each job. */
   runs: RunRecord;
   locks: LockRecord;
+  leases: LeaseRecord;
   refusals: RefusalRecord;
 }
 
@@ -55,6 +56,8 @@ export interface JobRecord {
   staleAt?: Date;
   /** For each of `hosts`, how many seconds after `createdAt` it may start. */
   delays?: number[];
+  /** For each of `hosts`, a digest of the schedules that it had from pillar when a schedule started this job. */
+  pillarSchedules?: string[];
   /** How many runs of its schedule a host may have at once. By default one. */
   maxRunning?: number;
   /** The caller's own notes, as JSON. */
@@ -153,13 +156,15 @@ export interface RunRecord {
   startedAt: Date;
   finishedAt?: Date;
   dueAt?: Date;
+  /** The ID of its slice's lease, which may keep the run in its worker's hands after `dueAt`. */
+  lease?: string;
   retcode?: number;
   states?: StateCounts;
   /** Set for a dry run, whether the call, pillar or a setting made it one. */
   dry?: true;
   /** Why the run's failure does not count towards the job's failure limit. */
   excuse?: "own-grains";
-  /** Salt's return as JSON, masked, and without the contents of files. A large one is in `returnGzip` instead. */
+  /** Salt's return as JSON, masked, and without the contents of files. It may be in `returnGzip` instead. */
   return?: string;
   returnGzip?: Uint8Array;
   /** The whole return, gzipped, when it holds what `return` leaves out. */
@@ -193,6 +198,19 @@ export interface LockRecord {
   attempt: number;
   takenAt: Date;
   expiresAt: Date;
+  /**
+   * The ID of its slice's lease. Such a lock lasts until `heldUntil`, or longer if the lease is renewed, and `expiresAt`
+   * only tells Firestore when it may delete the document.
+   */
+  lease?: string;
+  heldUntil?: Date;
+}
+
+/** Says how long a worker has each of the runs of one slice. */
+export interface LeaseRecord {
+  /** The latest of the runs' times. */
+  until: Date;
+  runs: { host: string; until: Date }[];
 }
 
 export interface RefusalRecord {

@@ -3,8 +3,9 @@ import { mapValues, range, sumBy } from "es-toolkit";
 import { describe, expect, test } from "vitest";
 import { countingReader } from "../../../functions/cli/dashboard/counting-store.ts";
 import { billOf } from "../../../functions/control/cost/bill.ts";
-import { routinesOf } from "../../../functions/control/cost/routines.ts";
+import { plainRoutine, routinesOf } from "../../../functions/control/cost/routines.ts";
 import { OPERATIONS } from "../../../functions/control/cost/usage.ts";
+import { estimateFor } from "../../../functions/control/runners/cost.ts";
 import { TOPICS } from "../../../functions/ports/bus.ts";
 import { RENEW_SECONDS } from "../../../functions/ports/lease.ts";
 import { projectFolder } from "../../support/folder.ts";
@@ -14,6 +15,11 @@ const STATES = {
   "states/top.sls": "base: {'*': [clean]}",
   "states/clean.sls": "/: file.exists",
   master: "seaspray: {slice_size: 2}\nkeep_jobs_seconds: 7200",
+};
+
+const IN_PILLAR = {
+  "pillar/top.sls": "base: {'*': [often]}",
+  "pillar/often.sls": "schedule: {apply: {function: state.apply, minutes: 7}}",
 };
 
 const near = (wanted) => (found) => Math.abs(found - wanted) <= wanted * 0.05;
@@ -29,7 +35,7 @@ async function billedForTick(world, seconds, { renewals = 0 } = {}) {
     for (const { data } of writes) billed[data ? "writes" : "deletes"]++;
     return store.commit(writes);
   };
-  // Each lease waits on a signal of its own. It is woken so many times, as if its run had lasted that long.
+  // Each slice's lease waits on a signal of its own. It is woken so many times, as if its run had lasted that long.
   const waits = new Map();
   const sleep = async (milliseconds, signal) => {
     waits.set(signal, (waits.get(signal) ?? 0) + 1);
@@ -70,14 +76,39 @@ test("so are those of runs that last long enough to renew their leases", async (
   for (const seconds of [420, 60]) await billedForTick(world, seconds);
 
   expect(await billedForTick(world, 360, { renewals: 3 })).toEqual(
-    expected({ tick: 1, slot: 1, candidate: 2, slice: 1, run: 2, renewal: 6 }),
+    expected({ tick: 1, slot: 1, candidate: 2, slice: 1, run: 2, renewal: 3 }),
   );
+  expect(await billedForTick(world, 300)).toEqual({ ...expected({ tick: 1, pruning: 1 }), deletes: 1 });
+});
+
+test("so are those of a schedule from pillar", async () => {
+  const world = await newWorld({ files: { ...STATES, ...IN_PILLAR }, hosts: hostsOf(3) });
+  await world.job("*", "state.apply");
+  for (const seconds of [0, 0, 420, 180]) await billedForTick(world, seconds);
+  expect(await billedForTick(world, 240)).toEqual(
+    expected({ tick: 1, slot: 1, candidate: 3, document: 2, slice: 2, run: 3 }),
+  );
+});
+
+test("a clean scheduled run costs at most 2 reads and 4 writes, and 1,000 hosts under 24 USD a month", () => {
+  expect(OPERATIONS.run).toSatisfy(({ reads, writes }) => reads <= 2 && writes <= 4);
+  expect(estimateFor(1000, [plainRoutine(1000, 15)]).bill.dollars).toBeLessThan(24);
 });
 
 test.each([3, 8])("so are those of the hourly look at %i hosts' pillar", async (hosts) => {
   const world = await newWorld({ files: STATES, hosts: hostsOf(hosts) });
   await billedForTick(world, 0);
-  expect(await billedForTick(world, 3600)).toEqual(expected({ tick: 1, pruning: 1, hour: 1, pillarOfHost: hosts }));
+  expect(await billedForTick(world, 3600)).toEqual(expected({ tick: 1, pruning: 1, hour: 1 }));
+});
+
+test.each([3, 8])("and of that look at %i hosts whose pillar names a schedule", async (hosts) => {
+  const files = { ...STATES, ...IN_PILLAR, "pillar/often.sls": "schedule: {}" };
+  const world = await newWorld({ files, hosts: hostsOf(hosts) });
+  await world.job("*", "state.apply");
+  await billedForTick(world, 600);
+  expect(await billedForTick(world, 3600)).toEqual(
+    expected({ tick: 1, pruning: 1, hour: 1, pillar: 1, pillarOfHost: hosts }),
+  );
 });
 
 test("a bill charges for what is past the free tier", () => {
@@ -144,8 +175,10 @@ describe("seaspray run cost.estimate", () => {
     expect((await project.json("run", "cost.estimate", "run_seconds=60")).usd_a_month).toBeGreaterThan(12);
     const withRunsOf = (seconds) => project.json("run", "cost.estimate", `run_seconds=${seconds}`);
     expect((await withRunsOf(9000)).usage).toEqual((await withRunsOf(900)).usage);
-    // A run of 50 seconds renews its lease three times, with two writes each time.
-    expect((await withRunsOf(50)).usage.writes - (await withRunsOf(10)).usage.writes).toSatisfy(near(876_000 * 6));
+    // A slice of 25 runs that lasts 50 seconds renews its lease three times.
+    expect((await withRunsOf(50)).usage.writes - (await withRunsOf(10)).usage.writes).toSatisfy(
+      near((876_000 / 25) * 3),
+    );
     await project.seaspray("web-1", "schedule.add", "ping", "function=test.ping", "seconds=30");
     expect((await project.json("run", "cost.estimate")).usd_by_service.functions).toBeGreaterThan(60);
   });

@@ -80,6 +80,13 @@ export class HostScheduleDocument {
     }
   }
 
+  /** Gives a short text that changes with what `adoptPillar` has taken. It is empty if that is nothing. */
+  get pillarDigest(): string {
+    if (this.#pillar.size === 0 && this.#pillarSettings.size === 0) return "";
+    const items = Array.from(this.#pillar, ([name, { item }]) => [name, item]);
+    return this.vault.digest(toStoredJson([items, this.#pillarSettings])).slice(0, 12);
+  }
+
   get isEmpty(): boolean {
     const sizes = [this.own, this.#pillar, this.#pillarSettings, this.excluded].map(({ size }) => size);
     return sizes.every((size) => size === 0) && this.enabled === undefined;

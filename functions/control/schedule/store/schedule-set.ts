@@ -50,12 +50,17 @@ export class ScheduleSet {
   }
 
   /** Reads the schedules of much of the fleet. Few hosts may have a document, and a read of a missing one is billed too. */
-  static loadFleet(hosts: readonly HostRecord[], revision: ProjectRevision, services: Services): Promise<ScheduleSet> {
+  static loadFleet(
+    hosts: readonly HostRecord[],
+    revision: ProjectRevision,
+    services: Services,
+    name?: string,
+  ): Promise<ScheduleSet> {
     const documents = services.store.query("hostSchedules").then((all) => {
       const byHost = new Map(all.map((document) => [document.key.id, document]));
       return hosts.map((host) => byHost.get(schedulesIdOf(host)));
     });
-    return ScheduleSet.#from(hosts, documents, revision, services);
+    return ScheduleSet.#from(hosts, documents, revision, services, name);
   }
 
   static async #from(
