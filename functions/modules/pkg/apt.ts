@@ -1,4 +1,5 @@
 import { type Command, defineFact, type Fact, linesOf, sh } from "../api.ts";
+import { withDpkgInTurn } from "./dpkg-in-turn.ts";
 import type { Arrival, InstallOptions, Inventory, Offer, PackageManager, PackageTarget, Scope } from "./manager.ts";
 import { compareDebian } from "./ordering.ts";
 import { defineFileVersionFact, defineFlaggedFact, patiently, when } from "./tools.ts";
@@ -75,11 +76,16 @@ const upgradesFact = defineFlaggedFact<Inventory>((flags) => ({
   },
 }));
 
-/** The flags end in the packages to install. */
+/**
+ * The flags end in the packages to install. The stand-in for dpkg needs apt to unpack all before it sets any up, and must
+ * not take the place of one that the host has chosen.
+ */
 const arrivalsFact = defineFlaggedFact<Arrival[] | undefined>((flags) => ({
   describe: () => "learn what installing would bring",
   ask: () => sh`export LC_ALL=C; steps=$(apt-get --simulate ${[NO_PATTERNS, ...flags]} 2>/dev/null) || exit 0
+    case $steps in *${"\nConf "}*${"\nInst "}*) exit 0 ;; esac
     ! printf '%s\n' "$steps" | grep -Eq '^(Remv|Purg|Inst [^ ]+ \[)' || exit 0
+    ! grep -Rqsi 'Bin::dpkg ' /etc/apt/apt.conf /etc/apt/apt.conf.d || exit 0
     apt-cache ${NO_PATTERNS} show $(printf '%s\n' "$steps" | sed -n 's/^Inst \([^ ]*\) (\([^ ]*\).*/\1=\2/p') || :`,
   parse(output) {
     const kinds = ["Depends", "Pre-Depends", ...when(!flags.includes("--no-install-recommends"), "Recommends")];
@@ -155,9 +161,9 @@ function install(targets: readonly PackageTarget[], options: InstallOptions): Co
   ];
   // apt takes a half-installed package for one that is there, and does nothing unless it is told to install it again.
   const statuses = sh`dpkg-query -W -f '\${Status}\n' -- ${targets.map(({ name }) => name)} 2>/dev/null`;
-  return changing(
-    sh`${aptGet(flags)} $(! ${statuses} | grep -q half-installed || echo --reinstall) install ${specsOf(targets)}`,
-  );
+  const installWith = (option: Command): Command =>
+    sh`${aptGet(flags)} ${option} $(! ${statuses} | grep -q half-installed || echo --reinstall) install ${specsOf(targets)}`;
+  return changing(options.shares ? withDpkgInTurn(options.shares, installWith) : installWith(sh``));
 }
 
 export const apt: PackageManager = {

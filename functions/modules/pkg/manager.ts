@@ -3,7 +3,8 @@
  * with the help of `tools.ts`. The states are in `installed.ts`, `removed.ts`, `upgrades.ts` and `holds.ts`, and the
  * execution functions in `functions.ts`. They share `packages.ts` (arguments, and what is installed), `targets.ts`
  * (what to install), `versions.ts` and `ordering.ts` (matching and comparing versions), `fetch.ts` (package files) and
- * `reports.ts`. `shared-install.ts` tells whose each package is, when adjacent states share a transaction.
+ * `reports.ts`. `shared-install.ts` tells whose each package is, when adjacent states share a transaction, and
+ * `dpkg-in-turn.ts` keeps their order in it.
  */
 import type { Command, Fact } from "../api.ts";
 
@@ -32,6 +33,8 @@ export interface InstallOptions extends Scope {
   force_conf_new?: boolean;
   only_upgrade?: boolean;
   dist_upgrade?: boolean;
+  /** In a transaction that states share, the packages of each, which must be set up in that order. */
+  shares?: readonly (readonly string[])[];
 }
 
 export interface PackageTarget {

@@ -78,7 +78,7 @@ export async function sharedInstall(
   for (const { state } of parts) state?.share();
   const common = { ...found, args };
   const brought = parts.map((part, index) => ({ ...part, share: shares[index]! }));
-  return attempting(await installing(targets, found, args, host), (shared, now) =>
+  return attempting(await installing(targets, found, { ...args, shares }, host), (shared, now) =>
     finishing({ common, parts: brought, shared, retries: new Map() }, now),
   );
 }

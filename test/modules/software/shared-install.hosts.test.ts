@@ -11,7 +11,7 @@ const REPOSITORY = String.raw`
   build() {
     mkdir -p /srv/build/$1/DEBIAN
     printf 'Package: %s\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: test\n%b' "$1" "$2" >/srv/build/$1/DEBIAN/control
-    [ -z "$3" ] || { printf '#!/bin/sh\nexit 1\n' >/srv/build/$1/DEBIAN/$3; chmod 755 /srv/build/$1/DEBIAN/$3; }
+    [ -z "$3" ] || { printf '#!/bin/sh\n%s\n' "${"$"}{4:-exit 1}" >/srv/build/$1/DEBIAN/$3; chmod 755 /srv/build/$1/DEBIAN/$3; }
     dpkg-deb -Znone -b /srv/build/$1 $1.deb >/dev/null
   }
   for name in aa bb cc lib; do build $name; done
@@ -19,12 +19,15 @@ const REPOSITORY = String.raw`
   build exim 'Provides: mta\n'; build postfix 'Provides: mta\n'; build cron 'Depends: exim | mta\n'
   build rival 'Conflicts: aa\n'; build refuses '' preinst
   build broken '' postinst; build fond 'Recommends: broken\n'
+  look='echo $0 sees $(dpkg-query -W -f "${"$"}{db:Status-Abbrev}${"$"}{Package} ") >>/run/seen'
+  for name in mm nn oo pp; do build $name '' postinst "$look"; done; build early 'Depends: lib\n' preinst "$look"
+  build eager 'Pre-Depends: lib\n'
   apt-ftparchive packages . >Packages
   : >/var/lib/dpkg/status; rm -rf /var/lib/dpkg/info/*.list /var/lib/dpkg/triggers/* /var/lib/apt/lists/* /etc/apt/apt.conf.d/70debconf
   echo 'DPkg::Pre-Install-Pkgs {"echo >>/run/transactions";};' >/etc/apt/apt.conf.d/count
   echo 'deb [trusted=yes] file:/srv/repo ./' >/etc/apt/sources.list; apt-get -qq update 2>/dev/null`;
 
-const RESET = "dpkg-query -W -f '${Package} ' | xargs -r dpkg -P >/dev/null 2>&1; : >/run/transactions";
+const RESET = "dpkg-query -W -f '${Package} ' | xargs -r dpkg -P >/dev/null 2>&1; : >/run/transactions >/run/seen";
 const each = (...names) => names.map((name) => `${name}: pkg.installed`).join("\n");
 
 describeOnHosts("adjacent package states", () => {
@@ -37,7 +40,10 @@ describeOnHosts("adjacent package states", () => {
     const { shell } = await connect(host.login());
     const { results } = await apply(sls, { shell }).finally(() => shell.close());
     const installed = await host.exec("dpkg-query -W -f '${db:Status-Abbrev}${Package} ' 2>/dev/null || :");
-    return { ends: { results, installed }, transactions: Number(await host.exec("wc -l </run/transactions")) };
+    // apt names the program that it ran for dpkg.
+    for (const result of results) result.comment = result.comment.replace(/Sub-process \S+/, "Sub-process");
+    const seen = await host.exec("cat /run/seen");
+    return { ends: { results, installed, seen }, transactions: Number(await host.exec("wc -l </run/transactions")) };
   }
 
   test.each([
@@ -48,14 +54,17 @@ describeOnHosts("adjacent package states", () => {
       `x: {pkg.installed: [pkgs: [aa, bb: '1']]}\n${each("cc")}\ny: {test.nop: [onchanges: [cc]]}`,
       1,
     ],
+    ["scripts that look at the other packages", each("pp", "early", "mm"), 1],
+    ["more such packages than apt names singly", each("pp", "aa", "nn", "web", "early", "oo", "mm"), 1],
+    ["a package that must be set up before another is unpacked", each("mm", "eager"), 2],
     ["a package that would spare an earlier one its first choice", each("cron", "postfix"), 2],
     ["packages that conflict", each("aa", "rival"), 2],
     ["a name that the index lacks", each("aa", "bb", "absent", "cc"), 2],
     ["a state that requires the one before", `${each("refuses")}\naa: {pkg.installed: [require: [refuses]]}`, 1],
     ["a state that fails hard", `refuses: {pkg.installed: [failhard: True]}\n${each("aa")}`, 1],
-    ["a package that fails to install", each("aa", "refuses"), 3],
+    ["a package that fails to install", each("aa", "refuses"), 2],
     ["a recommended package that cannot be configured", each("aa", "fond"), 1],
-    ["a first package that fails, and leaves the others unpacked", each("refuses", "aa", "bb"), 3],
+    ["a first package that fails", each("refuses", "aa", "bb"), 4],
     ["other options", `${each("aa")}\nweb: {pkg.installed: [install_recommends: False]}`, 2],
   ])("end as they do in turn, with %s", async (_, sls, transactions) => {
     const shared = await play(sls);

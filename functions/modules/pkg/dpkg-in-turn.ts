@@ -1,0 +1,48 @@
+import { STATE_FOLDER } from "../../engine/journal/state-folder.ts";
+import { type Command, sh } from "../api.ts";
+
+/**
+ * Stands in for dpkg in a transaction that several states share. apt would unpack all the packages, and then set them up
+ * in an order of its own. A package's scripts may look at what an earlier state has installed, or at what a later one
+ * has not, so this unpacks and sets up one state's packages after another's. Packages with no scripts cannot tell.
+ *
+ * A package that cannot be set up does not stop the next state, as it would not in Salt. apt's own last step reports it.
+ */
+const STAND_IN = sh`#!/bin/sh
+case " $* " in *" --unpack "*) ;; *) exec dpkg "$@" ;; esac
+IFS=${"\n"}; files= are_files=
+for word; do
+  shift
+  case $are_files$word in
+    --unpack) are_files=yes ;;
+    --no-triggers | yes-*) ;;
+    yes*) if [ -d "$word" ]; then for file in "$word"/*; do files=$files$IFS$file; done; else files=$files$IFS$word; fi ;;
+    *) set -- "$@" "$word" ;;
+  esac
+done
+set -f; options=$*
+unpack() { dpkg $options --no-triggers --unpack --auto-deconfigure "$@"; }
+if members=$(for file in $files; do dpkg-deb --ctrl-tarfile "$file"; done | tar -itf -); then
+  case $members in *inst*) ;; *) unpack $files; exit ;; esac
+fi
+named=$(for file in $files; do printf '%s %s\n' "$(dpkg-deb --field "$file" Package)" "$file"; done)
+is_first=yes
+for share in $SEASPRAY_SHARES; do
+  set --
+  for entry in $named; do case " $share " in *" \${entry%% *} "*) set -- "$@" "\${entry#* }" ;; esac; done
+  [ $# != 0 ] || continue
+  [ -n "$is_first" ] || dpkg $options --configure --pending
+  is_first=; unpack "$@" || exit
+done
+`;
+
+/** Runs apt with that stand-in. `shares` has the names of each state's packages, and `apt` is given its option for apt. */
+export function withDpkgInTurn(shares: readonly (readonly string[])[], apt: (option: Command) => Command): Command {
+  return sh`(stand_in=${STATE_FOLDER}/dpkg
+    [ -d "\${stand_in%/*}" ] || mkdir -p -m 700 -- "\${stand_in%/*}"
+    trap 'rm -f -- "$stand_in"' EXIT
+    printf %s ${STAND_IN.text} >"$stand_in" && chmod 700 -- "$stand_in" || exit
+    export SEASPRAY_SHARES=${shares.map((share) => share.join(" ")).join("\n")}
+    ${apt(sh`"-oDir::Bin::dpkg=$stand_in"`)}
+  )`;
+}
