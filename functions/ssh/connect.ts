@@ -3,7 +3,7 @@
  * (`local.ts`). Callers need `shell.ts` for its interface and `command.ts` for quoting commands.
  *
  * Start at `connect`: `log-in.ts` logs in, `launch.ts` starts `sh`, under sudo if asked, and `framed-shell.ts` sends it
- * requests and reads the replies.
+ * requests and reads the replies. `time-limit.ts` and `shared-limit.ts` have the host end a request that hangs.
  */
 import { createConnection } from "node:net";
 import { pipeline } from "node:stream";

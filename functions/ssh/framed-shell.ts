@@ -4,6 +4,7 @@ import { messageOf } from "../errors/diagnostic.ts";
 import { type Command, sh } from "./command.ts";
 import { MarkerReader } from "./marker-reader.ts";
 import { printing } from "./printing.ts";
+import { SharedLimit } from "./shared-limit.ts";
 import {
   type CommandResult,
   HostError,
@@ -126,6 +127,7 @@ class FramedShell implements Shell {
   #readTurn: Promise<unknown>;
   readonly #expected = new Map<string, Promise<CommandResult>>();
   readonly #waiting = new Set<(error: HostError) => void>();
+  readonly #sharedLimit = new SharedLimit((command, options) => this.#runNow(command, options));
   #unsent = "";
   #failure?: HostError;
   #closed?: Promise<void>;
@@ -137,7 +139,11 @@ class FramedShell implements Shell {
     expected: readonly Command[],
   ) {
     this.#readTurn = started;
-    for (const command of expected) {
+    this.sendAhead(expected);
+  }
+
+  sendAhead(expected: readonly Command[]): void {
+    for (const command of expected.filter(({ text }) => !this.#expected.has(text))) {
       const reply = this.run(command, { isTame: true });
       // A failure is thrown to whoever collects the reply.
       reply.catch(() => {});
@@ -148,6 +154,13 @@ class FramedShell implements Shell {
   run(command: Command, options: RunOptions = {}): Promise<CommandResult> {
     const early = this.#expected.get(command.text);
     if (early && this.#expected.delete(command.text)) return early;
+    if (options.isTame && options.limitSeconds && !options.stdin)
+      return this.#sharedLimit.run(command, options.limitSeconds);
+    this.#sharedLimit.flush();
+    return this.#runNow(command, options);
+  }
+
+  #runNow(command: Command, options: RunOptions = {}): Promise<CommandResult> {
     if (this.#failure) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
       this.#waiting.add(reject);

@@ -38,6 +38,7 @@ export interface RunOptions {
   isTame?: boolean;
   /**
    * A time limit, for a command that changes nothing. The host kills it after this long, which `ranOutOfTime` detects.
+   * If one tame command is slow, the limited ones that were sent with it may run again, after later requests.
    */
   limitSeconds?: number;
 }
@@ -49,6 +50,8 @@ export interface Shell {
    * a full disk may have cut the output short. A failed command is a result.
    */
   run(command: Command, options?: RunOptions): Promise<CommandResult>;
+  /** Sends tame requests that `run` is about to be given, unless they are on their way already. */
+  sendAhead?(expected: readonly Command[]): void;
   close(): Promise<void>;
 }
 

@@ -6,6 +6,7 @@ import { fingerprint, generateKeyPair, publicKeyOf } from "../../functions/ssh/k
 import { openLocalShell } from "../../functions/ssh/local.ts";
 import { MarkerReader } from "../../functions/ssh/marker-reader.ts";
 import { MAX_OUTPUT_BYTES } from "../../functions/ssh/shell.ts";
+import { ranOutOfTime } from "../../functions/ssh/time-limit.ts";
 
 let shell;
 beforeEach(async () => void (shell = await openLocalShell()));
@@ -19,6 +20,25 @@ test.each([{}, { isTame: true }])("a reply keeps the exit code and the two outpu
     stdout: Buffer.from("out"),
     stderr: Buffer.from("err\n"),
   });
+});
+
+test("limited requests that are made together keep their own replies, and their own limits", async () => {
+  const limited = (command, limitSeconds) => shell.run(command, { isTame: true, limitSeconds });
+  const replies = await Promise.all([
+    limited(sh`printf 'a\0'; echo b >&2; exit 3`, 60),
+    limited(sh`echo "$#"; (`, 60),
+    limited(sh`sleep 1.2; echo slow`, 60),
+    limited(sh`sleep 600`, 1),
+    limited(sh`echo last`, 1),
+  ]);
+  expect(replies.map((reply) => (ranOutOfTime(reply) ? "ran out" : [reply.code, `${reply.stdout}`]))).toEqual([
+    [3, "a\0"],
+    [2, ""],
+    [0, "slow\n"],
+    "ran out",
+    [0, "last\n"],
+  ]);
+  expect(`${replies[0].stderr}`).toBe("b\n");
 });
 
 test("any word stays one word", async () => {
