@@ -12,6 +12,9 @@ export async function bundleCommand(root, bundle) {
     // Each `import()` becomes a `require()` at the same place, so its module is still set up only when it is needed.
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "__fileUrl" },
+    // Wrapping the text at each start would copy its five megabytes.
+    banner: { js: '(function (module, require, __dirname, __fileUrl) { "use strict";' },
+    footer: { js: "})" },
   });
   const define = { MAIN_BUNDLE: JSON.stringify(basename(main.outputFiles[0].path)) };
   const manifest = { outputFiles: [{ path: join(root, "dist/cli/package.json"), text: '{ "type": "commonjs" }\n' }] };

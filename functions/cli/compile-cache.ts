@@ -6,7 +6,7 @@ import { Script } from "node:vm";
 import { attempt } from "es-toolkit";
 
 /**
- * Runs a CommonJS bundle from the bytecode that an earlier process left, if there is any. Without it, a run of 50 states
+ * Runs the bundle, which is one function, from the bytecode that an earlier process left, if there is any. Without it, a run of 50 states
  * takes half as much CPU again. `module.enableCompileCache()` can replace this file once we no longer support Node 20.
  *
  * The cache lies beside the bundle, so whoever can change it could change the code anyway. V8 refuses the bytecode of
@@ -15,8 +15,7 @@ import { attempt } from "es-toolkit";
 export function requireCompiled(path: string, use: string): { exports: unknown; savesBytecode: boolean } {
   const cacheFile = `${path}.${use}.cache`;
   const cachedData = attempt(() => readFileSync(cacheFile))[1] ?? undefined;
-  const source = `(function (module, require, __dirname, __fileUrl) { "use strict"; ${readFileSync(path, "utf8")}\n})`;
-  const script = new Script(source, { filename: path, cachedData });
+  const script = new Script(readFileSync(path, "utf8"), { filename: path, cachedData });
   const savesBytecode = (!cachedData || script.cachedDataRejected === true) && isWritable(dirname(path));
   // The bytecode is saved at the exit, because V8 compiles each function when it is first called.
   if (savesBytecode) process.once("exit", (code) => code === 0 && attempt(() => save(script, cacheFile)));
