@@ -30,6 +30,8 @@ export async function connectHost(host: HostRecord, options: ConnectOptions, ser
   const { address, jumps } = services.fleet.login(host);
   const connection = await (services.coldNetwork?.outwait(jumps?.[0]?.address ?? address, open, options.signal) ??
     open());
+  // Under a key that has only now been pinned, they did not go with the login.
+  connection.shell.sendAhead?.(expected);
   for (const repair of await repairWrites(connection.shell)) services.log("warning", `${host.id}: ${repair}`);
   return connection;
 }

@@ -69,6 +69,15 @@ describe.each([
     expect((await folders[0].look()).lockName).toBe(`taker${taken.findIndex(Boolean)}`);
   });
 
+  test("of many that make it and take it in one request, one succeeds", async () => {
+    const host = newHost();
+    const folders = await Promise.all(Array.from({ length: 6 }, () => host.connect()));
+    const taken = await Promise.all(
+      folders.map((folder, index) => folder.takeIfIdle({ job: "job", lockName: `taker${index}`, journal: "job+1" })),
+    );
+    expect(taken.filter(Boolean)).toHaveLength(1);
+  });
+
   test("one request takes it only once another job has freed it, and left nothing running", async () => {
     const { host, folder, runQuick } = await held();
     const later = await host.connect();

@@ -24,10 +24,14 @@ export class HostFolder implements Folder {
 
   look(): Result<"look"> {
     return this.link.exchange(() => {
-      const unused = { lockName: UNUSED_LOCK, touchedAt: this.#now, pendingTriggers: "", entries: new Map() };
-      if (!this.#lock) this.link.host.locks.set(this.#path, unused);
+      this.#makeLock();
       return this.#lockState();
     });
+  }
+
+  #makeLock(): void {
+    const unused = { lockName: UNUSED_LOCK, touchedAt: this.#now, pendingTriggers: "", entries: new Map() };
+    if (!this.#lock) this.link.host.locks.set(this.#path, unused);
   }
 
   peek(): Result<"peek"> {
@@ -40,6 +44,7 @@ export class HostFolder implements Folder {
 
   takeIfIdle({ job, lockName, journal }: real.LockRequest): Result<"takeIfIdle"> {
     return this.link.exchange(() => {
+      this.#makeLock();
       const lock = this.#lock;
       const isIdle = lock?.lockName.startsWith("free") && parseLockName(lock.lockName)?.job !== job && !lock.process;
       return isIdle ? this.#rename(lock!, lockName, journal) : undefined;

@@ -61,6 +61,15 @@ const liveProcessIn = (lockName: Command): Command => sh`_live=
     [ "/proc/\${_pid##*.}/cwd" -ef ${lockName} ] && _live=\${_pid##*/}
   done`;
 
+/**
+ * A folder can be renamed over an empty one and no other, so of two that make the lock only one succeeds. Free space is
+ * tested with a write, because some file systems still make folders when they are full.
+ */
+const MAKE_LOCK = sh`umask 077; _parent=\${_lock%/*}
+  mkdir -p -- "$_parent" && _new=$(mktemp -d "$_parent/new.XXXXXX") && mkdir -p -- "$_new/lock/"${UNUSED_LOCK} || exit
+  echo | cat >"$_new/room" || { rm -rf -- "$_new"; exit 1; }
+  mv -- "$_new/lock" "$_parent" 2>/dev/null; rm -rf -- "$_new"`;
+
 const SAY_IF_GOING_DOWN = sh`[ -d /run/systemd/system ] && [ "$(systemctl is-system-running 2>/dev/null)" = stopping ] && printf down`;
 
 /** The lock and the journal as files on a host. Each method is one request, and decides nothing. */
@@ -74,12 +83,7 @@ export class HostFolder {
    * Reads the lock's state, making the lock if there is none. Returns undefined if its folder was renamed meanwhile.
    */
   look(): Promise<LockState | undefined> {
-    // A folder can be renamed over an empty one and no other, so of two that make the lock only one succeeds. Free
-    // space is tested with a write, because some file systems still make folders when they are full.
-    return this.peek(sh`umask 077; _parent=\${_lock%/*}
-      mkdir -p -- "$_parent" && _new=$(mktemp -d "$_parent/new.XXXXXX") && mkdir -p -- "$_new/lock/"${UNUSED_LOCK} || exit
-      echo | cat >"$_new/room" || { rm -rf -- "$_new"; exit 1; }
-      mv -- "$_new/lock" "$_parent" 2>/dev/null; rm -rf -- "$_new"`);
+    return this.peek(MAKE_LOCK);
   }
 
   async peek(ifMissing = sh`exit 0`): Promise<LockState | undefined> {
@@ -107,7 +111,7 @@ export class HostFolder {
     return takenIn(reply);
   }
 
-  /** Does `look` and `take` in one request, for the usual case: another job has freed the lock, and nothing runs. */
+  /** Does `look` and `take` in one request, for the usual cases: the lock is new, or another job has freed it and nothing runs. */
   async takeIfIdle(request: LockRequest): Promise<Taken | undefined> {
     const reply = await this.#ask(takingIfIdle(this.place, request));
     const taken = takenIn(reply);
@@ -257,7 +261,8 @@ function findLock({ stateDir, job }: FolderLocation): Command {
 }
 
 export function takingIfIdle(place: FolderLocation, { job, lockName, journal }: LockRequest): Command {
-  return sh`${findLock(place)}; [ -O "$_state" ] && cd -- "$_lock" || exit
+  return sh`${findLock(place)}; [ -d "$_lock" ] || { ${MAKE_LOCK}; }
+    [ -O "$_state" ] && cd -- "$_lock" || exit
     set -- *
     case $1 in ${`free+${job}+`}*) exit ;; ${UNUSED_LOCK} | free+*) ;; *) exit ;; esac
     ${liveProcessIn(sh`"$1"`)}
