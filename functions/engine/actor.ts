@@ -11,6 +11,7 @@ import type { LookAhead } from "./look-ahead.ts";
 import type { Pause } from "./parallel.ts";
 import { type Action, failureAmong, type Plan, type Report } from "./plan.ts";
 import { ifStillTrue, isOutdated } from "./preconditions.ts";
+import type { State } from "./validate.ts";
 
 /** What all the actions of one state share. Only the state's last action clears the pending triggers in `clears`. */
 export interface ActionContext extends ActionOwner {
@@ -18,6 +19,8 @@ export interface ActionContext extends ActionOwner {
   beforeActing?(): void;
   /** Plans the states that follow, if their actions may be sent with this state's. */
   planAhead?(plan: Plan): Promise<Followers>;
+  /** Asks for the facts that are needed after the state's last action, or after that of a later state in its group. */
+  probeBehind?: (last?: State) => () => void;
   /** Set for a parallel state. Its actions are left running, and it waits for them after this has returned. */
   pause?: Pause;
 }
@@ -144,7 +147,7 @@ export class Actor {
     return this.#perform(
       action,
       ifStillTrue(basis, command),
-      isLast ? actionContext : { ...actionContext, clears: [] },
+      isLast ? { ...actionContext, onSent: actionContext.probeBehind } : { ...actionContext, clears: [] },
     );
   }
 

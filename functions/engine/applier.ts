@@ -98,6 +98,7 @@ export class Applier {
       clears: this.watchTriggers.triggerNames(state, answers),
       beforeActing: () => isSource && this.watchTriggers.mayChange(state),
       planAhead: trigger || !isSource ? undefined : (plan) => this.#followersOf(state, plan),
+      probeBehind: (last = state) => this.lookAhead.probeBehind(last),
       pause: pause && (() => this.#pauseState(state, pause)),
     };
     const result = await this.#retrying(state, () => this.#attempt(state, actionContext, trigger));

@@ -104,6 +104,8 @@ interface StateSpec<Schema extends z.ZodObject, Found> {
    * pure, and must report a success whenever the actions have succeeded and it would for any other such replies.
    */
   plansAhead?: true;
+  /** Its plan's `conclude` reads again what the probe read, so those requests are sent right behind its last action. */
+  looksAgain?: true;
   probe(args: z.output<Schema>, host: Prober): Promise<Found> | Found;
   /** Decides what to do from what the probe found. It must be pure, and the same in a dry run. */
   plan(args: z.output<Schema>, found: Found): Plan;

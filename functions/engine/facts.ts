@@ -51,6 +51,10 @@ export class Facts implements FactReader {
     return this.#known.get(kind)?.has(subject) ?? false;
   }
 
+  clear(): void {
+    this.#known.clear();
+  }
+
   /**
    * Reads a fact, with a second, longer try if the first runs out of time. `onAnswer` is told which request answered.
    */

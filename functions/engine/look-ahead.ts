@@ -16,7 +16,8 @@ const REACH_IN_GROUP = 16;
  * No fact outlives an action, a guard or any other command on the host, since each may take long or change something.
  * So looking ahead stops at the next guard, and the facts of the states after it are sent right behind that guard.
  * After an action a miss probes only the next few states, twice as many each time, so a run that changes everything
- * stays linear. While one state after another acts, each is probed alone.
+ * stays linear. While one state after another acts, each is probed alone. The first of those probes is sent right
+ * behind the action.
  */
 export class LookAhead implements FactReader {
   readonly #positions: Map<State, number>;
@@ -48,7 +49,7 @@ export class LookAhead implements FactReader {
   read<Answer>(fact: Fact<Answer>, onAnswer?: OnAnswer): Promise<Answer> {
     const isMiss = !this.#facts.has(fact);
     const answer = this.#facts.read(fact, onAnswer);
-    if (isMiss) this.#probeAhead();
+    if (isMiss) this.#probeAhead(this.#current);
     return answer;
   }
 
@@ -75,7 +76,7 @@ export class LookAhead implements FactReader {
       return;
     }
     this.#renew();
-    this.#probeAhead();
+    this.#probeAhead(this.#current);
   }
 
   finish(state: State): void {
@@ -101,29 +102,55 @@ export class LookAhead implements FactReader {
     this.#reach = reach;
   }
 
-  #probeAhead(): void {
+  /**
+   * Asks for the facts that will be needed next, right behind an action that has just been sent. The host answers once
+   * that action has ended. `last` is the last state whose work the action does. Gives a function that drops the answers.
+   */
+  probeBehind(last: State): () => void {
+    const [facts, host] = [this.#facts, this.#prober()];
+    if (!host) return () => {};
+    if (last.main.definition.looksAgain) probe(last, host).catch(() => {});
+    let position = (this.#positions.get(last) ?? Infinity) + 1;
+    while (position < this.states.length && this.#isSkipped(this.states[position]!)) position++;
+    const next = this.states[position];
+    if (next && !hasGuard(next)) {
+      probe(next, host).catch(() => {});
+      this.#probeAhead(next);
+    }
+    return () => facts.clear();
+  }
+
+  #isSkipped(state: State): boolean {
+    return this.#probed.has(state) || this.#finished.has(state) || waitsForEvent(state);
+  }
+
+  /** Gives the host as the probe of a state whose turn has not come sees it, unless nothing may be read ahead. */
+  #prober(): Prober | undefined {
+    const facts = this.#facts;
     // A replay has only the facts of one entry at a time, so none may be read across a guard that has its own entry.
-    if (this.context.session.journal?.journalsGuards) return;
-    const [current, facts] = [this.#current, this.#facts];
-    const position = current && this.#positions.get(current);
-    if (position === undefined || this.#probed.has(current!) || this.#hasTimedOut || facts.hasTimedOut) return;
+    if (this.context.session.journal?.journalsGuards || this.#hasTimedOut || facts.hasTimedOut) return undefined;
     const never = new Promise<never>(() => {});
-    const host: Prober = {
+    return {
       // A probe whose facts have been dropped goes no further.
       read: (fact) => (facts === this.#facts && !fact.kind.waitsForTurn ? facts.readAhead(fact) : never),
       grains: () => this.context.grains(),
       turn: () => never,
     };
-    this.#probed.add(current!);
+  }
+
+  #probeAhead(current: State | undefined): void {
+    const [position, host] = [current && this.#positions.get(current), this.#prober()];
+    if (!current || position === undefined || this.#probed.has(current) || !host) return;
+    this.#probed.add(current);
     // A failure is met again, and reported, at the state's own turn.
-    const { creates } = current!.globals;
+    const { creates } = current.globals;
     if (creates !== undefined) checkCreates(creates, host).catch(() => {});
-    let isInGroup = current!.main.definition.plansAhead;
+    let isInGroup = current.main.definition.plansAhead;
     for (let next = position + 1; next < this.states.length; next++) {
       const state = this.states[next]!;
       isInGroup &&= state.main.definition.plansAhead;
       if (next - position > Math.max(this.#reach, isInGroup ? REACH_IN_GROUP : 0)) break;
-      if (this.#probed.has(state) || this.#finished.has(state) || waitsForEvent(state)) continue;
+      if (this.#isSkipped(state)) continue;
       if (hasGuard(state)) break;
       this.#probed.add(state);
       probe(state, host).catch(() => {});

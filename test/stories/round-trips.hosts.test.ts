@@ -38,10 +38,10 @@ describeOnDebian12("a run of the command with much to do", () => {
   });
 });
 
-describeOnDebian12("a run of the command that changes nothing", () => {
+describeOnDebian12("a run of the fifty states", () => {
   const host = useSandboxHost({ name: "far" });
 
-  test("takes six round trips and one for each guard, with 30 files or 500, and still finds a disguised change", async () => {
+  test("takes a round trip for each action, then six and one for each guard with 30 files or 500, and still finds a disguised change", async () => {
     const key = host.login().privateKeys[0].text;
     const link = await startSlowLink(host, key, 100);
     onTestFinished(() => link.stop());
@@ -62,9 +62,9 @@ describeOnDebian12("a run of the command that changes nothing", () => {
       return Object.values(far).flatMap(({ name, changes }) => (Object.keys(changes).length > 0 ? name : []));
     };
     await host.exec("mkdir /srv/more; for n in $(seq 0 469); do echo $n >/srv/more/$n; done");
-    expect(await changedVia(host.port, "site")).toHaveLength(45);
-    // A key that is not pinned yet costs one more.
-    await changedVia(link.port, "site");
+    expect(await changedVia(link.port, "site")).toHaveLength(45);
+    // Each user, folder, guard, command and group of files takes one. A key that is not pinned yet costs one more.
+    expect(link.roundTrips()).toBeLessThanOrEqual(7 + 5 * GUARDS);
 
     for (const mods of ["site", "site,more"]) {
       expect(await changedVia(link.port, mods)).toEqual([]);

@@ -39,7 +39,7 @@ interface Span extends EarlyPlan {
   end: number;
 }
 
-type Owner = ActionOwner & { umask?: string };
+type Owner = ActionOwner & { umask?: string; probeBehind?: (last?: State) => () => void };
 
 /** Sends a run's groups, and keeps their replies for the states whose turn has not come yet. */
 export class GroupSender {
@@ -77,7 +77,9 @@ export class GroupSender {
       return undefined;
     }
 
-    const outcome = await this.#run(group, owner);
+    const { probeBehind } = owner;
+    const onSent = isWhole && probeBehind ? () => probeBehind(spans.at(-1)?.state) : undefined;
+    const outcome = await this.#run(group, { ...owner, onSent });
     followers?.note(this.#shareOut(spans, outcome));
     if (outcome.error && outcome.replies.length < own) throw outcome.error;
     return outcome.replies.slice(0, own);

@@ -39,6 +39,11 @@ export interface ActionOwner {
   clears?: readonly string[];
   /** A group that was killed has a reply all the same, which tells how far it came. */
   isGroup?: boolean;
+  /**
+   * Called once the action is on its way, so that reads can follow it with no wait. The function that it gives is called
+   * if their answers must not be used.
+   */
+  onSent?: () => () => void;
 }
 
 interface Request extends Pick<RunOptions, "stdin"> {
@@ -220,7 +225,7 @@ export class Journal {
   async #act(
     kind: EntryKind,
     { run, stdin, isLeftRunning }: Request,
-    { owner = "", clears = [], isGroup }: ActionOwner,
+    { owner = "", clears = [], isGroup, onSent }: ActionOwner,
   ): Promise<Progress> {
     const action = digestOf(owner, requestDigest(run, stdin));
     const refusal = digestOf("no room", action);
@@ -246,7 +251,10 @@ export class Journal {
     const entry = { journal: lock.journal, index: this.#entries++ };
     const journalled = { run, stdin, sealedEntry, triggersBefore, triggersAfter, isGroup };
     if (!isLeftRunning) {
-      const ending = await lock.folder.run(lock.name, entry, journalled).catch((error: unknown) => {
+      const running = lock.folder.run(lock.name, entry, journalled);
+      const dropReads = onSent?.();
+      const ending = await running.catch((error: unknown) => {
+        dropReads?.();
         if (!isGroup || !(error instanceof JournalError) || error.trouble !== "unwritable") throw error;
         // Nothing was claimed, so the next action takes over the entry, and tells a resumed run of this refusal.
         reads.answers.push([refusal, true]);
@@ -254,6 +262,8 @@ export class Journal {
         this.pendingTriggers.putBack(triggersBefore);
         throw new NoRoomForGroup();
       });
+      // A command whose wrapper was killed may still be running.
+      if (ending.isGoingDown || !ending.reply) dropReads?.();
       this.#reads.since = new Date();
       return this.#noted(ending);
     }

@@ -36,6 +36,7 @@ export const groupPresent = defineState("group.present", {
   summary: "Makes a group, and keeps its ID and members as they are given.",
   args: presentArguments,
   unsupported: ["local"],
+  looksAgain: true,
   probe: ({ name, gid }, host) =>
     Promise.all([groupByNameOrId(name, host), gid ? groupByNameOrId(String(gid), host) : undefined]),
   plan(args, [group, holderOfId]) {

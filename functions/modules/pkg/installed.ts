@@ -99,6 +99,7 @@ export const installed = defineState("pkg.installed", {
   args: installedArguments,
   unsupported: [...UNSUPPORTED, "pkg_verify"],
   onWatch: "itself",
+  looksAgain: true,
   probe,
   plan(args, found) {
     if (found.packages.length === 0) return unchanged("No packages to install provided");

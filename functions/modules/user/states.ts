@@ -37,6 +37,7 @@ export const userPresent = defineState("user.present", {
   args: presentArguments,
   unsupported: ["local", "loginclass", "win_homedrive", "win_profile", "win_logonscript", "win_description"],
   manages: async ({ name, home }, host) => [home ?? "", (await host.read(userFact(name)))?.[5] ?? ""],
+  looksAgain: true,
   probe: readAccount,
   plan(args, account) {
     const problem = problemWith(args, account);
