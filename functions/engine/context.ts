@@ -56,8 +56,14 @@ export interface HostSession {
   gpgKey(): Promise<string | undefined>;
   /** Absent where nothing of the call is stored or published. */
   readonly secrets?: SecretSink;
-  /** Reads one mine function's results on the hosts that match, by ID. It is absent where no other hosts are known. */
-  readonly readMine?: (target: { target: string | string[]; targetType: string }, name: string) => Promise<Dict>;
+  /**
+   * Reads one mine function's results on the hosts that match, by ID, and says which hosts have values from a request.
+   * It is absent where no other hosts are known.
+   */
+  readonly readMine?: (
+    target: { target: string | string[]; targetType: string },
+    name: string,
+  ) => Promise<{ values: Dict; requested: ReadonlySet<string> }>;
   /** The host's schedules. They are absent where there is no store to keep them in. */
   readonly schedules?: HostSchedules;
   readonly jobs?: HostJobs;

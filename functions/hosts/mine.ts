@@ -39,6 +39,13 @@ export class Mine {
     private readonly services: Services,
   ) {}
 
+  /** Gives the IDs of the VMs that have grains or pillar which a request may have given. */
+  readonly requestedHosts = pMemoize(async (): Promise<ReadonlySet<string>> => {
+    const hasValues = (host: HostRecord): boolean =>
+      Boolean(host.sealedPillar) || dictFromStored(host.assignedGrains).size > 0;
+    return new Set((await this.#hosts()).filter((host) => host.vm && hasValues(host)).map(({ id }) => id));
+  });
+
   async read(target: TargetExpression, name: string): Promise<Dict> {
     const recorded = await this.#hosts();
     const hosts = new Map(recorded.map((host) => [host.id, withoutOwnGrains(host)]));

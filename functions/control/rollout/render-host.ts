@@ -6,10 +6,10 @@ import type { RenderInputs } from "../../language/sls/inputs.ts";
 import { gatherLow } from "../../language/sls/low.ts";
 import { Problems } from "../../language/sls/problems.ts";
 import { renderTemplate } from "../../language/sls/render.ts";
+import { textsIn } from "../../language/values/leaves.ts";
 import { repr, str } from "../../language/values/repr.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
 import { catalog, catalogOf } from "../../modules/loader/registry.ts";
-import { textsIn } from "../../project/mask/readable.ts";
 import { isRendered, locate, sourceArguments, variablesOf } from "../check/sources.ts";
 
 /** Digests of what a host would be given. They can be compared, and show nothing. */

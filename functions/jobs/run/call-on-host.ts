@@ -72,7 +72,7 @@ async function sessionOn(
       const data = await recalled(["mine", target, name], () => mine.read(target, name), journal);
       // An alias may stand for `pillar.get`, and so give another host's pillar.
       if (!catalog.functions.has(name) || builtInTraits(name).secretReturn) mask.addPrivate(data.values());
-      return data;
+      return { values: data, requested: await mine.requestedHosts() };
     },
   };
 }

@@ -2,7 +2,7 @@ import type { CallOutcome, FunctionCall, HostSession } from "../../engine/contex
 import { learnPillar, learnStoredPillar } from "../../hosts/host-masks.ts";
 import { callFunction } from "../../modules/loader/call.ts";
 import type { Log } from "../../ports/log.ts";
-import { textsIn } from "../../project/mask/readable.ts";
+import { textsIn } from "../../language/values/leaves.ts";
 import { learnQuotes } from "../readable-arguments.ts";
 import { describeCall, learnArguments } from "../stored-call.ts";
 import { isStateRun, traitsOf } from "../traits.ts";

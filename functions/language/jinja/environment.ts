@@ -2,6 +2,8 @@ import type { Position } from "../../errors/diagnostic.ts";
 import type { Budget } from "../values/budget.ts";
 import type { Dict } from "../values/value.ts";
 import type { Callable } from "./callable.ts";
+import type { RequestValues } from "./request/request-values.ts";
+import type { Spans } from "./request/spans.ts";
 
 export interface TemplateSource {
   /** The template's canonical name. Two requests that give the same name are one module within a render. */
@@ -76,25 +78,14 @@ export interface Environment {
   /** The source of random numbers, like `Math.random`, which is the default. */
   readonly random?: () => number;
   readonly budget?: Budget;
-  readonly onPrint?: (print: Print) => void;
-}
-
-/** What one `{{ }}` has written. */
-export interface Print {
-  readonly text: string;
-  readonly at: Position;
-  /** Set if the value is a list or a mapping, whose punctuation the template engine wrote. */
-  readonly isCollection: boolean;
-  /** The filters that the expression ends in. */
-  readonly filters: readonly string[];
-  /** Where the text starts in the render's own output, unless a macro, a block or an import has taken it. */
-  readonly offset?: number;
-  /** The output of a macro or a block, if the expression called one. */
-  readonly ofMacro?: string;
+  /** The values to follow through the render, which adds to them all that it computes from them. */
+  readonly request?: RequestValues;
 }
 
 export interface Rendered {
   readonly text: string;
+  /** The parts of `text` that came from `Environment.request`. */
+  readonly spans: Spans;
   /** Finds where the author wrote this line of `text`. Lines count from 1. */
   positionOf(outputLine: number): Position;
 }

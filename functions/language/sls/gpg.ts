@@ -22,7 +22,10 @@ export async function decryptDocument(inputs: RenderInputs, document: LoadedYaml
 
   async function decrypt(value: Value, locate: () => Position | undefined): Promise<Value> {
     if (typeof value === "string" && MESSAGE.test(value)) {
-      return (await problems.attempt(() => decryptText(inputs, value), locate() ?? { file })) ?? null;
+      const secret = (await problems.attempt(() => decryptText(inputs, value), locate() ?? { file })) ?? null;
+      // Anybody who has the public key can write a message.
+      if (inputs.request?.has(value)) inputs.request.add(secret);
+      return secret;
     }
     if (value instanceof Dict) {
       for (const [key, item] of value) value.set(key, await decrypt(item, () => document.positionOf(value, key)));

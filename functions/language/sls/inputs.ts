@@ -1,6 +1,6 @@
 import type { Diagnostic, Position } from "../../errors/diagnostic.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
-import type { RequestText } from "./templates/request-text.ts";
+import type { RequestValues } from "../jinja/request/request-values.ts";
 import type { Dict, Value } from "../values/value.ts";
 
 /** What a template reaches as `salt['module.function']`. */
@@ -28,8 +28,8 @@ export interface RenderInputs {
   /** Throws if the tree replaces this part of Salt with Python. */
   readonly requireBuiltIn?: (kind: "renderers" | "matchers", name?: string) => void;
   readonly pillar: Dict;
-  /** The texts that a VM's request gave, which must stay data. */
-  readonly request?: RequestText;
+  /** What has come from the request of this VM or of a peer, and so must stay data. */
+  readonly request?: RequestValues;
   /** The settings of `master`, under Salt's names. A missing key means Salt's default. */
   readonly options: Dict;
   /** The state tree, or the pillar tree while pillar is rendered. */

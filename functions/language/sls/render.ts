@@ -1,3 +1,4 @@
+import { once } from "es-toolkit";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { didYouMean } from "../../errors/suggest.ts";
 import { EMPTY_TREE } from "../../ports/file-tree.ts";
@@ -9,6 +10,7 @@ import type { RenderInputs } from "./inputs.ts";
 import { readJson } from "./json.ts";
 import { listOption, textOption } from "./options.ts";
 import { diagnosticsOf } from "./problems.ts";
+import { type DataText, readAsData, requireData } from "./request/keep-data.ts";
 import { renderJinja } from "./templates/jinja.ts";
 import { slsVariables } from "./templates/variables.ts";
 import { readText, requireFile, withoutBom } from "./tree.ts";
@@ -84,12 +86,11 @@ async function runRenderers(inputs: RenderInputs, file: TemplateSource, options:
   if (text.trim() === "") return { ...stage, value: new Dict() };
   try {
     const fallback = options.defaultRenderer ?? textOption(inputs.options, "renderer") ?? "jinja|yaml";
-    const renderers = renderersOf(text, fallback);
-    const makesData = renderers.includes("yaml") || renderers.includes("json");
-    for (const renderer of renderers) {
+    inputs.request?.noteCopy(text, file.source);
+    for (const renderer of renderersOf(text, fallback)) {
       requireAllowed(renderer, inputs.options);
       inputs.requireBuiltIn?.("renderers", renderer);
-      stage = await runRenderer(renderer, stage, inputs, file, { ...options, makesData });
+      stage = await runRenderer(renderer, stage, inputs, file, options);
     }
     return stage;
   } catch (error) {
@@ -126,7 +127,7 @@ async function runRenderer(
   stage: Stage,
   inputs: RenderInputs,
   file: TemplateSource,
-  { environment = "base", sls = "", variables = new Dict(), makesData }: RenderOptions & { makesData: boolean },
+  { environment = "base", sls = "", variables = new Dict() }: RenderOptions,
 ): Promise<Stage> {
   if (renderer === "gpg") return { ...stage, value: await decryptDocument(inputs, stage, file.origin) };
   const { value: text, source } = stage;
@@ -134,19 +135,28 @@ async function runRenderer(
     const cause = `The ${renderer} renderer needs text, but the one before it gives data.`;
     throw new DiagnosticError({ code: "renderer-order", cause, fix: "Name them in order, as in #!jinja|yaml|gpg." });
   }
-  if (renderer === "json") {
-    const json = text.replace(/^#!.*/, "");
-    return { ...stage, value: json.trim() === "" ? new Dict() : readJson(json, source) };
+  if (renderer === "json" || renderer === "yaml") {
+    const given = { text, format: renderer, source } as const;
+    const read = once(() => readData(given));
+    // A text with no name was handed over by a template. A file's output is never meant to be the request's alone.
+    if (file.name === "") readAsData(inputs.request, given, () => read().value);
+    else requireData(inputs.request, given);
+    return { ...stage, ...read() };
   }
-  if (renderer === "yaml") {
-    const { value, positionOf } = loadYaml(text, source, { ordered: true });
-    return { source, positionOf, value: isTruthy(value) ? value : new Dict() };
-  }
-  const context = { environment, sls, variables: new Dict([...variables, ...slsVariables(file, sls)]), makesData };
+  const context = { environment, sls, variables: new Dict([...variables, ...slsVariables(file, sls)]) };
   const rendered = await renderJinja(inputs, { ...file, source: text }, context);
   return {
     ...stage,
     value: rendered.text,
     source: { file: file.origin, positionOf: (line) => rendered.positionOf(line) },
   };
+}
+
+function readData({ text, format, source }: DataText): Pick<Stage, "value"> & Partial<Stage> {
+  if (format === "json") {
+    const json = text.replace(/^#!.*/, "");
+    return { value: json.trim() === "" ? new Dict() : readJson(json, source) };
+  }
+  const { value, positionOf } = loadYaml(text, source, { ordered: true });
+  return { positionOf, value: isTruthy(value) ? value : new Dict() };
 }

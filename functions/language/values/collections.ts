@@ -68,6 +68,10 @@ export class PySet extends PyObject {
     return this.members.keys();
   }
 
+  override contents(): Value[] {
+    return this.members.keys();
+  }
+
   override contains(item: Value): boolean {
     return this.members.has(item);
   }
@@ -115,6 +119,10 @@ export class DictView extends PyObject {
     }
   }
 
+  override contents(): Value[] {
+    return [...this.iterate()];
+  }
+
   override contains(item: Value): boolean {
     if (this.part === "keys") return this.dict.has(item);
     spend(this.dict.size);
@@ -152,6 +160,10 @@ export class PyIterator extends PyObject {
   override *iterate(): Iterable<Value> {
     while (this.#next < this.items.length) yield this.items[this.#next++] ?? null;
     if (this.failure) throw this.failure;
+  }
+
+  override contents(): Value[] {
+    return [...this.items];
   }
 
   /** Throws, because Python would print a memory address, which is never what the author wanted. */

@@ -39,6 +39,8 @@ export abstract class PyObject {
   calculate?(operator: string, other: Value): Value | undefined;
   length?(): number;
   iterate?(): Iterable<Value>;
+  /** Returns all that a container holds, without using it up. */
+  contents?(): Value[] | Dict;
   contains?(item: Value): boolean;
   /** Returns `object.name`, or undefined when there is none. */
   getAttribute?(name: string): Value | undefined;

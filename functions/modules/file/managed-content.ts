@@ -18,6 +18,7 @@ import {
   type Value,
   z,
 } from "../api.ts";
+import { requestValuesOf } from "../loader/request-values.ts";
 import { type Hash, identityFact } from "../shared/file/content-facts.ts";
 import { type Content, copied, held, measured, streamed } from "../shared/file/content.ts";
 import { withoutCredentials } from "../shared/file/download.ts";
@@ -128,7 +129,7 @@ export async function verifiedText(source: Source, hash: Hash | undefined, reade
 }
 
 async function inlineContent(args: Arguments, reader: SourceReader): Promise<Content> {
-  const { value, origin } = await inlineValue(args, reader);
+  const { value, origin, originals = value } = await inlineValue(args, reader);
   if (!args.allow_empty && !isTruthy(value)) {
     fail(
       `${origin} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty.`,
@@ -146,12 +147,15 @@ async function inlineContent(args: Arguments, reader: SourceReader): Promise<Con
   if (parts.length === 0) fail(`${origin} is an empty list. For an empty file, write ''.`);
   const lines = parts.map((part) => withPlainLineEnds(str(part))).join("");
   const body = args.contents_newline ? lines : lines.replace(/(?<!\n)\n+$/, "");
-  return held(
-    args.template ? await renderSourceText(body, `${origin} of ${args.name}`, variablesOf(args), reader) : body,
-  );
+  if (!args.template) return held(body);
+  requestValuesOf(reader.context.session).noteCopy(body, originals);
+  return held(await renderSourceText(body, `${origin} of ${args.name}`, variablesOf(args), reader));
 }
 
-async function inlineValue(args: Arguments, { context }: SourceReader): Promise<{ value: Value; origin: string }> {
+async function inlineValue(
+  args: Arguments,
+  { context }: SourceReader,
+): Promise<{ value: Value; origin: string; originals?: Value }> {
   const { contents_pillar: pillarKeys, contents_grains: grainKeys } = args;
   const names = pillarKeys ?? grainKeys;
   if (!names) return { value: args.contents, origin: "'contents'" };
@@ -163,7 +167,7 @@ async function inlineValue(args: Arguments, { context }: SourceReader): Promise<
     return value ?? fail(`${pillarKeys ? "Pillar" : "Grain"} ${name} ${value === null ? "is None" : "does not exist"}`);
   });
   const origin = `${pillarKeys ? "contents_pillar" : "contents_grains"} ${names.join(", ")}`;
-  return { value: values.length === 1 ? (values[0] ?? null) : values.map(str).join("\n"), origin };
+  return { value: values.length === 1 ? (values[0] ?? null) : values.map(str).join("\n"), origin, originals: values };
 }
 
 /** Ends every line with a newline, as Salt does, whichever of Python's line ends it had, if any. */

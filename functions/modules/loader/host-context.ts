@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { memoize } from "es-toolkit";
 import type { Catalog } from "../../engine/catalog.ts";
 import type {
   CallContext,
@@ -17,7 +16,6 @@ import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
 import { mergeInto } from "../../language/sls/merge.ts";
 import { flagOption } from "../../language/sls/options.ts";
 import { compilePillar } from "../../language/sls/pillar.ts";
-import { RequestText } from "../../language/sls/templates/request-text.ts";
 import { deepCopy } from "../../language/values/copy.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
@@ -27,6 +25,7 @@ import { HostGrains } from "../grains/host-grains.ts";
 import { TreePython } from "../python/tree-python.ts";
 import { admitFunction } from "./admit.ts";
 import { callOptions } from "./call-options.ts";
+import { callFromTemplate, requestValuesOf } from "./request-values.ts";
 
 export class PillarError extends DiagnosticError {}
 
@@ -252,12 +251,6 @@ async function refuseHost(): Promise<Shell> {
   });
 }
 
-const requestTextOf = memoize(
-  ({ isRequested, assignedGrains, assignedPillar }: HostSession): RequestText | undefined =>
-    isRequested ? RequestText.of([assignedGrains, assignedPillar]) : undefined,
-  { cache: new WeakMap() as Map<HostSession, RequestText | undefined> },
-);
-
 async function commonInputs(
   context: CallContext,
 ): Promise<Omit<RenderInputs, "grains" | "trustedGrains" | "pillar" | "options" | "files">> {
@@ -271,15 +264,15 @@ async function commonInputs(
       python.requireNoFunction(name);
       return false;
     },
-    async call(name, args, kwargs, from): Promise<Value> {
+    call(name, args, kwargs, from): Promise<Value> {
       // In Salt's templates cmd.run, alone of its module, goes through a shell.
-      return (await context.call({ function: name === "cmd.run" ? "cmd.shell" : name, args, kwargs }, from)).value;
+      return callFromTemplate({ function: name === "cmd.run" ? "cmd.shell" : name, args, kwargs }, from, context);
     },
   };
   return {
     id: session.id,
     salt,
-    request: requestTextOf(session),
+    request: requestValuesOf(session),
     requireBuiltIn: python.requireBuiltIn,
     now: context.now,
     random: () => context.draw().readUInt32BE() / 2 ** 32,

@@ -15,6 +15,7 @@ import {
   type Value,
   z,
 } from "../api.ts";
+import { requestValuesOf } from "../loader/request-values.ts";
 
 export function mineFunctionsIn(options: Dict, pillar: Dict): Dict {
   const sources = [pillar.get("mine_functions"), options.get("mine_functions")];
@@ -82,8 +83,13 @@ const get = defineFunction("mine.get", {
         cause: "mine.get needs the other hosts, which this command does not reach.",
       });
     const target = { target: tgt.length === 1 ? tgt[0]! : tgt, targetType: olderType ?? type };
-    const read = async (name: string): Promise<Dict> =>
-      new Dict([...(await readMine(target, name))].filter(([id]) => !excludesSelf || id !== session.id));
+    const read = async (name: string): Promise<Dict> => {
+      const { values, requested } = await readMine(target, name);
+      const wanted = [...values].filter(([id]) => !excludesSelf || id !== session.id);
+      // Nothing records what a peer computed its answer from, so all of it counts as its request's.
+      for (const [id, value] of wanted) if (requested.has(str(id))) requestValuesOf(session).add(value);
+      return new Dict(wanted);
+    };
     const names = fun.flatMap((list) => list.split(","));
     if (names.length === 1) return read(names[0]!);
     const all = await Promise.all(names.map(async (name) => [name, await read(name)] as const));

@@ -1,5 +1,6 @@
 import { readJson } from "../../language/sls/json.ts";
 import { merge, mergeInto, update } from "../../language/sls/merge.ts";
+import { blameCaller, readAsData } from "../../language/sls/request/keep-data.ts";
 import { dumpYaml } from "../../language/sls/yaml/dump.ts";
 import { loadYaml } from "../../language/sls/yaml/load.ts";
 import { dumpJson } from "../../language/values/json.ts";
@@ -18,6 +19,7 @@ import {
   type Value,
   z,
 } from "../api.ts";
+import { requestValuesOf } from "../loader/request-values.ts";
 
 export const mergeListsFlag = truthy.default(false).describe("Join lists instead of replacing them.");
 
@@ -110,10 +112,15 @@ export const slsutilDataFunctions = [
     ...READS_PILLAR,
     summary: "The data in YAML or JSON text.",
     args: z.object({ serializer, stream_or_string: text }),
-    run: ({ serializer: format, stream_or_string: written }) =>
-      format === "yaml"
-        ? loadYaml(written).value
-        : readJson(written, { file: "the text given to slsutil.deserialize" }),
+    run({ serializer: format, stream_or_string: written }, { session }) {
+      const source = { file: "the text given to slsutil.deserialize" };
+      const read = (): Value => (format === "yaml" ? loadYaml(written).value : readJson(written, source));
+      try {
+        return readAsData(requestValuesOf(session), { text: written, format, source }, read);
+      } catch (error) {
+        return blameCaller(error, source.file);
+      }
+    },
   }),
   defineFunction("slsutil.boolstr", {
     ...READS_PILLAR,

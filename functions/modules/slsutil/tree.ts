@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { requireWholeListing } from "../../language/sls/left-out.ts";
 import { renderFile, renderText } from "../../language/sls/render.ts";
+import { blameCaller } from "../../language/sls/request/keep-data.ts";
 import { folderOf } from "../../language/sls/templates/variables.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
 import { defineFunction, DiagnosticError, oneOrMany, READS_PILLAR, text, z } from "../api.ts";
@@ -47,8 +48,9 @@ export const slsutilTreeFunctions = [
     async run({ path, string, default_renderer: defaultRenderer, saltenv: environment, sls }, context, { kwargs }) {
       const inputs = await context.renderInputs();
       const options = { environment, sls, defaultRenderer, variables: kwargs };
+      const origin = "the text given to slsutil.renderer";
       if (string && !path)
-        return renderText(inputs, string, { ...options, origin: "the text given to slsutil.renderer" });
+        return renderText(inputs, string, { ...options, origin }).catch((error: unknown) => blameCaller(error, origin));
       if (path && !string) return renderFile(inputs, { ...options, ...requireSaltUrl(path, environment) });
       throw new DiagnosticError({ code: "bad-arguments", cause: "slsutil.renderer takes either path or string." });
     },

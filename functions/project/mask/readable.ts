@@ -94,11 +94,3 @@ function mapScalars(value: Value, change: (scalar: Value, key?: Value) => Value,
     return new Dict(Array.from(value, ([name, item]) => [name, mapScalars(item, change, name)]));
   return value === null || typeof value === "boolean" ? value : change(value, key);
 }
-
-/** Lists the texts in a value, with the keys of its mappings. A value that has none cannot quote pillar. */
-export function textsIn(value: Value): string[] {
-  if (typeof value === "string") return value === "" ? [] : [value];
-  if (value instanceof Uint8Array) return [Buffer.from(value).toString()];
-  if (value instanceof Dict) return [...value.keys(), ...value.values()].flatMap(textsIn);
-  return Array.isArray(value) ? value.flatMap(textsIn) : value instanceof Tuple ? value.items.flatMap(textsIn) : [];
-}

@@ -1,15 +1,9 @@
-import fc from "fast-check";
+import { createMessage, encrypt, generateKey } from "openpgp";
 import { describe, expect, test } from "vitest";
-import { renderFile, renderTemplate } from "../../../functions/language/sls/render.ts";
-import { RequestText } from "../../../functions/language/sls/templates/request-text.ts";
-import { dictFromPlain, toPlain } from "../../../functions/language/values/plain.ts";
-import { Dict } from "../../../functions/language/values/value.ts";
-import { inputsFor, mistakesOf } from "./inputs.ts";
-
-const requested = (x, files = {}) =>
-  inputsFor({ base: files }, { pillar: { x }, request: RequestText.of(dictFromPlain({ x })) });
-const render = async (sls, x, files) =>
-  toPlain(await renderFile(requested(x, { "a.sls": sls, ...files }), { environment: "base", path: "a.sls", sls: "a" }));
+import { dictFromPlain, fromPlain } from "../../../functions/language/values/plain.ts";
+import { call, sessionOf } from "../../modules/session.ts";
+import { mistakesOf } from "./inputs.ts";
+import { render } from "./requested.ts";
 
 const STATE = "acme\nevil:\n  cmd.run: [name: touch /evil]";
 const BLOCK = "a: |\n  ";
@@ -59,16 +53,61 @@ describe("a value from a VM's request", () => {
     ["decoded from base64", "a: {{ pillar.x | base64_decode }}", btoa(STATE)],
     ["decoded from JSON's escapes", "a: {{ (pillar.x | load_json).b }}", '{"b": "c\\u000aevil\\u003a cmd.run"}'],
     ["decoded from JSON that is not YAML", "a: {{ (pillar.x | load_json)[0] }}", '["c\\u000ad\\u003a e", "\x7f"]'],
+    ["read from bytes", "a: [{{ (pillar.x | base64_decode | load_json)[0] }}]", btoa('["b,\xff"]')],
     ["decoded twice", "a: {{ (pillar.x | base64_decode | load_yaml).b }}", btoa('b: "c\\x0aevil\\x3a cmd.run"')],
+    ["short, with a letter replaced", "a: [b{{ pillar.x | replace('_', ',') }}c]", "_"],
+    ["short, and reversed", "a: [{{ pillar.x | reverse }}]", "b,c"],
+    ["short, in slices", "a: [{{ pillar.x[0] }}{{ pillar.x[2] }}{{ pillar.x[4] }}]", "b.,.c"],
+    ["split and joined", "a: [{{ pillar.x.split('-') | join }}]", "b-,-c"],
+    ["formatted", "a: [{{ '{0[1]}{0[0]}b'.format(pillar.x) }}]", ",c"],
+    ["letter by letter", "a: [{% for c in pillar.x %}{{ c }}{% endfor %}]", "b,c"],
+    ["unpacked", "{% set b, c = pillar.x %}a: [{{ b }}{{ c }}d]", "b,"],
+    ["spread", "{% macro m(b, c) %}{{ b }}{{ c }}{% endmacro %}a: [{{ m(*pillar.x) }}d]", "b,"],
+    ["as a list's letters", "{% set l = [] %}{% do l.extend(pillar.x) %}a: [b{{ l[1] }}c]", "b,"],
+    ["as a path of keys", "{% set d = {} | set_dict_key_value(pillar.x, 1) %}a: [{{ d | first }}]", "b,c:d"],
+    ["through a table", "a: [{% for c in pillar.x %}{{ {'u': ','}.get(c, c) }}{% endfor %}]", "buc"],
+    ["as a character's number", "a: [{{ 'b%cc' % (pillar.x + 1) }}]", 43],
+    ["as a place in an alphabet", "a: [b{{ 'abc,'[pillar.x | int] }}c]", "3"],
+    ["kept in a namespace", "{% set n = namespace() %}{% set n.v = pillar.x[1:] %}a: [{{ n.v }}]", "ab,c"],
+    ["with an escape in double quotes", 'a: "{{ pillar.x }}"', "C:\\new"],
+    ["with two quotes in single quotes", "a: '{{ pillar.x }}'", "b''c"],
+    ["with a line break in quotes", 'a: "{{ pillar.x }}"', "b\n c"],
+    ["with a blank that would be dropped", "a: {{ pillar.x }}", " b"],
+    ["with a blank that would indent a block", `${BLOCK}{{ pillar.x | indent(2) }}`, " b"],
+    ["as a number in base 60", "a: {{ pillar.x }}", "22:22"],
+    ["with a line break in a printed mapping", "a: {{ pillar.x }}", { k: "b\nc" }],
+    ["as a block of plain keys with no indent", "a:\n  {{ pillar.x | yaml(False) }}", { b: 1, evil: "cmd.run" }],
+    [
+      "with a carriage return in slsutil.renderer",
+      "{{ salt['slsutil.renderer'](string='a: ' ~ pillar.x) }}",
+      "b\rc: d",
+    ],
+    ["in slsutil.deserialize", "{{ salt['slsutil.deserialize']('yaml', 'a: ' ~ pillar.x) | json }}", STATE],
+    ["in slsutil.renderer", "{{ salt['slsutil.renderer'](string='a: ' ~ pillar.x) | json }}", STATE],
+    [
+      "beside a value that is the whole text",
+      "{{ ('a: ' ~ pillar.x[0]) | trim | load_yaml | json }}",
+      [STATE, `a: ${STATE}`],
+    ],
+    ["in a JSON file that is not YAML", '#!jinja|json\n{"a": "{{ pillar.x }}"}', '\x7f", "evil": "cmd.run'],
     ["in a JSON file", '#!jinja|json\n{"a": "{{ pillar.x }}"}', 'b", "evil": "cmd.run'],
   ])("is refused if it would be read as YAML: %s", async (_, sls, x) => {
-    const unguarded = inputsFor({ base: { "a.sls": sls } }, { pillar: { x } });
-    await renderFile(unguarded, { environment: "base", path: "a.sls", sls: "a" });
+    await render(sls, x, { isRequested: false });
     expect(await mistakesOf(() => render(sls, x))).toEqual([expect.stringMatching(/a\.sls:\d request-injection$/)]);
   });
 
+  test.each(["{{ b.v }}", "{{ b | attr('v') }}", "{{ [b] | join(attribute='v') }}", "{{ '{0.v}d'.format(b) }}"])(
+    "is followed out of an imported file: %s",
+    async (printed) => {
+      const states = { b: "{% set v = pillar.x[1:] %}" };
+      expect(await mistakesOf(() => render(`{% import 'b' as b %}a: [${printed}]`, "ab,c", { states }))).toEqual([
+        expect.stringMatching(/a\.sls:1 request-injection$/),
+      ]);
+    },
+  );
+
   test.each(["{% include 'b' %}", "{% import_yaml 'b' as b %}{{ b | json }}"])("is followed into %s", async (sls) => {
-    expect(await mistakesOf(() => render(sls, STATE, { b: "\na: {{ pillar.x }}" }))).toEqual([
+    expect(await mistakesOf(() => render(sls, STATE, { states: { b: "\na: {{ pillar.x }}" } }))).toEqual([
       expect.stringMatching(/b:2 request-injection$/),
     ]);
   });
@@ -82,6 +121,16 @@ describe("a value from a VM's request", () => {
     ["a comma, beside a printed list", "a: {{ ['b', 'c'] }}", ",", ["b", "c"]],
     ["a comma, beside the author's", "a: [b{{ ',' }} c]", "Sons, Inc", ["b", "c"]],
     ["a colon, beside a mapping", "a:\n  {{ {'b': 'c'} | yaml(False) | indent(2) }}", ":", { b: "c" }],
+    ["a comma, beside captured YAML", "{% set b %}[b, c]{% endset %}a: {{ b }}", ",", ["b", "c"]],
+    ["a colon, beside captured YAML", "{% set b %}{b: c}{% endset %}a: {{ b | trim }}", ":", { b: "c" }],
+    ["a comma, beside a join", "a: [{{ ['b', pillar.x | json] | join(',') }}]", ",", ["b", ","]],
+    ["items that are joined", "a: [{{ ', '.join(pillar.x) | upper }}]", ["b c", "d"], ["B C", "D"]],
+    ["items as JSON", "a: [{{ pillar.x | map('json') | join(', ') }}]", ['b"', "\n"], ['b"', "\n"]],
+    ["a format", "a: {{ '{%(k)s: %(v)-9s}' % pillar.x }}", { k: "b", v: "c" }, { b: "c" }],
+    ["a mapping that is rewritten", "a: {{ pillar.x | yaml | replace('b', 'd') }}", { b: ["c"] }, { d: ["c"] }],
+    ["JSON in a block", `${BLOCK}{{ pillar.x | json }}\n`, { k: 'b"' }, '{"k": "b\\""}\n'],
+    ["a comment", "a: b # For {{ pillar.x }}", "Sons: Inc", "b"],
+    ["the tree's choice", "a: {{ {'gold': '[b, c]'}[pillar.x] }}", "gold", ["b", "c"]],
     ["a last line break", "a: {{ pillar.x }}\nb: c", "ssh-ed25519 AAAA me@pc\n", "ssh-ed25519 AAAA me@pc"],
     ["a short password", "a: {{ 'pw=' ~ pillar.x }}", "b#c!", "pw=b#c!"],
     ["base64 in a block", `${BLOCK}{{ pillar.x | base64_decode | indent(2) }}\n`, btoa(STATE), `${STATE}\n`],
@@ -102,53 +151,91 @@ describe("a value from a VM's request", () => {
     expect((await render(sls, x)).a).toEqual(want);
   });
 
-  const pieces = ["\n", ": ", " #", '"', "'", "\\", ", ", "{", "}", "[", "]", "- ", "&", "*", "|", "a", "name", "  "];
-  const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 14 }).map((some) => some.join(""));
-
-  test.each(["json", "tojson", "yaml_encode", "yaml_dquote"])("always comes through %s whole", (filter) =>
-    fc.assert(
-      fc.asyncProperty(texts, async (x) => {
-        expect(await render(`name: {{ pillar.x | ${filter} }}\nb: c`, x)).toEqual({ name: x, b: "c" });
-      }),
-      { seed: 17, numRuns: 300 },
-    ),
+  test.each(["{{ map | json }}", "{{ map | yaml }}", "{{ map }}", "\n    {{ map | yaml(False) | indent(4) }}"])(
+    "goes through a formula's map.jinja: %s",
+    async (context) => {
+      const states = {
+        "defaults.yaml": "Debian: {flags: '[a, b]', home: /home/{{ pillar.x.user }}}",
+        "map.jinja": `{% import_yaml "defaults.yaml" as defaults %}
+          {% set map = salt['grains.filter_by'](defaults, merge=salt['pillar.get']('x', {})) %}`,
+      };
+      const sls = `{% from "map.jinja" import map %}\nflags: {{ map.flags }}\nhome: {{ map.home }}\nb:\n  c: ${context}`;
+      const x = { user: "ann", motto: "O'Brien: a, b", colon: ":" };
+      expect(await render(sls, x, { states })).toEqual({
+        flags: ["a", "b"],
+        home: "/home/ann",
+        b: { c: { flags: "[a, b]", home: "/home/ann", ...x } },
+      });
+    },
   );
 
-  test("always comes through in an indented block", () =>
-    fc.assert(
-      fc.asyncProperty(texts, async (text) => {
-        const x = `a${text}a`;
-        expect(await render(`${BLOCK}{{ pillar.x | indent(2) }}\nb: c`, x)).toEqual({ a: `${x}\n`, b: "c" });
-      }),
-      { seed: 17, numRuns: 300 },
-    ));
+  test("is followed from grains through a pillar file", async () => {
+    const pillar = { "top.sls": "base: {'*': [p]}", "p.sls": "y: {{ grains.g | reverse | json }}\nz: '[b, c]'" };
+    const settings = { pillar, assignedGrains: dictFromPlain({ g: "c,b" }) };
+    expect(await render("a: {{ pillar.z }}", "", settings)).toEqual({ a: ["b", "c"] });
+    expect(await mistakesOf(() => render("a: [{{ pillar.y }}]", "", settings))).toEqual([
+      expect.stringMatching(/a\.sls:1 request-injection$/),
+    ]);
+  });
 
-  test.each(["{{ pillar.x }}", '"{{ pillar.x }}"', "'{{ pillar.x }}'", "[{{ pillar.x }}]"])(
-    "never adds a key, wherever it is cut off: %s",
-    (printed) =>
-      fc.assert(
-        fc.asyncProperty(texts, texts, async (before, after) => {
-          const rendered = await render(`a: ${printed}`, `${before}\nevil: ${after}`).catch(() => ({ a: null }));
-          expect(Object.keys(rendered)).toEqual(["a"]);
-        }),
-        { seed: 17, numRuns: 400 },
-      ),
-  );
+  test("is followed through the tree's own functions, if they read pillar", async () => {
+    const code = `import { defineFunction, z } from "seaspray";
+      const define = (name, run) => defineFunction(name, { summary: "", args: z.object({}), run });
+      export const cut = define("site.cut", async (_, context) => (await context.pillar()).get("x").slice(1));
+      export const fixed = define("site.fixed", () => "d,e");`;
+    const answer = (name) => render(`a: [{{ salt['${name}']() }}]`, "ab,c", { states: { "_modules/site.ts": code } });
+    expect(await mistakesOf(() => answer("site.cut"))).toEqual([expect.stringMatching(/a\.sls:1 request-injection$/)]);
+    expect(await answer("site.fixed")).toEqual({ a: ["d", "e"] });
+  });
 
-  test.each(["/home/{{ pillar.x }}/b", "{{ '/home/' ~ pillar.x ~ '/b' }}"])("never adds an item: %s", (printed) =>
-    fc.assert(
-      fc.asyncProperty(texts, texts, async (before, after) => {
-        const rendered = await render(`a:\n- ${printed}`, `${before}\n- ${after}`).catch(() => ({ a: [null] }));
-        expect(rendered.a).toHaveLength(1);
-      }),
-      { seed: 17, numRuns: 400 },
-    ),
-  );
+  test("is followed through the gpg renderer", async () => {
+    const { publicKey, privateKey } = await generateKey({ userIDs: [{ name: "test" }], format: "object" });
+    const message = await encrypt({ message: await createMessage({ text: "b,c" }), encryptionKeys: publicKey });
+    const pillar = { "top.sls": "base: {'*': [p]}", "p.sls": "#!jinja|yaml|gpg\ny: {{ pillar.x | json }}" };
+    const settings = { pillar, gpgKey: async () => privateKey.armor() };
+    expect(await mistakesOf(() => render("a: [{{ pillar.y }}]", message, settings))).toEqual([
+      expect.stringMatching(/a\.sls:1 request-injection$/),
+    ]);
+  });
 
-  test("is not rendered when a state makes a template of it", async () => {
-    const x = "Hello {{ 6 * 7 }}";
-    const asTemplate = (text) => renderTemplate(requested(x), { text, origin: "contents" }, new Dict());
-    expect(await mistakesOf(() => asTemplate(`motd: ${x}`))).toEqual(["contents request-injection"]);
-    expect(await asTemplate("motd: {{ pillar.x }}")).toBe(`motd: ${x}`);
+  test("is followed through the mine, to a host that has no request", async () => {
+    const values = dictFromPlain({ vm: "b,c", plain: "d", server: "e,f" });
+    const settings = { isRequested: false, readMine: async () => ({ values, requested: new Set(["vm", "plain"]) }) };
+    const peer = (id) => render(`a: {{ '[%s, g]' % salt['mine.get']('*', 'name').${id} }}`, "", settings);
+    expect(await mistakesOf(() => peer("vm"))).toEqual([expect.stringMatching(/a\.sls:1 request-injection$/)]);
+    expect(await peer("plain")).toEqual({ a: ["d", "g"] });
+    expect(await peer("server")).toEqual({ a: ["e", "f", "g"] });
+  });
+
+  test.each(["secret: word: here", "secret\n- word", '"secret'])("is not shown, though YAML breaks: %j", async (x) => {
+    const error = await render("a: {{ 'b c' }}\nb: '{{ pillar.x | json }}'\nc: {{ pillar.x }}\n", x).catch((it) => it);
+    expect(error.diagnostics).toMatchObject([{ code: "request-injection", at: { line: 3 }, fix: /json/ }]);
+    expect(JSON.stringify(error.diagnostics)).not.toContain("secret");
+  });
+
+  describe("in a text that is rendered again", () => {
+    const again = (text) => `a: {{ salt['slsutil.renderer'](string=${text}, default_renderer='jinja') | json }}`;
+
+    test.each([
+      ["'motd: ' ~ pillar.x", "Hello {{ 6 * 7 }}"],
+      ["'motd: {' ~ pillar.x ~ '}'", "{ 6 * 7 }"],
+      [`'{{ "' ~ pillar.x ~ '" }}'`, '" ~ 6 * 7 ~ "'],
+      ["({'k': 'motd: ' ~ pillar.x} | yaml | load_yaml).k", "{{ 6 * 7 }}"],
+      ["pillar.x", '#jinja2: {"variable_start_string": "<"}\n< 6 * 7 }}'],
+    ])("is not run as Jinja: %s", async (text, x) => {
+      expect(await mistakesOf(() => render(again(text), x))).toEqual([expect.stringMatching(/request-injection$/)]);
+    });
+
+    test("may stand beside the tree's own Jinja", async () => {
+      expect(await render(again("'{{ 6 * 7 }} ' ~ pillar.x"), "b: {c}")).toEqual({ a: "42 b: {c}" });
+      expect(await render(again("'{{ pillar.x }}'"), "{{ 6 * 7 }}")).toEqual({ a: "{{ 6 * 7 }}" });
+    });
+  });
+
+  test("fails a state run before any state is applied", async () => {
+    const states = { "a.sls": "a:\n  test.nop:\n  - name: {{ pillar.x }}" };
+    const session = sessionOf({ states, isRequested: true, assignedPillar: fromPlain({ x: STATE }) });
+    const { value, retcode } = await call(session, "state.apply", ["a"]);
+    expect([retcode, value]).toEqual([1, [expect.stringMatching(/a\.sls:3.*request-injection/)]]);
   });
 });

@@ -18,6 +18,10 @@ export class Namespace extends PyObject {
     return this.fields.get(name);
   }
 
+  override contents(): Dict {
+    return this.fields;
+  }
+
   override attributeNames(): string[] {
     return this.fields.keys().filter((key) => typeof key === "string");
   }

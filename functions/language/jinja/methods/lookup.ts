@@ -11,7 +11,7 @@ import { isNumeric } from "../../values/compare.ts";
 import { str } from "../../values/repr.ts";
 import { toList } from "../../values/sequence.ts";
 import { Dict, Tuple, type Value } from "../../values/value.ts";
-import { PyFunction } from "../callable.ts";
+import { type Callable, PyFunction } from "../callable.ts";
 import { escape, keepSafety, Markup } from "../markup.ts";
 import { BYTES_METHODS } from "./bytes.ts";
 import { DICT_METHODS, LIST_METHODS, SEQUENCE_METHODS, SET_METHODS } from "./collections.ts";
@@ -23,6 +23,17 @@ import { STRING_METHODS } from "./string.ts";
 export class NamedTuple extends Tuple {
   constructor(readonly fields: Dict) {
     super(fields.values());
+  }
+}
+
+/** A method of a built-in type, together with the value that it belongs to. */
+export class BoundMethod extends PyFunction {
+  constructor(
+    readonly self: Value,
+    name: string,
+    call: Callable,
+  ) {
+    super(name, call);
   }
 }
 
@@ -52,13 +63,13 @@ function methodsOf(object: Value): Methods | undefined {
   return isNumeric(object) ? on(BigInt(object), INT_METHODS) : undefined;
 }
 
-function on<Self>(self: Self, table: ReadonlyMap<string, Method<Self>>): Methods {
+function on<Self extends Value>(self: Self, table: ReadonlyMap<string, Method<Self>>): Methods {
   return {
     table,
     bind(name) {
       const method = table.get(name);
       if (!method) return undefined;
-      return new PyFunction(name, (args, kwargs, site) => {
+      return new BoundMethod(self, name, (args, kwargs, site) => {
         if (typeof self === "string" || self instanceof Uint8Array) spendOnText(self.length);
         return method(self, args, kwargs, site);
       });

@@ -8,6 +8,7 @@ import type { Scope } from "./scope.ts";
 export function assign(target: AssignmentTarget, value: Value, scope: Scope): void {
   if (target.kind === "name") scope.assign(target.name, value);
   else if (target.kind === "tuple") {
+    scope.session.tracer.request.noteItems(value);
     const items = unpack(value, target.items.length);
     for (const [index, item] of target.items.entries()) assign(item, items[index] ?? null, scope);
   } else {

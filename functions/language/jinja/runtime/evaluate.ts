@@ -11,7 +11,7 @@ import { CallableObject } from "../callable.ts";
 import type { Rendered } from "../environment.ts";
 import { keepSafety, plain } from "../markup.ts";
 import { applyOperator, comparisonHolds, concatenate } from "../operators.ts";
-import type { Application, Arguments, Expression, ExpressionOf, Need } from "../syntax/nodes.ts";
+import type { Application, Arguments, Compound, Expression, ExpressionOf, Need } from "../syntax/nodes.ts";
 import { isSettled, loading, type Outcome, settle, type Task } from "../task.ts";
 import { defined, Undefined } from "../undefined.ts";
 import { withPosition } from "./locate.ts";
@@ -28,18 +28,21 @@ const NARROW_TESTS = new Set(["defined", "undefined", "none", "mapping"]);
  * reads it key by key and says so with `mayStayLazy`.
  */
 export function* evaluate(node: Expression, scope: Scope, mayStayLazy = false): Task<Value> {
+  const { tracer } = scope.session;
+  if (tracer.standIns) return tracer.standIns.shift() ?? null;
   try {
     spend(1);
-    if (node.kind === "constant") return node.value;
+    if (node.kind === "constant") return tracer.push(node.value);
+    const base = tracer.top;
     const value = node.kind === "name" ? scope.lookup(node.name) : yield* evaluateCompound(node, scope);
     if (value instanceof LazyDict && !mayStayLazy) yield* loading(() => value.requireWhole());
-    return value;
+    return tracer.record(base, value, node, scope);
   } catch (error) {
     throw withPosition(error, node.at);
   }
 }
 
-function evaluateCompound(node: Exclude<Expression, { kind: "constant" | "name" }>, scope: Scope): Task<Value> {
+export function evaluateCompound(node: Compound, scope: Scope): Task<Value> {
   spend(1);
   switch (node.kind) {
     case "attribute":
@@ -170,7 +173,17 @@ function* evaluateApplication(node: ExpressionOf<Need["kind"]>, scope: Scope): T
   return yield* apply(node.kind, node.application, yield* evaluate(node.subject, scope, mayStayLazy), scope);
 }
 
-export function* apply(
+/** Applies a filter of a tag to the text that was computed last. */
+export function* applyFilter(application: Application, subject: Value, scope: Scope, rendered?: Rendered): Task<Value> {
+  const { tracer } = scope.session;
+  const { at } = application;
+  const base = tracer.top - 1;
+  const value = yield* apply("filter", application, subject, scope, rendered);
+  const node: Compound = { kind: "filter", subject: { kind: "constant", value: subject, at }, application, at };
+  return tracer.record(base, value, node, scope);
+}
+
+function* apply(
   kind: Need["kind"],
   application: Application,
   subject: Value,
@@ -195,7 +208,11 @@ function* finish(outcome: Outcome, scope: Scope): Task<Value> {
 function* evaluateArguments(node: Arguments, scope: Scope, args: Value[]): Task<Dict> {
   spend(2);
   for (const argument of node.positional) args.push(yield* evaluate(argument, scope));
-  if (node.spread) for (const item of toList(yield* evaluate(node.spread, scope))) args.push(item);
+  if (node.spread) {
+    const items = yield* evaluate(node.spread, scope);
+    scope.session.tracer.request.noteItems(items);
+    for (const item of toList(items)) args.push(item);
+  }
   const kwargs = new Dict();
   for (const [name, argument] of node.keywords) addKeyword(kwargs, name, yield* evaluate(argument, scope));
   if (!node.keywordSpread) return kwargs;

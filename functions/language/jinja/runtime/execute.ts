@@ -8,13 +8,12 @@
 import { spend } from "../../values/budget.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { str } from "../../values/repr.ts";
-import { Dict, type Value } from "../../values/value.ts";
-import { escape, safeIf } from "../markup.ts";
-import type { Expression, Statement, StatementOf } from "../syntax/nodes.ts";
+import { escape } from "../markup.ts";
+import type { Statement, StatementOf } from "../syntax/nodes.ts";
 import type { Task } from "../task.ts";
 import { assign } from "./assign.ts";
 import { executeBlock } from "./blocks.ts";
-import { apply, evaluate, evaluateCall } from "./evaluate.ts";
+import { applyFilter, evaluate, evaluateCall } from "./evaluate.ts";
 import { withPosition } from "./locate.ts";
 import { executeFor } from "./loop.ts";
 import { Macro } from "./macro.ts";
@@ -23,10 +22,13 @@ import type { Jump, Scope } from "./scope.ts";
 import { executeExtends, executeImport, executeInclude } from "./templates.ts";
 
 export function* execute(statements: readonly Statement[], scope: Scope, output: Output): Task<Jump> {
+  const { tracer } = scope.session;
+  const base = tracer.top;
   for (const node of statements) {
     try {
       spend(1);
       const jump = node.kind === "text" ? output.write(node.text, node) : yield* executeTag(node, scope, output);
+      tracer.top = base;
       if (jump) return jump;
     } catch (error) {
       throw withPosition(error, node.at);
@@ -74,25 +76,16 @@ function* executeTag(node: Exclude<Statement, { kind: "text" }>, scope: Scope, o
 }
 
 function* executePrint(node: StatementOf<"print" | "call">, scope: Scope, output: Output): Task<void> {
-  scope.session.lastCapture = undefined;
+  const { session } = scope;
+  const { tracer } = session;
+  session.lastCapture = undefined;
+  const base = tracer.top;
   const value = yield* node.kind === "print"
     ? evaluate(node.value, scope)
     : evaluateCall(node.call, scope, new Macro(node.caller, scope, execute));
-  const { session } = scope;
+  if (node.kind === "call") tracer.record(base, value, node.call, scope);
   const text = str(scope.autoescape ? escape(value) : value);
-  session.environment.onPrint?.({
-    text,
-    at: node.at,
-    isCollection: Array.isArray(value) || value instanceof Dict,
-    filters: node.kind === "print" ? lastFilters(node.value) : [],
-    offset: output === session.output ? output.text.length : undefined,
-    ofMacro: session.lastCapture?.text,
-  });
-  output.write(text, node, session.lastCapture);
-}
-
-function lastFilters(expression: Expression): string[] {
-  return expression.kind === "filter" ? [...lastFilters(expression.subject), expression.application.name] : [];
+  output.write(text, node, session.lastCapture, tracer.printed(value, text));
 }
 
 function* executeIf(node: StatementOf<"if">, scope: Scope, output: Output): Task<Jump> {
@@ -113,12 +106,13 @@ function* executeCapture(node: StatementOf<"capture">, scope: Scope, output: Out
   const captured = new Output(node.at);
   const jump = yield* execute(node.body.statements, inner, captured);
   if (jump) return jump;
-  let value: Value = safeIf(scope.autoescape, captured.text);
+  const { tracer } = scope.session;
+  let value = tracer.pushOutput(captured, scope.autoescape);
   for (const [index, filter] of node.filters.entries()) {
-    value = yield* apply("filter", filter, value, inner, index === 0 ? captured : undefined);
+    value = yield* applyFilter(filter, value, inner, index === 0 ? captured : undefined);
   }
   if (node.target) assign(node.target, value, scope);
-  else output.write(str(value), node, captured);
+  else output.write(str(value), node, captured, tracer.printed(value, str(value)));
   return undefined;
 }
 

@@ -33,6 +33,7 @@ export function* executeFor(node: StatementOf<"for">, scope: Scope, output: Outp
   }
 
   function* run(items: Value, depth: number, into: Output): Task<Jump> {
+    scope.session.tracer.request.noteItems(items);
     const loop = new Loop(iterate(items)[Symbol.iterator](), {
       depth,
       environment: scope.environment,

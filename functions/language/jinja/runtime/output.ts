@@ -1,12 +1,14 @@
 import type { Position } from "../../../errors/diagnostic.ts";
 import { checkTextLength, spendOnText } from "../../values/budget.ts";
 import type { Rendered } from "../environment.ts";
+import { NO_SPANS, type Span } from "../request/spans.ts";
 import type { Statement } from "../syntax/nodes.ts";
 
 /** Text, and what wrote each part of it. Lines are traced only when someone asks, which is mostly after an error. */
 export class Output implements Rendered {
   /** Drops what is written. It is set after `extends`, from where a template writes only through its blocks. */
   muted = false;
+  readonly spans: Span[] = [];
   #text = "";
   readonly #ends: number[] = [];
   readonly #writers: Statement[] = [];
@@ -20,11 +22,13 @@ export class Output implements Rendered {
     return this.#text;
   }
 
-  write(text: string, writer: Statement, source?: Output): void {
+  write(text: string, writer: Statement, source?: Output, spans = NO_SPANS): void {
     if (this.muted || text === "") return;
     checkTextLength(this.#text.length + text.length);
     spendOnText(text.length);
     if (source) (this.#sources ??= new Map()).set(this.#ends.length, source);
+    const offset = this.#text.length;
+    for (const span of spans) this.spans.push({ ...span, start: span.start + offset, end: span.end + offset });
     this.#text += text;
     this.#ends.push(this.#text.length);
     this.#writers.push(writer);

@@ -7,6 +7,8 @@ import { TESTS } from "../builtins/tests.ts";
 import type { Callable } from "../callable.ts";
 import { DEFAULT_SYNTAX, type Environment, type Syntax, type TemplateSource } from "../environment.ts";
 import { plain } from "../markup.ts";
+import { RequestValues } from "../request/request-values.ts";
+import { type Compute, Tracer } from "../request/tracer.ts";
 import { parseCached } from "../syntax/cache.ts";
 import type { Need, ParsedTemplate } from "../syntax/nodes.ts";
 import { type Task, wait } from "../task.ts";
@@ -27,13 +29,16 @@ export class Session {
   readonly modules = new Map<string, TemplateModule>();
   /** The latest output of a macro or a block, for tracing the lines of whatever prints it. */
   lastCapture: Output | undefined;
-  /** The render's own output. */
-  output: Output | undefined;
+  readonly tracer: Tracer;
   depth = 0;
   readonly #syntax: Syntax;
   readonly #loaded = new Map<string, Template | undefined>();
 
-  constructor(readonly environment: Environment) {
+  constructor(
+    readonly environment: Environment,
+    compute: Compute,
+  ) {
+    this.tracer = new Tracer(environment.request ?? new RequestValues(), this, compute);
     const given = Object.entries(environment.syntax ?? {}).filter(([, setting]) => setting !== undefined);
     this.#syntax = { ...DEFAULT_SYNTAX, ...Object.fromEntries(given) };
   }

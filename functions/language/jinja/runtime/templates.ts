@@ -7,7 +7,7 @@ import type { StatementOf } from "../syntax/nodes.ts";
 import type { Task } from "../task.ts";
 import { defined, Undefined, suggest, undefinedIn } from "../undefined.ts";
 import { TemplateReference } from "./blocks.ts";
-import { apply, evaluate } from "./evaluate.ts";
+import { applyFilter, evaluate } from "./evaluate.ts";
 import { TemplateModule } from "./module.ts";
 import { Output } from "./output.ts";
 import { type Context, type Execute, Scope } from "./scope.ts";
@@ -60,7 +60,7 @@ export function* executeInclude(
   const template = (yield* select(name, scope)) ?? (node.ignoreMissing ? undefined : notFound(name));
   if (!template) return;
   const module = yield* moduleOf(template, node.withContext, scope, execute);
-  output.write(module.output.text, node, module.output);
+  output.write(module.output.text, node, module.output, module.output.spans);
 }
 
 export function* executeImport(node: StatementOf<"import" | "from">, scope: Scope, execute: Execute): Task<void> {
@@ -69,7 +69,8 @@ export function* executeImport(node: StatementOf<"import" | "from">, scope: Scop
   if (node.kind === "from") {
     for (const [exported, alias] of node.names) scope.assign(alias, exportOf(module, exported, scope), false);
   } else if (node.filter) {
-    scope.assign(node.name, yield* apply("filter", node.filter, module.output.text, scope, module.output));
+    const text = scope.session.tracer.pushOutput(module.output);
+    scope.assign(node.name, yield* applyFilter(node.filter, text, scope, module.output));
   } else scope.assign(node.name, module, false);
 }
 
@@ -90,6 +91,7 @@ function* moduleOf(template: Template, withContext: boolean, scope: Scope, execu
   spend(20);
   const output = new Output({ file: origin, line: 1 });
   const exported = yield* runTemplate(template, session, withContext ? scope.snapshot() : new Dict(), output, execute);
+  session.tracer.request.note(output.text, output.spans);
   const module = new TemplateModule(name, output, exported);
   if (!withContext) session.modules.set(name, module);
   return module;

@@ -89,6 +89,8 @@ export type Statement = { at: Position } & (
 );
 
 export type ExpressionOf<Kind> = Expression & { kind: Kind };
+/** An expression that has operands. */
+export type Compound = Exclude<Expression, { kind: "constant" | "name" }>;
 export type StatementOf<Kind> = Statement & { kind: Kind };
 
 export interface ParsedTemplate {

@@ -10,15 +10,14 @@ import type { Callable } from "../../jinja/callable.ts";
 import type { Environment, Rendered, TemplateSource } from "../../jinja/environment.ts";
 import { render } from "../../jinja/render.ts";
 import { Budget } from "../../values/budget.ts";
-import { str } from "../../values/repr.ts";
 import { Dict } from "../../values/value.ts";
 import type { RenderInputs } from "../inputs.ts";
 import { flagOption } from "../options.ts";
 import { diagnosticsOf } from "../problems.ts";
+import { requireNoJinja } from "../request/no-jinja.ts";
 import { SALT_TESTS, saltFilters } from "./filters.ts";
 import { saltGlobals } from "./globals.ts";
 import { TreeLoader } from "./loader.ts";
-import { RequestGuard, requireNoJinja } from "./request-guard.ts";
 import { SaltObject } from "./salt-object.ts";
 import { prepareTemplate } from "./syntax.ts";
 import { folderOf, hostVariables } from "./variables.ts";
@@ -35,8 +34,6 @@ export interface TemplateContext {
   environment: string;
   sls?: string;
   variables: Dict;
-  /** Set if the output is to be read as YAML or JSON. */
-  makesData?: boolean;
 }
 
 /** Renders a file with Jinja as Salt sets it up. */
@@ -44,18 +41,19 @@ export async function renderJinja(
   inputs: RenderInputs,
   file: TemplateSource,
   context: TemplateContext,
-): Promise<Rendered> {
+): Promise<Omit<Rendered, "spans">> {
   const loader = new TreeLoader(inputs.files, context.environment, folderOf(file.name));
   try {
     const { syntax, source } = prepareTemplate(file.source, inputs.options, Boolean(context.sls));
-    // A template with no name is not a file of the tree, but a text that an earlier render made.
-    if (inputs.request && file.name === "") requireNoJinja(inputs.request, source, file.origin);
-    const guard = inputs.request && new RequestGuard(inputs.request);
-    const environment = { ...environmentFor(inputs, context, guard), syntax, loader: loader.load.bind(loader) };
+    const { request } = inputs;
+    // The source may be a text that an earlier render made.
+    if (request) requireNoJinja(file, request.spansOf(file.source), syntax);
+    const environment = { ...environmentFor(inputs, context), syntax, loader: loader.load.bind(loader) };
     const rendered = await render({ ...file, source }, environment.globals, environment);
     // Jinja drops the final newline, and Salt puts it back.
     const text = rendered.text + (file.source.endsWith("\n") ? "\n" : "");
-    if (context.makesData) guard?.requireData(text, "output");
+    request?.note(text, rendered.spans);
+    request?.noteCopy(text, file.source);
     return { text, positionOf: (line) => rendered.positionOf(line) };
   } catch (error) {
     throw new DiagnosticError(diagnosticsOf(error, { file: file.origin }).map((found) => loader.explain(found)));
@@ -65,7 +63,6 @@ export async function renderJinja(
 function environmentFor(
   inputs: RenderInputs,
   { environment, sls, variables }: TemplateContext,
-  guard: RequestGuard | undefined,
 ): Environment & { globals: Dict } {
   const { budget, depth } = outerRender.getStore() ?? { budget: new Budget(), depth: 0 };
   if (depth > MAX_NESTED_RENDERS) {
@@ -83,23 +80,11 @@ function environmentFor(
   const salt = new SaltObject(inputs.salt, callableFor);
   return {
     globals: new Dict([...saltGlobals(inputs), ["salt", salt], ...hostVariables(inputs, environment), ...variables]),
-    filters: guard ? withGuardedLoaders(saltFilters(inputs), guard) : saltFilters(inputs),
-    onPrint: guard && ((print) => guard.notice(print)),
+    filters: saltFilters(inputs),
+    request: inputs.request,
     tests: SALT_TESTS,
     undefined: flagOption(inputs.options, "allow_undefined") ? "lenient" : "strict",
     random: inputs.random,
     budget,
   };
-}
-
-/** `load_yaml`, `import_yaml` and their JSON twins read what a template has printed, as the renderers do. */
-function withGuardedLoaders(filters: ReadonlyMap<string, Callable>, guard: RequestGuard): Map<string, Callable> {
-  const guarded = ["load_yaml", "load_json"].map((name): [string, Callable] => [
-    name,
-    (args, kwargs, site) => {
-      guard.requireData(str(args[0] ?? ""), "part");
-      return filters.get(name)!(args, kwargs, site);
-    },
-  ]);
-  return new Map([...filters, ...guarded]);
 }

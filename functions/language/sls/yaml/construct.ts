@@ -168,7 +168,7 @@ class Builder {
   }
 }
 
-function typeOf({ tag, type, source }: Scalar.Parsed): string {
+export function typeOf({ tag, type, source }: Scalar.Parsed): string {
   if (tag && tag !== "!") return tag.replace(CORE_TAG, "");
   return type === "PLAIN" || tag ? implicitType(source) : "str";
 }

@@ -41,7 +41,7 @@ const documents = new LRUCache<string, Constructed>({
 
 /** Reads YAML as Salt does. The value is the caller's own, to change freely. `ordered` makes OrderedDicts. */
 export function loadYaml(written: string, source?: YamlSource, { ordered = false } = {}): LoadedYaml {
-  const text = written.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+  const text = asParsed(written);
   const { value, offsets, problems } = documents.memo(text);
   const locate = locator(text, source);
   if (problems.length > 0) {
@@ -58,6 +58,11 @@ export function loadYaml(written: string, source?: YamlSource, { ordered = false
       return offset === undefined ? undefined : locate(offset);
     },
   };
+}
+
+/** Gives a text as the parser is given it, with no byte order mark and with one kind of line break. */
+export function asParsed(written: string): string {
+  return written.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
 }
 
 function locator(text: string, source: YamlSource | undefined): (offset: number) => Position | undefined {

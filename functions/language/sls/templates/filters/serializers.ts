@@ -10,6 +10,7 @@ import { str, typeName } from "../../../values/repr.ts";
 import { toDict, unpack } from "../../../values/sequence.ts";
 import { Dict, PyObject, type Value } from "../../../values/value.ts";
 import { readJson } from "../../json.ts";
+import { readAsData } from "../../request/keep-data.ts";
 import { dumpYaml, scalarText } from "../../yaml/dump.ts";
 import { loadYaml, type YamlSource } from "../../yaml/load.ts";
 import { escapeText } from "../../yaml/quoting.ts";
@@ -45,13 +46,15 @@ export const SERIALIZER_FILTERS: Record<string, Definition> = {
     function (value) {
       const text = textToLoad(value, "yaml");
       spendOnText(text.length * YAML_COST);
-      return loadYaml(text, sourceOf(this)).value;
+      const source = sourceOf(this);
+      return readAsData(this.environment.request, { text, format: "yaml", source }, () => loadYaml(text, source).value);
     },
   ],
   load_json: [
     ["value"],
     function (value) {
-      return readJson(textToLoad(value, "json"), sourceOf(this));
+      const [text, source] = [textToLoad(value, "json"), sourceOf(this)];
+      return readAsData(this.environment.request, { text, format: "json", source }, () => readJson(text, source));
     },
   ],
   load_text: [["value"], (value) => (value instanceof PyObject ? str(value) : value)],
