@@ -24,6 +24,8 @@ export interface FactKind<Answer> {
    * is then quicker, because its output comes straight back and not through a file on the host.
    */
   isTame?: true;
+  /** The tame command may print a few megabytes all the same. */
+  isLarge?: true;
   timeLimits?: TimeLimits;
   /** The fact is not checked again before an action, because it cannot change, is slow, or is covered by another. */
   skipsRecheck?: true;

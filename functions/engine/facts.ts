@@ -146,7 +146,7 @@ export class Facts implements FactReader {
     // command.
     await this.context.shell();
     const { together, alone } = kind.timeLimits ?? USUAL_LIMITS;
-    const options = { isTame: kind.isTame, limitSeconds: wasSlow ? alone : together };
+    const options = { isTame: kind.isTame, isLarge: kind.isLarge, limitSeconds: wasSlow ? alone : together };
     const keep = session.journal?.factKeeper(this.#generation);
     const command = kind.ask(subjects);
     const reply =

@@ -154,7 +154,7 @@ class FramedShell implements Shell {
   run(command: Command, options: RunOptions = {}): Promise<CommandResult> {
     const early = this.#expected.get(command.text);
     if (early && this.#expected.delete(command.text)) return early;
-    if (options.isTame && options.limitSeconds && !options.stdin)
+    if (options.isTame && options.limitSeconds && !options.stdin && !options.isLarge)
       return this.#sharedLimit.run(command, options.limitSeconds);
     this.#sharedLimit.flush();
     return this.#runNow(command, options);

@@ -41,6 +41,8 @@ export interface RunOptions {
    * If one tame command is slow, the limited ones that were sent with it may run again, after later requests.
    */
   limitSeconds?: number;
+  /** The tame command may print megabytes, so it must not share a reply with others. */
+  isLarge?: boolean;
 }
 
 /** One long-lived POSIX `sh` on a host. Requests made together are pipelined, and answered in order. */

@@ -69,6 +69,7 @@ const partFact = memoize((index: number) =>
   defineFact<Buffer>({
     describe: (path) => `read ${path}`,
     isTame: true,
+    isLarge: true,
     timeLimits: CONTENT_LIMITS,
     // No recheck is needed: the size is checked again, and a write compares the whole file.
     skipsRecheck: true,
