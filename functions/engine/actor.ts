@@ -114,7 +114,10 @@ export class Actor {
       const followers = mayLead ? await progress.actionContext.planAhead?.(plan) : undefined;
       this.context.session.signal.throwIfAborted();
       const fresh = (await this.groups.send(plan.actions.slice(index), grounds, followers, progress.actionContext)) ?? [
-        await this.#sendAlone(plan, index, grounds, progress.actionContext),
+        await this.#sendAlone(plan, index, grounds, {
+          ...progress.actionContext,
+          nextGuard: plan.actions.length === 1 && followers?.shares.length === 0 ? followers.nextGuard : undefined,
+        }),
       ];
       if (fresh.length > 0) progress.grounds = [];
       for (const reply of fresh) replies.push(reply);

@@ -128,7 +128,11 @@ export class Applier {
       for (const { state: follower } of plans)
         if (this.#actor.groups.heads.get(follower)?.error) this.watchTriggers.wasInterrupted(follower);
     };
-    return { shares, note };
+    // A follower with nothing to do is planned again at its turn, unless an action after it has checked its facts.
+    const last = plans.at(-1);
+    const isLastSure = last ? last.plan.actions.length > 0 : await this.#planAhead.endsWithActions(state, plan);
+    const following = plans.map((early) => early.state);
+    return { shares, note, nextGuard: isLastSure ? await this.#guards.after(state, following) : undefined };
   }
 
   /** Clears the state's pending triggers of these kinds, unless the run is a dry run or was interrupted. */

@@ -3,6 +3,8 @@ import { range } from "es-toolkit";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { GroupSender } from "../../functions/engine/group/sender.ts";
 import { Upcoming } from "../../functions/engine/group/upcoming.ts";
+import { HostLock } from "../../functions/engine/journal/host-lock.ts";
+import { Journal } from "../../functions/engine/journal/journal.ts";
 import { useFileHost } from "../modules/file-host.ts";
 import { apply } from "../modules/session.ts";
 import { describeOnHosts } from "../support/sandbox.ts";
@@ -17,6 +19,17 @@ const LOOK = `cd ${ROOT}; find . -printf '%p %y %m %u %g %l\\n' | sort; find . -
 
 const { GROUP_SEED = "18", GROUP_CASES = "30" } = process.env;
 
+/** Opens the journal of a run's first attempt, or that of a later one, which resumes it. */
+async function journalOn(shell, attempt) {
+  const resumes = attempt > 1 ? 1 : undefined;
+  const terms = { place: { stateDir: "/tmp/state" }, job: "job", function: "f", lifeSeconds: 60, attempt, resumes };
+  const lock = await HostLock.take(shell, terms);
+  const sealer = { seal: (plain) => Buffer.from(plain), open: (sealed) => Buffer.from(sealed) };
+  const journal = new Journal({ shell: async () => shell, lock: async () => lock, beforeFirstAction() {}, sealer });
+  await journal.open(lock, attempt > 1);
+  return journal;
+}
+
 describeOnHosts("groups", () => {
   const bench = useFileHost();
   beforeAll(() => bench.host.exec(`cat >/usr/local/bin/mv <<'END'\n${MEDDLING_MV}\nEND\nchmod +x /usr/local/bin/mv`));
@@ -24,45 +37,62 @@ describeOnHosts("groups", () => {
 
   /** Applies an SLS, and counts the groups and the chains of guards that it sent. */
   async function run(sls, settings) {
-    const sent = { groups: 0, chains: 0, requests: 0 };
+    const sent = { groups: 0, chains: 0, earlyGuards: 0, requests: 0 };
     const shell = {
       run(command, options) {
         sent.requests++;
-        sent.groups += Number(command.text.startsWith("exec sh -s"));
+        sent.groups += Number(command.text.includes("exec sh -s"));
         sent.chains += Number(command.text.includes(".2.go"));
+        sent.earlyGuards += Number(command.text.includes('[ "$_code" = 0 ])'));
         return (settings?.shell ?? bench.shell).run(command, options);
       },
     };
     const pillar = { "top.sls": "base: {'*': [data]}", "data.sls": "seen: []" };
-    const { value, results } = await apply(sls, { states: TREE_FILES, pillar, ...settings, shell });
-    return { value, results, sent };
+    const journal = settings?.attempt && (await journalOn(shell, settings.attempt));
+    const { value, results } = await apply(sls, {
+      states: TREE_FILES,
+      pillar,
+      ...settings,
+      shell: journal?.shell ?? shell,
+      journal,
+    });
+    return { value, results, sent, journal };
   }
 
-  test("give the results, order and files of one action at a time", { timeout: 3_600_000 }, async () => {
-    const met = { groups: 0, chains: 0, failures: 0, meddled: 0 };
-    const play = async ({ sls, before, meanwhile }) => {
-      await bench.exec(`rm -rf w; mkdir -p w/d; ln -s d w/l; ${before}\ncat >meanwhile <<'END'\n${meanwhile}\nEND`);
-      const { value, results, sent } = await run(sls);
-      const text = JSON.stringify(value, null, 1).replace(/\.seaspray\.\w+/g, "");
-      return { sent, results, seen: [text, await bench.exec(LOOK)] };
-    };
-    await fc.assert(
-      fc.asyncProperty(randomCase, async (given) => {
-        const grouped = await play(given);
-        vi.spyOn(Upcoming.prototype, "after").mockReturnValue([]);
-        vi.spyOn(GroupSender.prototype, "send").mockResolvedValue(undefined);
-        const single = await play(given).finally(() => vi.restoreAllMocks());
-        expect([single.sent.groups, single.sent.chains]).toEqual([0, 0]);
-        expect(grouped.seen).toEqual(single.seen);
-        met.groups += grouped.sent.groups;
-        met.chains += grouped.sent.chains;
-        met.failures += grouped.results.filter(({ result }) => result === false).length;
-        met.meddled += Number((await bench.exec("ls")) === "w\n");
-      }),
-      { seed: Number(GROUP_SEED), numRuns: Number(GROUP_CASES), endOnFailure: true },
-    );
-    expect(Math.min(...Object.values(met))).toBeGreaterThan(3);
-  });
+  test(
+    "give the results, order and files of one action at a time, and can be replayed",
+    { timeout: 3_600_000 },
+    async () => {
+      const met = { groups: 0, chains: 0, earlyGuards: 0, failures: 0, meddled: 0 };
+      const play = async ({ sls, before, meanwhile }, attempt) => {
+        await bench.exec(
+          `rm -rf w /tmp/state; mkdir -p w/d; ln -s d w/l; ${before}\ncat >meanwhile <<'END'\n${meanwhile}\nEND`,
+        );
+        const { value, results, sent } = await run(sls, { attempt });
+        const text = JSON.stringify(value, null, 1).replace(/\.seaspray\.\w+/g, "");
+        return { sent, results, seen: [text, await bench.exec(LOOK)] };
+      };
+      await fc.assert(
+        fc.asyncProperty(randomCase, async (given) => {
+          const grouped = await play(given, 1);
+          const { journal } = await run(given.sls, { attempt: 2 });
+          expect([journal.failure, journal.isReplaying]).toEqual([undefined, false]);
+          vi.spyOn(Upcoming.prototype, "after").mockReturnValue([]);
+          vi.spyOn(GroupSender.prototype, "send").mockResolvedValue(undefined);
+          const single = await play(given).finally(() => vi.restoreAllMocks());
+          expect([single.sent.groups, single.sent.chains]).toEqual([0, 0]);
+          expect(grouped.seen).toEqual(single.seen);
+          met.groups += grouped.sent.groups;
+          met.chains += grouped.sent.chains;
+          met.earlyGuards += grouped.sent.earlyGuards;
+          met.failures += grouped.results.filter(({ result }) => result === false).length;
+          met.meddled += Number((await bench.exec("ls")) === "w\n");
+        }),
+        { seed: Number(GROUP_SEED), numRuns: Number(GROUP_CASES), endOnFailure: true },
+      );
+      expect(Math.min(...Object.values(met))).toBeGreaterThan(3);
+    },
+  );
 
   const files = (count, args = "") =>
     range(count)

@@ -90,6 +90,11 @@ export class HostFolder implements Folder {
     });
   }
 
+  /** The simulation has no guards. */
+  async runIfSucceeded(): Result<"runIfSucceeded"> {
+    return undefined;
+  }
+
   settle(lockName: string, journal: string): Result<"settle"> {
     return this.#fenced(lockName, async (lock) => {
       if (lock.process?.journal === journal) await this.link.host.timeline.sleep(SETTLE_SECONDS);

@@ -63,8 +63,8 @@ describeOnDebian12("a run of the fifty states", () => {
     };
     await host.exec("mkdir /srv/more; for n in $(seq 0 469); do echo $n >/srv/more/$n; done");
     expect(await changedVia(link.port, "site")).toHaveLength(45);
-    // Each user, folder, guard, command and group of files takes one. A key that is not pinned yet costs one more.
-    expect(link.roundTrips()).toBeLessThanOrEqual(7 + 5 * GUARDS);
+    // Each user, folder with the guard after it, command and group of files takes one. A key that is not pinned yet costs one more.
+    expect(link.roundTrips()).toBeLessThanOrEqual(7 + 4 * GUARDS);
 
     for (const mods of ["site", "site,more"]) {
       expect(await changedVia(link.port, mods)).toEqual([]);

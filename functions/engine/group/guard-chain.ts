@@ -1,16 +1,15 @@
 import { type Command, sh } from "../../ssh/command.ts";
 import { SCRATCH_FOLDER } from "../../ssh/framed-shell.ts";
-import type { CommandResult, RunOptions, Shell } from "../../ssh/shell.ts";
+import type { CommandResult, Shell } from "../../ssh/shell.ts";
 import type { CallContext } from "../context.ts";
 import { type GuardResult, runGuards } from "../guards.ts";
+import type { GuardRequest } from "../journal/host-folder.ts";
 import type { State } from "../validate.ts";
 import { Reach } from "./reach.ts";
 import type { Upcoming } from "./upcoming.ts";
 
-interface Request {
+interface Request extends GuardRequest {
   state: State;
-  command: Command;
-  options?: RunOptions;
 }
 
 const NOT_REACHED = "not reached";
@@ -56,6 +55,18 @@ export class GuardChain {
       async (command, options) =>
         replies.get(command.text)?.shift() ?? (await this.context.shell()).run(command, options),
     );
+  }
+
+  /**
+   * Gives the guard whose turn comes as soon as these states have succeeded, if it is one command and would be sent by
+   * itself.
+   */
+  async after(leader: State, followers: readonly State[]): Promise<GuardRequest | undefined> {
+    const following = new Set(followers);
+    const fits = (state: State): boolean => following.has(state) || hasPlainGuard(state);
+    const guarded = this.upcoming.after(leader, followers.length + 2, fits).slice(followers.length);
+    const requests = guarded.length === 1 ? await this.#requestsOf(guarded) : [];
+    return requests.length === 1 ? requests[0] : undefined;
   }
 
   async #sendFrom(first: State): Promise<void> {

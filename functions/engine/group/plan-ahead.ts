@@ -40,6 +40,11 @@ export class PlanAhead {
     private readonly decide: Decide,
   ) {}
 
+  /** Tells whether a state is over, and has succeeded, as soon as this plan's actions have. */
+  async endsWithActions(state: State, plan: Plan): Promise<boolean> {
+    return plansAhead(state) && willSucceed(plan);
+  }
+
   /** Gives the plans of the states after `current`, up to the first that could not be made early or would fail. */
   async after(current: State, plan: Plan): Promise<{ plans: EarlyPlan[]; taken: number }> {
     const fits = (state: State): boolean => plansAhead(state) && !hasGuard(state);

@@ -34,7 +34,7 @@ const ENDED = "ended";
  */
 const FUNCTIONS = sh`_held=$1 _state=$2 _home=$PWD _umask=$(umask)
   [ -n "$_held" ] || exec 8>/dev/null
-  _stop() { trap '' PIPE; _tidy; printf ${ENDED}; exit 0; }
+  _stop() { trap '' PIPE; _tidy; printf ${ENDED}; exit \${1:-1}; }
   _next() { { [ -z "$_held" ] || [ -d "$_held" ]; } && echo 2>/dev/null >&8 || _stop; }
   _owe() { [ -z "$_held" ] || { printf %s "$1" >>"$_held/debts" && { sync -d -- "$_held/debts" "$_held" 2>/dev/null || sync; }; }; }
   _reply() { printf '\0' >&2; printf '\0%s\0' $1; [ $1 = 0 ] || _stop; }
@@ -43,7 +43,7 @@ const FUNCTIONS = sh`_held=$1 _state=$2 _home=$PWD _umask=$(umask)
 
 /**
  * Builds the request that runs a group. The members travel as a script on its input, with their own inputs inside, so
- * a member whose work the shell can do itself starts no process.
+ * a member whose work the shell can do itself starts no process. It exits with 0 only if every member has succeeded.
  */
 export function groupRequest(members: readonly Member[]): { run: Command; stdin: Buffer } {
   const quick = [...new Map(members.flatMap(({ quick: form }) => (form ? [[form.functions, form]] : []))).values()];
@@ -52,7 +52,7 @@ export function groupRequest(members: readonly Member[]): { run: Command; stdin:
     ...quick.map(({ functions }) => functions),
     sh`_tidy() { ${quick.map(({ tidy }) => sh`${tidy};`)} cd -- "$_home"; umask $_umask; }`,
     ...members.map(lineOf),
-    sh`_stop`,
+    sh`_stop 0`,
   ];
   return {
     run: sh`exec sh -s -- "$_held" "$_state"`,

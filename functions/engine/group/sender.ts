@@ -20,6 +20,8 @@ import { type GroupReplies, groupRequest, repliesIn } from "./script.ts";
 export interface Followers {
   shares: (EarlyPlan & Omit<Share, "actions">)[];
   note(used: number): void;
+  /** The guard that comes next, if the leader's actions and all of theirs succeed. */
+  nextGuard?: ActionOwner["nextGuard"];
 }
 
 /** The replies of some members of a group. With an `error`, nobody knows what came after them. */
@@ -79,7 +81,8 @@ export class GroupSender {
 
     const { probeBehind } = owner;
     const onSent = isWhole && probeBehind ? () => probeBehind(spans.at(-1)?.state) : undefined;
-    const outcome = await this.#run(group, { ...owner, onSent });
+    const nextGuard = isWhole ? followers?.nextGuard : undefined;
+    const outcome = await this.#run(group, { ...owner, onSent, nextGuard });
     followers?.note(this.#shareOut(spans, outcome));
     if (outcome.error && outcome.replies.length < own) throw outcome.error;
     return outcome.replies.slice(0, own);

@@ -48,6 +48,11 @@ export interface LockRequest {
   journal: string;
 }
 
+export interface GuardRequest {
+  command: Command;
+  options?: RunOptions;
+}
+
 /** The age at which a job's folder is removed. It is longer than any run lives. */
 const STALE_MINUTES = "2880";
 
@@ -185,6 +190,22 @@ export class HostFolder {
       action.stdin,
     );
     return readReply(answer, marker);
+  }
+
+  /** Runs a command only if an entry's own has exited with 0, and the lock is still ours. Otherwise gives nothing. */
+  async runIfSucceeded(
+    lockName: string,
+    entry: EntryName,
+    { command, options }: GuardRequest,
+  ): Promise<CommandResult | undefined> {
+    const marker = randomUUID();
+    const hasSucceeded = sh`${this.#findLock}; _held=$_lock/${lockName}; read -r _code <${fileOf(entry, "code")} && [ "$_code" = 0 ]`;
+    const reply = await this.shell.run(
+      sh`(${hasSucceeded}) 2>/dev/null || { printf ${marker}; exit; }
+      ${command}`,
+      options,
+    );
+    return reply.stdout.toString() === marker ? undefined : reply;
   }
 
   /** Does as `run` does, but returns as soon as the entry is claimed. It gives the pid of the command's wrapper. */

@@ -11,6 +11,7 @@ import { type CommandResult, HostError, type RunOptions, type Shell } from "../.
 import type { Fact, FactBatch, FactKind } from "../fact.ts";
 import { diverged, goingDown, JournalError, leftNoResult, NoRoomForGroup } from "./error.ts";
 import type { Ending } from "./host-entry.ts";
+import type { GuardRequest } from "./host-folder.ts";
 import type { HostLock } from "./host-lock.ts";
 import { PendingTriggers } from "./pending-triggers.ts";
 import { digestOf, type RecordedReads, sealEntry, type Sealer } from "./recorded-reads.ts";
@@ -44,6 +45,8 @@ export interface ActionOwner {
    * if their answers must not be used.
    */
   onSent?: () => () => void;
+  /** The guard that comes next if the action succeeds. It is sent behind the action, to run only in that case. */
+  nextGuard?: GuardRequest;
 }
 
 interface Request extends Pick<RunOptions, "stdin"> {
@@ -80,6 +83,8 @@ export class Journal {
   #lastAction: Promise<unknown> = Promise.resolve();
   readonly #fences: Partial<Record<EntryKind, Promise<void>>> = {};
   #isGoingDown = false;
+  /** The guard that was sent behind the last action. It is recorded, like any other, when its turn comes. */
+  #earlyGuard?: { text: string; reply: Promise<CommandResult | undefined> };
 
   /** The shell for requests that change nothing. Their replies are recorded for a replay. */
   readonly reader: Shell = { run: (command, options) => this.#read(command, options), close: async () => {} };
@@ -219,13 +224,18 @@ export class Journal {
   }
 
   #read(command: Command, options?: RunOptions): Promise<CommandResult> {
-    return this.recall(requestDigest(command, options?.stdin), () => this.setUp(command, options));
+    const early = this.#earlyGuard?.text === command.text ? this.#earlyGuard.reply : undefined;
+    if (!early) return this.recall(requestDigest(command, options?.stdin), () => this.setUp(command, options));
+    this.#earlyGuard = undefined;
+    const collect = async (): Promise<CommandResult> =>
+      (await this.#watched(() => early)) ?? this.setUp(command, options);
+    return this.recall(requestDigest(command, options?.stdin), collect);
   }
 
   async #act(
     kind: EntryKind,
     { run, stdin, isLeftRunning }: Request,
-    { owner = "", clears = [], isGroup, onSent }: ActionOwner,
+    { owner = "", clears = [], isGroup, onSent, nextGuard }: ActionOwner,
   ): Promise<Progress> {
     const action = digestOf(owner, requestDigest(run, stdin));
     const refusal = digestOf("no room", action);
@@ -241,6 +251,7 @@ export class Journal {
       return ending;
     }
 
+    this.#earlyGuard = undefined;
     const lock = await this.parts.lock();
     await (this.#fences[kind] ??= this.parts.beforeFirstAction(lock, kind));
     this.unjournalledFrom = undefined;
@@ -252,9 +263,20 @@ export class Journal {
     const journalled = { run, stdin, sealedEntry, triggersBefore, triggersAfter, isGroup };
     if (!isLeftRunning) {
       const running = lock.folder.run(lock.name, entry, journalled);
-      const dropReads = onSent?.();
+      // A guard that gets an entry of its own cannot be sent before that entry.
+      if (nextGuard && !this.journalsGuards && !this.isActing) {
+        const reply = lock.folder.runIfSucceeded(lock.name, entry, nextGuard);
+        // A failure is thrown to whoever collects the reply.
+        reply.catch(() => {});
+        this.#earlyGuard = { text: nextGuard.command.text, reply };
+      }
+      const dropFacts = onSent?.();
+      const dropReads = (): void => {
+        this.#earlyGuard = undefined;
+        dropFacts?.();
+      };
       const ending = await running.catch((error: unknown) => {
-        dropReads?.();
+        dropReads();
         if (!isGroup || !(error instanceof JournalError) || error.trouble !== "unwritable") throw error;
         // Nothing was claimed, so the next action takes over the entry, and tells a resumed run of this refusal.
         reads.answers.push([refusal, true]);
@@ -263,7 +285,7 @@ export class Journal {
         throw new NoRoomForGroup();
       });
       // A command whose wrapper was killed may still be running.
-      if (ending.isGoingDown || !ending.reply) dropReads?.();
+      if (ending.isGoingDown || !ending.reply) dropReads();
       this.#reads.since = new Date();
       return this.#noted(ending);
     }
