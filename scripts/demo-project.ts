@@ -11,6 +11,7 @@ import { secretName } from "../functions/project/credentials.ts";
 import { generateKeyPair, publicKeyOf } from "../functions/ssh/keys.ts";
 import { ComputeSimulator, type SimulatorSettings } from "./compute/simulator.ts";
 import { type DemoHost, startDemoHost } from "./hosts/demo-host.ts";
+import { startFarHost } from "./hosts/slow-link.ts";
 import { BUILT_COMMAND, ROOT } from "./paths.ts";
 
 const KEY_SECRET = "demo-hosts-key";
@@ -22,7 +23,8 @@ export class DemoProject {
   /** What a roster entry or a profile needs to keep a demo host inside its folder. */
   readonly confinement: { grains: object; state_dir: string };
 
-  constructor(name: string) {
+  /** `moreStates` are folders that come before `states/`. */
+  constructor(name: string, moreStates: readonly string[] = []) {
     if (process.platform !== "linux")
       throw new Error("Demo hosts need Linux (WSL will do). The seaspray command itself does not.");
     this.folder = join(ROOT, ".seaspray", name);
@@ -31,7 +33,7 @@ export class DemoProject {
     rmSync(this.folder, { recursive: true, force: true });
     mkdirSync(join(this.folder, "pillar"), { recursive: true, mode: 0o700 });
     this.write("master", {
-      file_roots: { base: [join(ROOT, "states")] },
+      file_roots: { base: [...moreStates, join(ROOT, "states")] },
       pillar_roots: { base: [join(this.folder, "pillar")] },
     });
   }
@@ -65,10 +67,17 @@ export class DemoProject {
     return hosts;
   }
 
-  startSimulator(timing: Omit<SimulatorSettings, "startGuest">): Promise<ComputeSimulator> {
+  /** `distanceOf` gives the milliseconds of a round trip to the VM of that name. */
+  startSimulator(
+    timing: Omit<SimulatorSettings, "startGuest">,
+    distanceOf = (_name: string): number => 0,
+  ): Promise<ComputeSimulator> {
     const startGuest: SimulatorSettings["startGuest"] = (vm) => {
       if (vm.hasNewDisk) rmSync(join(this.hostsFolder, vm.name), { recursive: true, force: true });
-      return this.startHost(vm);
+      const distance = distanceOf(vm.name);
+      return distance > 0
+        ? startFarHost({ ...vm, home: join(this.hostsFolder, vm.name) }, distance)
+        : this.startHost(vm);
     };
     return ComputeSimulator.start({ ...timing, startGuest });
   }
@@ -84,7 +93,7 @@ export class DemoProject {
       ssh_port: sshPort,
       sudo: false,
       grains,
-      seaspray: { names: `${name}-*`, allow_grains: ["role"], allow_pillar: ["customer"], state_dir, pool },
+      seaspray: { names: `${name}-*`, allow_grains: ["role"], allow_pillar: ["customer", "tokens"], state_dir, pool },
     });
     this.write("cloud.providers", { simulator: { driver: "gce", project: "demo-seaspray" } });
     this.write(

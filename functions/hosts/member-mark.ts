@@ -1,6 +1,6 @@
 import { findStateFolder } from "../engine/journal/state-folder.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
-import { sh } from "../ssh/command.ts";
+import { type Command, sh } from "../ssh/command.ts";
 import { HostError, type Shell } from "../ssh/shell.ts";
 
 export const FREE = "free";
@@ -10,7 +10,13 @@ export const FREE = "free";
  * the machine with one file, which is named after its holder. Taking it is one rename, so it has one winner however many
  * stores list the member. A mark that was once made is never made again: if a customer wipes it, the holder is empty.
  */
-export async function holderOfMark(shell: Shell, { vm, stateDir }: HostRecord, taker?: string): Promise<string> {
+export async function holderOfMark(shell: Shell, host: HostRecord, taker?: string): Promise<string> {
+  const { code, stdout, stderr } = await shell.run(markRequest(host, taker), { isTame: true });
+  if (code === 0) return stdout.toString();
+  throw new HostError("journal", `The pool's mark could not be written on the VM: ${stderr.toString().trim()}`);
+}
+
+export function markRequest({ vm, stateDir }: HostRecord, taker?: string): Command {
   // The name has the instance's ID, because an image may have been made from another VM's disk.
   const name = `pool-${vm!.instanceId}`;
   const make = sh`[ -d "$_mark" ] || {
@@ -19,11 +25,8 @@ export async function holderOfMark(shell: Shell, { vm, stateDir }: HostRecord, t
       rm -rf -- "$_new"; [ -d "$_mark" ] || exit; sync -- "$_mark" "$_state" 2>/dev/null; }`;
   const take = sh`mv -- "$_mark/free" "$_mark/"${taker ?? ""} && sync -- "$_mark" 2>/dev/null
     [ ! -e "$_mark/free" ] || exit 1`;
-  const request = sh`${findStateFolder(stateDir)}; _mark=$_state/${name}
+  return sh`${findStateFolder(stateDir)}; _mark=$_state/${name}
     ${vm!.hasMark ? [] : make}
     ${taker === undefined ? [] : take}
     for _holder in "$_mark"/*; do [ ! -e "$_holder" ] || printf %s "\${_holder##*/}"; done`;
-  const { code, stdout, stderr } = await shell.run(request, { isTame: true });
-  if (code === 0) return stdout.toString();
-  throw new HostError("journal", `The pool's mark could not be written on the VM: ${stderr.toString().trim()}`);
 }

@@ -197,6 +197,8 @@ function requireStorable(job: JobRecord): JobRecord {
   const bytes =
     Buffer.byteLength(JSON.stringify(rest)) + sealedCall.length + sealedQuotes.length + delays.length * NUMBER_BYTES;
   if (job.direct || bytes <= DOCUMENT_BYTES) return job;
+  // These only save each run a read.
+  if (job.pillarSchedules) return requireStorable({ ...job, pillarSchedules: undefined });
   throw new DiagnosticError({
     code: "job-too-large",
     cause: `A job on these ${job.hosts.length} hosts would be over 1 MiB, which is the most that the store holds.`,

@@ -19,6 +19,8 @@ const nameOf = ({ collection, parent, id }: Key): string => JSON.stringify([coll
  */
 export class Lease {
   readonly #versions = new Map<string, string>();
+  /** The versions that our commits gave to the documents that are not held. */
+  readonly #alsoWritten = new Map<string, string>();
   readonly #lost = new AbortController();
   readonly #ended = new AbortController();
   #writing: Promise<unknown> = Promise.resolve();
@@ -71,6 +73,11 @@ export class Lease {
     return this.#commit(() => [...this.#heldWrites(), ...also]);
   }
 
+  /** Gives the version with which `save` last stored one of its `also`. */
+  savedVersion(at: Key): string | undefined {
+    return this.#alsoWritten.get(nameOf(at));
+  }
+
   /** Stops renewing, and makes the last writes. May be called again if a precondition of the caller's own fails. */
   finish(writes: readonly Write[]): Promise<boolean> {
     this.end();
@@ -95,7 +102,7 @@ export class Lease {
       const versions = await this.ports.store.commit(writes);
       for (const [index, version] of (versions ?? []).entries()) {
         const name = nameOf(writes[index]!.key);
-        if (this.#versions.has(name)) this.#versions.set(name, version);
+        (this.#versions.has(name) ? this.#versions : this.#alsoWritten).set(name, version);
       }
       return versions !== undefined;
     });

@@ -1,6 +1,8 @@
-import { readFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { range } from "es-toolkit";
 import { FirestoreStore } from "../../functions/adapters/google/firestore-store.ts";
 import { SeasprayClient, type VmAnswer } from "../../functions/client/client.ts";
 import { poolLevels } from "../../functions/control/provision/pool/levels.ts";
@@ -10,19 +12,31 @@ import type { ComputeSimulator, SimulatorSettings } from "../compute/simulator.t
 import { DemoProject } from "../demo-project.ts";
 import { type Deployment, deployOnEmulators, unlessRoutine } from "../emulators/deployment.ts";
 import { EMULATED_PROJECT, startGoogleEmulators } from "../emulators/google-emulators.ts";
+import { WORKLOAD } from "./site.ts";
 
 type OnExit = (stop: () => unknown) => void;
+
+export interface Created {
+  answers: VmAnswer[];
+  startedAt: number;
+  milliseconds: number;
+}
 
 /** Cloud Scheduler's finest step is 60, so recovery from a kill is up to a minute slower in the cloud. */
 const TICK_SECONDS = 5;
 const POLL_MILLISECONDS = 250;
 
+/** The profile whose VMs are far away, and whose states in `workload/provision/` put a VM's token into its files. */
+export const TENANT = { profile: "tenant", files: 30, roundTripMilliseconds: 50 };
+
 export async function startRig(timing: Omit<SimulatorSettings, "startGuest">, onExit: OnExit): Promise<Rig> {
   const emulators = await startGoogleEmulators();
   onExit(() => emulators.stop());
   Object.assign(process.env, emulators.env);
-  const project = new DemoProject("bench-provision");
-  const simulator = await project.startSimulator(timing);
+  const project = new DemoProject("bench-provision", [join(WORKLOAD, "provision")]);
+  const simulator = await project.startSimulator(timing, (name) =>
+    name.startsWith(TENANT.profile) ? TENANT.roundTripMilliseconds : 0,
+  );
   onExit(() => simulator.stop());
   const env = { COMPUTE_EMULATOR_HOST: simulator.endpoint };
   const deployment = await deployOnEmulators({ project: EMULATED_PROJECT, env, onLog: unlessRoutine(console.error) });
@@ -61,8 +75,17 @@ export class Rig {
   }
 
   /** Gives the message too, for whoever wants to send it again. Each VM must end up with this request's pillar. */
-  beginCreate(profile: string, names: string[]): { answers: Promise<VmAnswer[]>; message: object } {
-    const order = { requestId: `create-${names[0]}`, profile, names, pillar: { customer: `owner of ${names[0]}` } };
+  beginCreate(
+    profile: string,
+    names: string[],
+    tokens?: Record<string, string>,
+  ): { answers: Promise<VmAnswer[]>; message: object } {
+    const order = {
+      requestId: `create-${names[0]}`,
+      profile,
+      names,
+      pillar: { customer: `owner of ${names[0]}`, ...(tokens && { tokens }) },
+    };
     const answers = this.#client.provision(order).then((ready) => {
       for (const name of names) {
         const motd = readFileSync(join(this.project.hostsFolder, name, "etc/motd"), "utf8");
@@ -73,13 +96,31 @@ export class Rig {
     return { answers, message: { ...order, action: "create" } };
   }
 
-  async create(
-    profile: string,
-    names: string[],
-  ): Promise<{ answers: VmAnswer[]; startedAt: number; milliseconds: number }> {
+  async create(profile: string, names: string[], tokens?: Record<string, string>): Promise<Created> {
     const startedAt = Date.now();
-    const answers = await this.beginCreate(profile, names).answers;
+    const answers = await this.beginCreate(profile, names, tokens).answers;
     return { answers, startedAt, milliseconds: Date.now() - startedAt };
+  }
+
+  /** Creates tenants, each with a token of its own, which must then be in each of its files. */
+  async createTenants(names: string[]): Promise<Created> {
+    const tokens = Object.fromEntries(names.map((name) => [name, randomUUID()]));
+    const files = names.flatMap((name) => {
+      const folder = join(this.project.hostsFolder, name, "app");
+      mkdirSync(folder, { recursive: true });
+      return range(TENANT.files).map((number) => ({
+        name,
+        path: join(folder, `${number}.conf`),
+        start: `setting ${number} = `,
+      }));
+    });
+    // A demo host's folder is named by its ID, so the files that it had as a member are put under its new one.
+    for (const { path, start } of files) writeFileSync(path, `${start}none\n`, { mode: 0o644 });
+    const created = await this.create(TENANT.profile, names, tokens);
+    for (const { name, path, start } of files)
+      if (readFileSync(path, "utf8") !== `${start}${tokens[name]}\n`)
+        throw new Error(`${path} lacks its VM's own token.`);
+    return created;
   }
 
   async applyToFleet(requestId: string): Promise<void> {

@@ -4,10 +4,10 @@ import { parseArgs } from "node:util";
 import { median, range } from "es-toolkit";
 import { TOPICS } from "../../functions/ports/bus.ts";
 import { runScript } from "../run-script.ts";
-import { type Rig, startRig } from "./provision-rig.ts";
+import { type Created, type Rig, startRig, TENANT } from "./provision-rig.ts";
 import { asRatio, chosenRows, HARDWARE, inSeconds, printTable, type Row } from "./table.ts";
 
-const DEFAULTS = { rows: "warm,cold,storm", samples: "10", "boot-seconds": "30", "api-latency-ms": "200" };
+const DEFAULTS = { rows: "warm,pillar,cold,storm", samples: "10", "boot-seconds": "30", "api-latency-ms": "200" };
 const FLEET_HOSTS = 20;
 /** Long enough for a refill to send its inserts. */
 const BETWEEN_SAMPLES_MILLISECONDS = 1500;
@@ -27,7 +27,12 @@ await runScript(async (onExit) => {
   const rig = await startRig({ bootMilliseconds, latencyMilliseconds: Number(settings["api-latency-ms"]) }, onExit);
 
   // Filling a pool also warms the function, so there is always one.
-  const pools = { web: rows.has("warm") ? samples * 6 : 1, shop: rows.has("storm") ? STORM.pool : 0, worker: 0 };
+  const pools = {
+    web: rows.has("warm") ? samples * 6 : 1,
+    [TENANT.profile]: rows.has("pillar") ? samples * 3 : 0,
+    shop: rows.has("storm") ? STORM.pool : 0,
+    worker: 0,
+  };
   if (rows.has("warm")) await rig.addFleet(named("db", FLEET_HOSTS));
   await rig.setPools(pools);
 
@@ -38,7 +43,11 @@ await runScript(async (onExit) => {
       yield await warm(rig, "idle", samples);
       yield await duringApply(rig, () => warm(rig, "busy", samples));
       // Or the refills would run beside the next rows.
-      await rig.setPools({ ...pools, web: 0 });
+      await rig.setPools(Object.assign(pools, { web: 0 }));
+    }
+    if (rows.has("pillar")) {
+      yield await ownPillar(rig, samples);
+      await rig.setPools(Object.assign(pools, { [TENANT.profile]: 0 }));
     }
     if (rows.has("cold")) yield* await cold(rig, bootMilliseconds);
     if (rows.has("storm")) yield await storm(rig);
@@ -47,18 +56,34 @@ await runScript(async (onExit) => {
 });
 
 /** From the publish until the caller has heard that all three are ready. Earlier samples' refills run meanwhile. */
-async function warm(rig: Rig, load: "idle" | "busy", samples: number): Promise<Row> {
+async function timeClaims(
+  prefix: string,
+  samples: number,
+  create: (names: string[]) => Promise<Created>,
+): Promise<{ middle: number; p95: number; figure: string }> {
   const times: number[] = [];
   for (const sample of range(samples)) {
-    const { milliseconds, answers } = await rig.create("web", named(`web-${load}-${sample}`, 3));
+    const { milliseconds, answers } = await create(named(`${prefix}-${sample}`, 3));
     if (!answers.every((answer) => answer.warm)) throw new Error("A VM did not come from the pool.");
     times.push(milliseconds);
     await setTimeout(BETWEEN_SAMPLES_MILLISECONDS);
   }
   const [middle, p95] = [median(times), times.toSorted((one, other) => one - other)[Math.ceil(samples * 0.95) - 1]!];
+  return { middle, p95, figure: `median ${seconds(middle)}, p95 ${seconds(p95)} (${samples} requests)` };
+}
+
+async function ownPillar(rig: Rig, samples: number): Promise<Row> {
+  const { profile, files, roundTripMilliseconds } = TENANT;
+  const { middle, figure } = await timeClaims(profile, samples, (names) => rig.createTenants(names));
+  const work = `Warm, three VMs whose own pillar changes ${files} files, ${roundTripMilliseconds} ms away`;
+  return row(work, figure, "2 s", middle <= 2000);
+}
+
+async function warm(rig: Rig, load: "idle" | "busy", samples: number): Promise<Row> {
+  const { middle, p95, figure } = await timeClaims(`web-${load}`, samples, (names) => rig.create("web", names));
   return row(
     `Warm, three VMs${load === "busy" ? `, while ${FLEET_HOSTS} hosts are applied over and over` : ""}`,
-    `median ${seconds(middle)}, p95 ${seconds(p95)} (${samples} requests)`,
+    figure,
     "2 s, 3 s",
     middle <= 2000 && p95 <= 3000,
   );

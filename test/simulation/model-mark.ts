@@ -3,6 +3,8 @@ import type { ModelLink } from "./model-link.ts";
 
 export const FREE = "free";
 
+export const markRequest = (): undefined => undefined;
+
 /** Takes the place of hosts/member-mark.ts. */
 export function holderOfMark(link: ModelLink, { vm }: HostRecord, taker?: string): Promise<string> {
   return link.exchange(() => {

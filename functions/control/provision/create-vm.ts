@@ -73,6 +73,8 @@ async function takeFromPool(task: VmTask, profile: Profile, claimed: HostRecord 
     } catch (error) {
       if (!(error instanceof VmUnreachable)) throw error;
       await dropMember(task, profile);
+    } finally {
+      await task.closeLogin();
     }
   }
   await task.save({ warm: false });

@@ -50,7 +50,8 @@ export async function applyStates(work: VmWork, { host, ...highstate }: Highstat
     services,
   );
   await work.addJob(job);
-  const outcome = await driveHost(sliceContext(job, services), name, signal, services);
+  const slice = { ...sliceContext(job, services), takeLogin: () => work.takeLogin() };
+  const outcome = await driveHost(slice, name, signal, services);
   if (outcome.status === "succeeded") return job.revision;
   if (signal.aborted) throw new TaskStopped();
   await work.requireHost();

@@ -7,6 +7,7 @@ import type { HostRecord } from "../../ports/records/hosts.ts";
 import type { JobRecord } from "../../ports/records/jobs.ts";
 import type { Phase, VmProgress } from "../../ports/records/provisioning.ts";
 import { key, type Stored, update, type Write } from "../../ports/store.ts";
+import type { Connection } from "../../ssh/connect.ts";
 import type { CreateTimeout } from "./create-timeout.ts";
 import { TaskFailure, TaskStopped, Worker } from "./worker.ts";
 
@@ -15,6 +16,7 @@ export abstract class VmWork<Progress extends VmProgress = VmProgress> extends W
   /** It is set while the work is bringing a VM up, and binds its boot and its highstate. */
   createTimeout?: CreateTimeout;
   readonly #jobs: JobRecord[] = [];
+  #login?: Connection;
 
   constructor(
     /** The progress that the lease stores. */
@@ -60,6 +62,21 @@ export abstract class VmWork<Progress extends VmProgress = VmProgress> extends W
       return [update(host, changed)];
     });
     return changed!;
+  }
+
+  /** Keeps a login to the VM for its highstate, which then needs none of its own. Whoever does must call `closeLogin`. */
+  keepLogin(login: Connection): void {
+    this.#login = login;
+  }
+
+  takeLogin(): Connection | undefined {
+    const login = this.#login;
+    this.#login = undefined;
+    return login;
+  }
+
+  async closeLogin(): Promise<void> {
+    await this.takeLogin()?.shell.close();
   }
 
   /** Whether `addJob` leaves the job's jid for the next write to store, and makes no write of its own. */

@@ -146,7 +146,13 @@ export class ClaimedRun {
   ): Promise<boolean> {
     for (;;) {
       const host = this.#host;
-      if (await commit(host ? [update(host, changes(host.data))] : [])) return true;
+      const changed = host && { ...host.data, ...changes(host.data) };
+      if (await commit(host ? [update(host, changed!)] : [])) {
+        // Otherwise the run's next write to its host would fail on this one, and have to read it again.
+        if (host && this.#host === host)
+          this.#host = { ...host, data: changed!, version: this.lease.savedVersion(host.key)! };
+        return true;
+      }
       await this.readHost();
       // If the host's document has not changed, the commit failed because the lease was lost.
       if (this.#host?.version === host?.version) return false;

@@ -3,6 +3,7 @@ import type { SharedListeners } from "../../events/shared-listeners.ts";
 import { Mine } from "../../hosts/mine.ts";
 import type { Services } from "../../hosts/services.ts";
 import type { JobRecord, RunRecord } from "../../ports/records/jobs.ts";
+import type { Connection } from "../../ssh/connect.ts";
 import type { SliceLease } from "./slice-lease.ts";
 
 /** A job, with the reads that the hosts of one slice share. A read that fails is made again. A direct job is all one slice. */
@@ -14,9 +15,11 @@ export interface SliceContext {
   /** Gives the runs of all jobs that have no result yet. */
   unfinishedRuns(): Promise<RunRecord[]>;
   readonly isRevisionCurrent: () => Promise<boolean>;
-  /** The runs of a direct job have neither of these, and each renews its own lease. */
+  /** The runs of a direct job share neither a lease nor the listeners. */
   readonly lease?: SliceLease;
   readonly listeners?: SharedListeners;
+  /** Hands over a login that is already open to the job's only host, at most once. */
+  takeLogin?(): Connection | undefined;
 }
 
 export function sliceContext(job: JobRecord, services: Services): SliceContext {

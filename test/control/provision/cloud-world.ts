@@ -35,11 +35,11 @@ export async function backUp(world) {
 }
 
 /** A world with the profile `web` on a `MemoryCompute`, whose VMs are demo hosts. `own` is its `seaspray` key. */
-export async function newCloudWorld(own = {}, more = {}, { store } = {}) {
+export async function newCloudWorld(own = {}, more = {}, { store, startHost = startDemoHost } = {}) {
   const keyPairOf = memoize(() => generateKeyPair());
   const port = await getPort();
   const compute = new MemoryCompute({
-    startGuest: (vm) => startDemoHost({ ...vm, port, keyPair: keyPairOf(vm.id), home: world.homeOf(vm.name) }),
+    startGuest: (vm) => startHost({ ...vm, port, keyPair: keyPairOf(vm.id), home: world.homeOf(vm.name) }),
   });
   const world = await newWorld({
     compute,

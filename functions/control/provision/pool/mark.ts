@@ -6,10 +6,11 @@
  */
 
 import { connectHost } from "../../../hosts/connect-host.ts";
-import { holderOfMark } from "../../../hosts/member-mark.ts";
+import { holderOfMark, markRequest } from "../../../hosts/member-mark.ts";
 import type { InstanceName } from "../../../ports/compute.ts";
 import type { HostRecord } from "../../../ports/records/hosts.ts";
 import type { HostVm } from "../../../ports/records/provisioning.ts";
+import type { Connection } from "../../../ssh/connect.ts";
 import { HostError } from "../../../ssh/shell.ts";
 import { uuidOf } from "../labels.ts";
 import { TaskStopped, type Worker } from "../worker.ts";
@@ -28,15 +29,26 @@ export function hostIdIn(claimant: string): string | undefined {
   return claimant === RETIRED ? undefined : claimant.split(".")[0] || undefined;
 }
 
-/** Logs in, and gives the holder of the machine's mark, after taking it for `taker` if it was free. */
+/**
+ * Logs in, and gives the holder of the machine's mark, after taking it for `taker` if it was free.
+ * `keep` is given the login, still open, if the mark is then `taker`'s.
+ */
 export async function machineMark(
   member: HostRecord,
   { services, signal }: Worker,
   taker?: string,
+  keep?: (login: Connection) => void,
 ): Promise<string | HostError> {
   try {
-    const { shell } = await connectHost(member, { acceptUnknownKeys: false, signal }, services);
-    return await holderOfMark(shell, member, taker).finally(() => shell.close());
+    const expected = [markRequest(member, taker)];
+    const login = await connectHost(member, { acceptUnknownKeys: false, signal, expected }, services);
+    let holder: string | undefined;
+    try {
+      return (holder = await holderOfMark(login.shell, member, taker));
+    } finally {
+      if (keep && holder === taker) keep(login);
+      else await login.shell.close();
+    }
   } catch (error) {
     // A login that was cut short says nothing of the member.
     if (signal.aborted) throw new TaskStopped();

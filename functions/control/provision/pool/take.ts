@@ -92,14 +92,18 @@ async function setMemberAside(task: VmTask, profile: Profile): Promise<HostRecor
  */
 async function takeMarks(own: HostRecord, task: VmTask): Promise<TakenMember | undefined> {
   const [member, claimant] = [own.vm!.setAside!, claimantOf(own)];
-  const [holder, handedTo] = await Promise.all([
-    machineMark(member, task, claimant),
+  const marks = [
+    machineMark(member, task, claimant, (login) => task.keepLogin(login)),
     metadataMark(vmPlace(member), task),
-  ]);
+  ] as const;
+  // Both must have ended, or a login could be kept after the claim has failed, and never be closed.
+  await Promise.allSettled(marks);
+  const [holder, handedTo] = await Promise.all(marks);
   if (handedTo === undefined) throw new VmUnreachable("The member's VM is gone.");
   if (!handedTo && holder instanceof HostError) throw new VmUnreachable(holder.message);
 
   const isOurs = (handedTo || holder) === claimant;
+  if (!isOurs) await task.closeLogin();
   const { id, address, hostKey, applied } = member;
   const { zone, label, instanceId, externalAddress } = member.vm!;
   const vm = { ...own.vm!, setAside: undefined };

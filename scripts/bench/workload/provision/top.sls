@@ -1,0 +1,7 @@
+base:
+  '*':
+    - common
+  'web*':
+    - web
+  'tenant*':
+    - tenant
