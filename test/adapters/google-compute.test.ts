@@ -84,7 +84,7 @@ test.each([
   [CALL_ERRORS.nameTaken, "exists"],
   [CALL_ERRORS.forbidden, "final"],
   [CALL_ERRORS.noSuchImage, "final"],
-  [CALL_ERRORS.staleFingerprint, "final"],
+  [CALL_ERRORS.staleFingerprint, "passing"],
   [CALL_ERRORS.quota, "final"],
   [new ApiError(429, "quotaExceeded", "Quota 'CPUS' exceeded"), "final"],
 ])("%s is %s, in Google's words", async (error, kind) => {

@@ -58,6 +58,18 @@ export const GUARDS = {
     without: "return;",
     breaks: "power",
   },
+  "power-mark": {
+    file: "control/provision/power.ts",
+    source: "await hasEndedBefore(task, host)",
+    without: "false",
+    breaks: "noRepeat",
+  },
+  "left-to-request": {
+    file: "jobs/run/run-slice.ts",
+    source: "await isLeftToRequest(job, host, services.store)",
+    without: "false",
+    breaks: "noRepeat",
+  },
   "group-triggers": {
     file: "engine/applier.ts",
     source: "this.watchTriggers.newlyDueBy(early.state)",

@@ -2,9 +2,10 @@ import { newFixture, PROFILES, ROSTER } from "./fixture.ts";
 import { playJobs } from "./jobs-history.ts";
 import { playProvisioning } from "./provisioning-history.ts";
 import { playRestore, RESTORED_PROFILES } from "./restore-history.ts";
+import { playResume } from "./resume-history.ts";
 import { Stage, type Verdict } from "./stage.ts";
 
-/** Gives the function that plays the history of a seed. Every fifth is about provisioning, and every tenth has a restore. */
+/** Gives the function that plays the history of a seed. Every fifth is about provisioning, and two in ten have a restore. */
 export async function prepare(): Promise<(seed: number, log?: (line: string) => void) => Promise<Verdict>> {
   const fleets = [await newFixture("ours", [1, 2, 3], ROSTER), await newFixture("theirs", [1], ROSTER)] as const;
   const cloud = await newFixture("cloud", [1, 2], PROFILES);
@@ -12,6 +13,7 @@ export async function prepare(): Promise<(seed: number, log?: (line: string) => 
   return async (seed, log) => {
     const stage = new Stage(seed, log);
     if (seed % 10 === 1) await playRestore(stage, restored);
+    else if (seed % 10 === 3) await playResume(stage, cloud);
     else await (seed % 5 === 0 ? playProvisioning(stage, cloud) : playJobs(stage, fleets));
     return stage.verdict;
   };

@@ -21,6 +21,7 @@ export const RULES = {
   tidy: "no lock or journal is left",
   provisioning: "no VM is shared or orphaned, and every request is answered",
   oneOwner: "no restore or copy of the store gives away, changes or deletes a claimed VM",
+  noRepeat: "a restored store repeats no request that had ended",
   power: "a VM ends as its latest request says, and no run fails for its going down",
   noError: "no handler fails by itself",
 } as const;

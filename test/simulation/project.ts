@@ -28,6 +28,7 @@ export class Project {
   /** Handlers that have neither answered nor died, and messages on their way to one. */
   #busy = 0;
   #messages = 0;
+  #isShutDown = false;
 
   constructor(private readonly parts: ProjectParts) {
     this.store = parts.store;
@@ -43,7 +44,13 @@ export class Project {
     return this.#newWorker().services;
   }
 
+  /** Takes no more messages. Call it while the project is idle. */
+  shutDown(): void {
+    this.#isShutDown = true;
+  }
+
   publish(topic: Topic, text: string): void {
+    if (this.#isShutDown) return;
     const { timeline } = this.parts;
     if (topic === TOPICS.events) return void this.events.push(JSON.parse(text) as Project["events"][number]);
     const delivery = { topic, text, messageId: String(this.#messages++), publishedAt: timeline.now() };

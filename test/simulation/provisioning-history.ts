@@ -1,10 +1,9 @@
 import { TOPICS } from "../../functions/ports/bus.ts";
 import { provisioningViolations } from "../control/provision/invariants.ts";
-import { MemoryCompute } from "../control/provision/memory-compute.ts";
 import type { Fixture } from "./fixture.ts";
 import { checkHost, checkJobs, stateRunsIn } from "./invariants.ts";
 import { pushDuringStorm } from "./jobs-history.ts";
-import { ModelHost } from "./model-host.ts";
+import { modelCompute } from "./model-compute.ts";
 import { checkPower } from "./power-invariants.ts";
 import { type Stage, STORM_SECONDS } from "./stage.ts";
 
@@ -22,28 +21,8 @@ const BURSTS = [
 /** Customers who create, stop, start, reboot and destroy the same few names, against a warm pool and a Compute Engine that fails now and then. */
 export async function playProvisioning(stage: Stage, fixture: Fixture): Promise<void> {
   const { timeline } = stage;
-  const [guests, atAddress] = [new Map<string, ModelHost>(), new Map<string, ModelHost>()];
-  const compute = new MemoryCompute({
-    clock: { now: () => timeline.now(), sleep: (milliseconds: number) => timeline.sleep(milliseconds / 1000) },
-    bootMilliseconds: 10_000,
-    latencyMilliseconds: 200,
-    async startGuest({ id, address }: { id: string; address: string }) {
-      const guest = guests.get(id) ?? new ModelHost(timeline);
-      guests.set(id, guest);
-      atAddress.set(address, guest);
-      guest.isUp = true;
-      return { hostKey: "ssh-ed25519 model", stop: () => (guest.powerOff(), atAddress.delete(address)) };
-    },
-  });
-  compute.whilePending = () => timeline.sleep(timeline.oneOf([0, 5, 30]));
-  compute.duringPower = () => timeline.sleep(timeline.oneOf([1, 10, 60]));
-  compute.faultFor = (kind: string) => {
-    if (!stage.isStormy) return undefined;
-    if (["start", "stop", "reset"].includes(kind) && timeline.chance(0.3))
-      return { kind: timeline.oneOf(["passing", "throttled"]) };
-    return timeline.chance(0.03) ? { kind: "passing", afterEffect: timeline.chance(0.5) } : undefined;
-  };
-  const project = stage.deploy(fixture, ({ address }) => atAddress.get(address), compute);
+  const { compute, guests, hostAt } = modelCompute(stage);
+  const project = stage.deploy(fixture, hostAt, compute);
   const { store } = project;
 
   let [requests, jobs] = [0, 0];

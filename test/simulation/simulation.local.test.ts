@@ -33,6 +33,7 @@ test("a thousand histories break no rule, and meet every kind of mishap", { time
     "from the pool",
     "restores",
     "side by side",
+    "restored half done",
     "VMs started",
     "VMs stopped",
     "overtaken",

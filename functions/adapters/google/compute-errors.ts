@@ -36,6 +36,8 @@ export function callError(error: unknown): ComputeError {
   const refused = typeof code === "number" && code >= 400 && code < 500;
   const passing =
     !refused ||
+    // Somebody else has changed the metadata or the labels, which the next try reads again.
+    code === 412 ||
     /rateLimitExceeded|resourceNotReady|is not ready|RATE_EXCEEDED/i.test(text) ||
     (code === 429 && !/quota_?Exceeded|Quota '\w+' exceeded/i.test(text));
   return new ComputeError(passing ? "passing" : "final", message);

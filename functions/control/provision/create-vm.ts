@@ -5,7 +5,7 @@ import type { Profile } from "../../project/profiles/settings.ts";
 import { bootVm } from "./boot.ts";
 import { createTimeoutOf } from "./create-timeout.ts";
 import { discardIfItComes, discardLater } from "./discard.ts";
-import { hasGoneToCustomer, recoverHandedOver } from "./handed-over.ts";
+import { asRecovered, hasGoneToCustomer, recoverHandedOver } from "./handed-over.ts";
 import { applyFirstStates, applyStates, type Highstate, VmUnreachable } from "./highstate.ts";
 import { vmPlace } from "./labels.ts";
 import { dropMember, handOver, takeMember } from "./pool/take.ts";
@@ -13,7 +13,7 @@ import { removalOf } from "./remove-vm.ts";
 import { profileOf } from "./request.ts";
 import { reserveName } from "./reserve.ts";
 import type { VmTask } from "./task.ts";
-import { isComputeError, isFinalError, TaskFailure, TaskRefusal } from "./worker.ts";
+import { isComputeError, isFinalError, TaskFailure, TaskRefusal, unlessFinal } from "./worker.ts";
 
 /** A task tries only this many members: unreachable ones may share a cause, and each costs the caller a timeout. */
 const MOST_CLAIMS = 2;
@@ -43,17 +43,12 @@ export async function createVm(task: VmTask): Promise<VmOutcome> {
     return "created";
   } catch (error) {
     if (!isFinalError(error)) throw error;
+    // If Compute Engine cannot say whose the VM is, the clean-up asks again before it deletes anything.
     if (await recoverHandedOver(task, profile).catch(unlessFinal)) return "created";
     await task.save({ cause: error.message });
     await cleanUp(task, profile);
     return error instanceof TaskRefusal ? "refused" : "failed";
   }
-}
-
-/** If Compute Engine cannot say whose the VM is, the clean-up asks again before it deletes anything. */
-function unlessFinal(error: unknown): false {
-  if (!isFinalError(error)) throw error;
-  return false;
 }
 
 /** Tells whether the host has been ready, in which case its customer may be using it. */
@@ -67,7 +62,8 @@ async function takeFromPool(task: VmTask, profile: Profile, claimed: HostRecord 
     try {
       const taken = await takeMember(task, profile, claims === 0 ? claimed : undefined);
       if (!taken) break;
-      if (!profile.skipsStates && !taken.wasHandedOver) await applyStates(task, await highstateOf(task, taken.host));
+      if (taken.wasHandedOver) await task.changeHost(({ vm }) => ({ vm: asRecovered(vm!, profile) }));
+      else if (!profile.skipsStates) await applyStates(task, await highstateOf(task, taken.host));
       await handOver(task, taken.host);
       return true;
     } catch (error) {

@@ -20,8 +20,9 @@ import {
   vmPlace,
   wasMadeBy,
 } from "./labels.ts";
+import { metadataValue } from "./metadata.ts";
 import { claimantOf, hostIdIn, metadataMark } from "./pool/mark.ts";
-import { isFinalError, type Worker } from "./worker.ts";
+import { unlessFinal, type Worker } from "./worker.ts";
 
 export async function vmHosts({ store }: Ports): Promise<HostRecord[]> {
   return (await store.query("hosts", { where: ["source", "==", "provision"] })).map(({ data }) => data);
@@ -100,17 +101,28 @@ export async function noteOrphans(found: Instance[], unlisted: string[], worker:
   for (const instance of found) {
     const { project, zone, name, id } = instance;
     const orphan = before.find((seen) => seen.id === id) ?? (await describe(instance, requests, worker));
-    const isDoomed = orphan.isAccountedFor === true && deletesOrphans(project, profiles);
+    const isDoomed = (): boolean => orphan.isAccountedFor === true && deletesOrphans(project, profiles);
+    const isDue = isDoomed() && services.clock.now() >= secondsAfter(orphan.since, SWEEP_SECONDS / 2);
+    const fate = isDue ? await orphanFate(instance, worker, "deleted").catch(unlessFinal) : undefined;
     orphans.push(orphan);
-    if (isDoomed && services.clock.now() >= secondsAfter(orphan.since, SWEEP_SECONDS / 2)) {
+    if (fate === "deleted") {
       await store.commit([discardLater(placeOfInstance(instance), services)]);
       continue;
     }
-    const otherwise = isDoomed ? "it will be deleted" : "delete it with --delete-orphan";
+    if (fate) orphan.isAccountedFor = false;
+    const otherwise = isDoomed() ? "it will be deleted" : "delete it with --delete-orphan";
     log("warning", `The VM ${name} in ${zone} is an orphan. Adopt it with seaspray cloud --adopt, or ${otherwise}.`);
     if (!reported.includes(id)) await announce(orphan, services);
   }
   await changeOrphans(() => orphans, services);
+}
+
+/**
+ * Gives what has become of an orphan, after deciding for `wanted` if nothing had. The VM's metadata holds this, so that no
+ * restored or copied store deletes a VM that has been adopted, or adopts one that is being deleted.
+ */
+export function orphanFate(vm: Instance, worker: Worker, wanted?: "adopted" | "deleted"): Promise<string | undefined> {
+  return metadataValue(vm, "seaspray-orphan", worker, wanted);
 }
 
 /** Reports one orphan without waiting for a sweep, which a project that only direct commands serve may never have. */
@@ -144,10 +156,7 @@ export async function changeOrphans(change: (orphans: Orphan[]) => Orphan[], ser
  */
 async function describe(instance: Instance, requests: Stored<"requests">[], worker: Worker): Promise<Orphan> {
   const { project, zone, name, id } = instance;
-  const claimant = await metadataMark(instance, worker).catch((error: unknown) => {
-    if (!isFinalError(error)) throw error;
-    return undefined;
-  });
+  const claimant = await metadataMark(instance, worker).catch(unlessFinal);
   const claimedAs = hostIdIn(claimant ?? "");
   const request = requests.find(({ data }) =>
     claimedAs === undefined

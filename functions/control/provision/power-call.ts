@@ -3,8 +3,9 @@ import type { PowerAction } from "../../ports/compute.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
 import { update } from "../../ports/store.ts";
 import { uuidOf, vmPlace } from "./labels.ts";
+import { EXPIRED, hasExpired } from "./request.ts";
 import type { VmTask } from "./task.ts";
-import { isComputeError } from "./worker.ts";
+import { isComputeError, TaskFailure } from "./worker.ts";
 
 /*
  * A worker may die or stall with a call to Compute Engine on its way, and that call must not take effect after a later
@@ -17,6 +18,7 @@ const NOTE_SECONDS = 900;
 
 /** Starts, stops or resets the VM. Each try first checks that no later request has overtaken the task. */
 export async function sendPowerCall(task: VmTask, action: PowerAction): Promise<void> {
+  if (hasExpired(task.request, task.services)) throw new TaskFailure(EXPIRED);
   await task.compute(async (compute, throttled) => {
     const id = uuidOf(action, task.label, task.name, String(throttled));
     const call = { action, id, at: task.services.clock.now() };
@@ -37,7 +39,10 @@ export async function finishEarlierCall(task: VmTask, host: HostRecord): Promise
     await task
       .compute(async (compute, throttled) => {
         const isNoted = (await task.readHost())?.data.vm?.call?.id === call.id;
-        if (throttled === 0 && isNoted) await compute.power(call.action, vmPlace(host), call.id);
+        if (throttled > 0 || !isNoted) return;
+        // A call goes by name, and in a restored store the note may be of a VM whose name has since gone to another.
+        const isSameVm = (await compute.get(vmPlace(host)))?.id === host.vm!.instanceId;
+        if (isSameVm) await compute.power(call.action, vmPlace(host), call.id);
       })
       .catch((error: unknown) => {
         if (!isComputeError(error, "passing", "throttled", "stock-out", "final")) throw error;

@@ -13,6 +13,7 @@ import { followMachine, isHalted, isRunning } from "./follow-machine.ts";
 import { applyFirstStates, applyStates } from "./highstate.ts";
 import { vmPlace } from "./labels.ts";
 import { finishEarlierCall, sendPowerCall } from "./power-call.ts";
+import { hasEndedBefore, markEnded } from "./power-mark.ts";
 import { goneEvent } from "./reconcile.ts";
 import { removalOfLost } from "./remove-vm.ts";
 import type { VmTask } from "./task.ts";
@@ -34,16 +35,28 @@ export async function powerVm(task: VmTask, action: PowerRequest): Promise<void>
   const isUnderWay = await admit(task, action);
   try {
     if (task.record.cause !== undefined) throw new TaskFailure(task.record.cause);
-    if (!isUnderWay) return;
-    task.requireAttemptsLeft();
-    await finishEarlierCall(task, (await task.requireHost()).data);
-    await (action === "stop" ? stop(task) : bringUp(task, action));
+    if (isUnderWay) await carryOut(task, action);
   } catch (error) {
     if (!isFinalError(error)) throw error;
     await task.save({ cause: error.message });
     await giveUp(task);
+    await markEnded(task);
     throw error;
   }
+  await markEnded(task);
+}
+
+async function carryOut(task: VmTask, action: PowerRequest): Promise<void> {
+  const host = (await task.requireHost()).data;
+  if (await hasEndedBefore(task, host)) {
+    await task.changeHost(({ vm }) => ({ vm: { ...vm!, call: undefined } }));
+    throw new TaskFailure(
+      `This ${action}, or a later request for ${task.name}, had ended before the store was restored. It is not repeated.`,
+    );
+  }
+  task.requireAttemptsLeft();
+  await finishEarlierCall(task, host);
+  await (action === "stop" ? stop(task) : bringUp(task, action));
 }
 
 /** Takes the host over, unless an earlier attempt has. Tells whether there is still work to do. */

@@ -64,6 +64,14 @@ export type VmSlice = z.output<typeof vmSliceMessage>;
 /** `overrides` are profile keys. Only a command gives them, since it can write to the store anyway. */
 export type ProvisionMessage = Message<typeof provisionMessage> & { overrides?: Dict; messageId?: string };
 
+/** A request expires this long after its publish, because nobody is still waiting for it by then. A destroy never does. */
+const REQUEST_LIFE_SECONDS = 3600;
+export const EXPIRED = "The request expired: it was published over an hour ago.";
+
+export function hasExpired({ publishedAt }: RequestRecord, { clock }: Ports): boolean {
+  return clock.now() > secondsAfter(publishedAt, REQUEST_LIFE_SECONDS);
+}
+
 export function taskKey(request: string, name: string): Key<"vms"> {
   return key("vms", name, request);
 }

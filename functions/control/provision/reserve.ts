@@ -2,18 +2,15 @@ import { matchesGlob } from "../../language/match/glob.ts";
 import { str } from "../../language/values/repr.ts";
 import { dictFromStored, toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
-import { secondsAfter } from "../../ports/clock.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
 import type { HostVm } from "../../ports/records/provisioning.ts";
 import { create, key, type Write } from "../../ports/store.ts";
 import type { Profile } from "../../project/profiles/settings.ts";
 import { claimOf, freeMember, noteClaim, type PoolClaim } from "./pool/claim.ts";
+import { EXPIRED, hasExpired } from "./request.ts";
 import type { VmTask } from "./task.ts";
 import { countTowardsLimit } from "./vm-limit.ts";
 import { TaskRefusal } from "./worker.ts";
-
-/** A create expires this long after its publish, because nobody is still waiting for the VM by then. */
-const CREATE_LIFE_SECONDS = 3600;
 
 export function nameRefusal(name: string, profile: Profile): TaskRefusal | undefined {
   if (matchesGlob(profile.names, name)) return undefined;
@@ -63,8 +60,7 @@ async function planReservation(
   if (host) throw new TaskRefusal(`${name} already exists.`);
   if (tombstone && tombstone.data.at >= publishedAt)
     throw new TaskRefusal(`${name} was destroyed after this request was published.`);
-  if (services.clock.now() > secondsAfter(publishedAt, CREATE_LIFE_SECONDS))
-    throw new TaskRefusal("The request expired: it was published over an hour ago.");
+  if (hasExpired(request, services)) throw new TaskRefusal(EXPIRED);
 
   const { seat, writes } = await countTowardsLimit(task, profile);
   const reserved = unbuiltHost(name, profile, { requestId, requestedAt: publishedAt, label, seat });

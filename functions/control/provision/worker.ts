@@ -20,6 +20,12 @@ export function isFinalError(error: unknown): error is Error {
   return [TaskFailure, TaskRefusal, ComputeError, DiagnosticError].some((kind) => error instanceof kind);
 }
 
+/** Catches a final error, for a step whose result the work can do without. */
+export function unlessFinal(error: unknown): undefined {
+  if (!isFinalError(error)) throw error;
+  return undefined;
+}
+
 export function isComputeError(error: unknown, ...kinds: ComputeError["kind"][]): error is ComputeError {
   return error instanceof ComputeError && kinds.includes(error.kind);
 }

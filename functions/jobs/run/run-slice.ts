@@ -8,6 +8,7 @@ import { endUnstarted, finishIfDone } from "../halt.ts";
 import { logFieldsOf } from "../job-events.ts";
 import type { RunOutcome } from "../outcome.ts";
 import { publishSlices, type Slice } from "../start-job.ts";
+import { isLeftToRequest } from "./provision-runs.ts";
 import { runHost } from "./run-host.ts";
 import { sliceContext } from "./slice-context.ts";
 import { SliceLease } from "./slice-lease.ts";
@@ -25,6 +26,7 @@ export async function runSlice({ jobId, hosts }: Slice, signal: AbortSignal, ser
   const slice = { ...sliceContext(job, services), lease: new SliceLease(services), listeners };
   const unfinished: string[] = [];
   const run = async (host: string): Promise<void> => {
+    if (await isLeftToRequest(job, host, services.store)) return;
     const outcome = await runHost(slice, host, signal, loggingWith({ ...logFieldsOf(job), host }, services));
     if (outcome === "continues") unfinished.push(host);
     else if (outcome && batchSizeOf(job)) await releaseNext(job, outcome, signal, services);

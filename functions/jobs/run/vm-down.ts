@@ -29,6 +29,8 @@ function whySkipped(job: JobRecord, run: RunRecord, host: HostRecord): string | 
   const startsVm = isProvisioning && vm.changing && vm.poweredBy === job.requestId && status !== "destroying";
   const why = startsVm ? undefined : whyDown(host);
   if (why) return `is ${why}`;
+  const isOfRequest = isProvisioning && job.requestId && [vm.requestId, vm.poweredBy].includes(job.requestId);
+  if (isOfRequest && !startsVm && status !== "provisioning") return "is no longer being created or started";
   return hasBeenDown(run, host) ? "was stopped or rebooted during the run" : undefined;
 }
 

@@ -4,7 +4,10 @@ import { memoize } from "es-toolkit";
 import getPort from "get-port";
 import { onTestFinished } from "vitest";
 import { EXPORTED, pagesOf } from "../../../functions/control/backup/documents.ts";
+import { adoptVm } from "../../../functions/control/provision/adopt/adopt.ts";
+import { planAdoptions } from "../../../functions/control/provision/adopt/plan.ts";
 import { poolLevels } from "../../../functions/control/provision/pool/levels.ts";
+import { Worker } from "../../../functions/control/provision/worker.ts";
 import { TOPICS } from "../../../functions/ports/bus.ts";
 import { overwrite } from "../../../functions/ports/store.ts";
 import { generateKeyPair } from "../../../functions/ssh/keys.ts";
@@ -32,6 +35,12 @@ export async function backUp(world) {
     await store.commit((await documentsOf(world, EXPORTED)).map(({ key }) => ({ key, data: undefined })));
     await store.commit(backup.map(({ key, data }) => overwrite(key, data)));
   };
+}
+
+export async function adopt({ services }, name) {
+  const worker = new Worker(new AbortController().signal, services);
+  const [adoption] = await planAdoptions([{ name }], worker);
+  await adoptVm(adoption, { acceptsUnknownKey: false, isRemote: false }, worker);
 }
 
 /** A world with the profile `web` on a `MemoryCompute`, whose VMs are demo hosts. `own` is its `seaspray` key. */
@@ -82,6 +91,7 @@ export async function newCloudWorld(own = {}, more = {}, { store, startHost = st
         .toSorted((one, other) => one.name.localeCompare(other.name)),
     tags: (pattern) => world.events.map(({ tag }) => tag).filter((tag) => pattern.test(tag)),
     level: async () => (await poolLevels(world.services))[0],
+    vmOf: (name) => compute.instances().find((vm) => vm.name === name),
     names: () =>
       compute
         .instances()

@@ -11,7 +11,6 @@ import { describeOnBothStores } from "../../support/both-stores.ts";
 import { newCloudWorld } from "./cloud-world.ts";
 
 const SWEEP_SECONDS = 901;
-const vmOf = (world, wanted) => world.compute.instances().find(({ name }) => name === wanted);
 const failing = (world, failed) => (world.compute.faultFor = (kind) => kind === failed && { kind: "final" });
 const run = async (world, name, ...args) =>
   JSON.parse(toStoredJson((await RUNNERS.get(name).call({ args, kwargs: new Dict() }, world.services, {})).value));
@@ -30,11 +29,11 @@ const WAYS_TO_GO = {
     await world.tickAfter(1);
   },
   async "is found gone by the sweep"(world) {
-    await world.compute.remove(vmOf(world, "web-a"));
+    await world.compute.remove(world.vmOf("web-a"));
     await world.tickAfter(SWEEP_SECONDS);
   },
   async "is found gone by a stop"(world) {
-    await world.compute.remove(vmOf(world, "web-a"));
+    await world.compute.remove(world.vmOf("web-a"));
     await world.request("s", "stop", ["web-a"]);
   },
 };

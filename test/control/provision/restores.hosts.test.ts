@@ -34,7 +34,6 @@ async function createdAfterBackup(world) {
   return restore;
 }
 
-const vmOf = (world, name) => world.compute.instances().find((vm) => vm.name === name);
 const specOf = (world, name) => [...world.compute.vms.values()].find(({ spec }) => spec.name === name).spec;
 const wipe = (world, name) => rmSync(join(world.homeOf(name), ".seaspray"), { recursive: true });
 const unmark = (world, name) => delete specOf(world, name).metadata["seaspray-claimed-by"];
@@ -61,7 +60,7 @@ test.each([[{}], [{ deploy: false }]])("after an import, B gets none of the VMs 
 describe.each([
   ["does nothing", () => undefined],
   ["wipes the machine's mark", wipe],
-  ["stops the VM", (world, name) => world.compute.preempt(vmOf(world, name))],
+  ["stops the VM", (world, name) => world.compute.preempt(world.vmOf(name))],
   ["has no mark in the metadata", unmark],
 ])("when the worker dies after its answer, the store is restored, and the customer %s", (_, tamper) => {
   test.each([
@@ -121,7 +120,7 @@ test("a backup from any moment of a claim does not delete the VM that its custom
     const restore = await backUp(world);
     await world.tickAfter(60);
     const [{ instanceName: name }] = world.answers(`r${fatal}`);
-    await world.compute.preempt(vmOf(world, name));
+    await world.compute.preempt(world.vmOf(name));
     await restore();
     for (const seconds of [601, 60]) await world.tickAfter(seconds);
     expect(world.names(), `backup at call ${fatal}`).toContain(name);
@@ -130,7 +129,7 @@ test("a backup from any moment of a claim does not delete the VM that its custom
 
 describe.each([
   ["goes on using it", "ready", () => undefined],
-  ["stops it", "stopped", (world, name) => world.compute.preempt(vmOf(world, name))],
+  ["stops it", "stopped", (world, name) => world.compute.preempt(world.vmOf(name))],
 ])("when a backup has a cold create half done, and the customer %s", (_, status, tamper) => {
   test.each([
     ["at once", 60],
@@ -145,12 +144,12 @@ describe.each([
       const hadZone = (await world.services.store.get(key("vms", name, requestId)))?.data.zone !== undefined;
       const restore = await backUp(world);
       await world.tickAfter(60);
-      const [{ id }, disk] = [vmOf(world, name), world.diskOf({ name })];
+      const [{ id }, disk] = [world.vmOf(name), world.diskOf({ name })];
       await Promise.resolve(tamper(world, name));
       await restore();
       for (const wait of [seconds, 901, 60]) await world.tickAfter(wait);
       const at = `backup at call ${fatal}`;
-      expect([vmOf(world, name)?.id, world.diskOf({ name })], at).toEqual([id, disk]);
+      expect([world.vmOf(name)?.id, world.diskOf({ name })], at).toEqual([id, disk]);
       expect(world.tags(/^salt.cloud.*failed$/), at).toEqual([]);
       // A create that had not come to its insert may have expired, which leaves the VM as an orphan.
       const host = await world.get("hosts", name);

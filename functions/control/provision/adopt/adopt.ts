@@ -5,7 +5,7 @@ import { commitWithRetry, create, key, remove } from "../../../ports/store.ts";
 import type { HostError } from "../../../ssh/shell.ts";
 import { loginError, loginPublicKey, retryMilliseconds } from "../boot.ts";
 import { labelsFor, OWNER_LABEL, placeOfInstance, uuidOf, vmPlace } from "../labels.ts";
-import { changeOrphans } from "../orphans.ts";
+import { changeOrphans, orphanFate } from "../orphans.ts";
 import { claimantOf, metadataMark, RETIRED } from "../pool/mark.ts";
 import { unbuiltHost } from "../reserve.ts";
 import type { Worker } from "../worker.ts";
@@ -54,7 +54,9 @@ export async function adoptVm(
   const { hostKey, note } = await logIn(found, adoption, options, worker);
   const host = { ...found, hostKey };
   // Another copy of the store may have the VM in its pool.
-  if (OWNER_LABEL in instance.labels && (await metadataMark(instance, worker, claimantOf(host))) === RETIRED)
+  const isRetired =
+    OWNER_LABEL in instance.labels && (await metadataMark(instance, worker, claimantOf(host))) === RETIRED;
+  if (isRetired || (await orphanFate(instance, worker, "adopted")) !== "adopted")
     throw cannotAdopt(id, "it is being deleted.");
   const labels = await labelsFor(vmPlace(host), services);
   await worker.compute((compute) => compute.addLabels(instance, labels));

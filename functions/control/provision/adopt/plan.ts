@@ -13,7 +13,8 @@ import { profileNamed } from "../../../project/profiles/profile.ts";
 import { type Profile, withOverrides } from "../../../project/profiles/settings.ts";
 import { discardKey } from "../discard.ts";
 import { OWNER_LABEL, placeOfInstance, SWEEP } from "../labels.ts";
-import { projectsInUse, vmHosts } from "../orphans.ts";
+import { metadataValue } from "../metadata.ts";
+import { orphanFate, projectsInUse, vmHosts } from "../orphans.ts";
 import { hostIdIn, metadataMark, RETIRED } from "../pool/mark.ts";
 import type { Worker } from "../worker.ts";
 import { type KnownHostKeys, knownHostKeys } from "./host-key.ts";
@@ -122,12 +123,13 @@ async function requireAdoptable(name: string, { instance, claimant }: Candidate,
   if (holder && !(holder.status === "pooled" && claimant))
     throw cannotAdopt(name, holder.status === "pooled" ? "it is a pool member." : `it is the host ${holder.id}.`);
   const chore = (await store.get(discardKey(placeOfInstance(instance))))?.data;
-  if (claimant === RETIRED || (chore && (chore.kind === "discard" || !claimant)))
+  const isDiscarded = chore && (chore.kind === "discard" || !claimant);
+  if (claimant === RETIRED || isDiscarded || (await orphanFate(instance, worker)) === "deleted")
     throw cannotAdopt(name, "it is being deleted.");
   if (!["RUNNING", "TERMINATED", "SUSPENDED"].includes(instance.status))
     throw cannotAdopt(name, `it is ${instance.status}.`, "Try again when it is running or stopped.");
   // Turning OS Login off would shut out everybody who logs in by it, which is not for us to decide.
-  if (/^(true|y|yes|1)$/i.test(await metadataOf(instance, "enable-oslogin", worker)))
+  if (/^(true|y|yes|1)$/i.test((await metadataValue(instance, "enable-oslogin", worker)) ?? ""))
     throw cannotAdopt(name, "it uses OS Login, which ignores our key.", "Set its enable-oslogin metadata to FALSE.");
 }
 
@@ -138,7 +140,7 @@ async function profileFor(
   worker: Worker,
 ): Promise<Profile> {
   const { profiles } = await worker.services.revisions.current();
-  const chosen = profile ?? (await metadataOf(instance, "salt-cloud-profile", worker));
+  const chosen = profile ?? (await metadataValue(instance, "salt-cloud-profile", worker));
   if (!chosen) throw cannotAdopt(name, "its metadata names no salt-cloud-profile.", "Give -p PROFILE.");
   const named = profileNamed(chosen, profiles);
   const found = overrides ? withOverrides(named, overrides) : named;
@@ -147,10 +149,4 @@ async function profileFor(
     name,
     `it is in ${instance.project}, and the profile "${chosen}" is for ${found.instance.project}.`,
   );
-}
-
-async function metadataOf(instance: Instance, name: string, worker: Worker): Promise<string> {
-  let found = "";
-  await worker.compute((compute) => compute.editMetadata(instance, name, (value) => (found = value)));
-  return found;
 }

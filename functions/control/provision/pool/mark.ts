@@ -13,6 +13,7 @@ import type { HostVm } from "../../../ports/records/provisioning.ts";
 import type { Connection } from "../../../ssh/connect.ts";
 import { HostError } from "../../../ssh/shell.ts";
 import { uuidOf } from "../labels.ts";
+import { metadataValue } from "../metadata.ts";
 import { TaskStopped, type Worker } from "../worker.ts";
 
 export const CLAIMED_BY = "seaspray-claimed-by";
@@ -61,15 +62,11 @@ export async function machineMark(
  * Gives the holder of the mark in the VM's metadata, after taking it for `taker` if it had none. The holder is empty if
  * there is none, and undefined if the VM is gone.
  */
-export async function metadataMark(
+export function metadataMark(
   vm: InstanceName,
   worker: Worker,
   taker = "",
   options?: { waits: boolean },
 ): Promise<string | undefined> {
-  return worker.compute(async (compute) => {
-    let holder: string | undefined;
-    await compute.editMetadata(vm, CLAIMED_BY, (value) => (holder = value || taker), options);
-    return holder;
-  });
+  return metadataValue(vm, CLAIMED_BY, worker, taker, options);
 }
