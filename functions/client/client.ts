@@ -76,6 +76,8 @@ interface Waiter {
   fail(error: unknown): void;
 }
 
+const OPTION_KEYS = ["project", "subscription"] satisfies (keyof ClientOptions)[];
+const ORDER_KEYS = ["profile", "names", "requestId", "signal", "grains", "pillar"] satisfies (keyof CreateOrder)[];
 const LONGEST_REQUEST_ID = 200;
 const REQUEST_ID = /^[^\u0000-\u001f\u007f\p{Surrogate}]+$/u;
 const DEFAULT_CREATE_TIMEOUT_SECONDS = 900;
@@ -83,6 +85,13 @@ const DEFAULT_CREATE_TIMEOUT_SECONDS = 900;
 const ANSWER_SECONDS = 600;
 /** Pub/Sub deletes our subscription after this long if its process died before closing. It allows no shorter time. */
 const SUBSCRIPTION_LIFE_SECONDS = 86_400;
+
+/** Says which of the keys are unknown, if any is. A misspelt `pillar` would otherwise make a VM without its settings. */
+function unknownKeysIn(given: [string, unknown][], known: readonly string[]): string | undefined {
+  const unknown = given.filter(([key, value]) => value !== undefined && !known.includes(key));
+  if (unknown.length === 0) return undefined;
+  return `There is no key ${unknown.map(([key]) => `"${key}"`).join(" or ")}. The keys are: ${known.join(", ")}.`;
+}
 
 /** The default limit of a wait. It grows when Seaspray says that the profile has a longer `create_timeout`. */
 class Patience {
@@ -124,6 +133,8 @@ export class SeasprayClient {
   #subscription: Promise<Subscription> | undefined;
 
   constructor(private readonly options: ClientOptions) {
+    const unknown = unknownKeysIn(Object.entries(options), OPTION_KEYS);
+    if (unknown) throw new TypeError(unknown);
     this.#pubsub = new PubSub({ projectId: options.project });
   }
 
@@ -155,6 +166,10 @@ export class SeasprayClient {
       const rule = `a string of 1 to ${LONGEST_REQUEST_ID} characters, none of them a control character`;
       throw new ProvisionError(`The requestId must be ${rule}.`, requestId, []);
     }
+    // A script's order also holds the options of its client.
+    const own = Object.entries(order).filter(([key, value]) => value !== this.options[key as keyof ClientOptions]);
+    const unknown = unknownKeysIn(own, ORDER_KEYS);
+    if (unknown) throw new ProvisionError(unknown, requestId, []);
     const patience = new Patience(requestId);
     const signal = order.signal ?? patience.signal;
     signal.throwIfAborted();
@@ -256,11 +271,11 @@ function awaitAnswers(requestId: string, names: readonly string[], mayBeTaken: b
 
 /** Makes one request with a client of its own. */
 export async function provision(order: CreateOrder & ClientOptions): Promise<VmAnswer[]> {
-  const client = new SeasprayClient(order);
+  const client = new SeasprayClient({ project: order.project, subscription: order.subscription });
   return client.provision(order).finally(() => client.close());
 }
 
 export async function destroy(order: VmOrder & ClientOptions): Promise<VmAnswer[]> {
-  const client = new SeasprayClient(order);
+  const client = new SeasprayClient({ project: order.project, subscription: order.subscription });
   return client.destroy(order).finally(() => client.close());
 }

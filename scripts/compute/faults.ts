@@ -19,6 +19,21 @@ export function failedOperation(code: OperationErrorCode): object {
   return { httpErrorStatusCode, error: { errors: [{ code, message, errorDetails }] } };
 }
 
+/** The permissions of the calls that are not named after theirs. */
+const PERMISSIONS: Record<string, string> = {
+  insert: "instances.create",
+  wait: "zoneOperations.get",
+  getAddress: "addresses.get",
+  listImages: "images.list",
+  listMachineTypes: "machineTypes.list",
+  listZones: "zones.list",
+};
+
+/** Refuses a call for want of the permission that its kind needs. */
+export function forbidden(kind: string): ApiError {
+  return new ApiError(403, "forbidden", `Required 'compute.${PERMISSIONS[kind] ?? `instances.${kind}`}' permission`);
+}
+
 /** The ways in which a call itself is refused. */
 export const CALL_ERRORS = {
   rateLimit: rateLimited(),
@@ -27,7 +42,7 @@ export const CALL_ERRORS = {
   nameTaken: new ApiError(409, "alreadyExists", "The resource already exists"),
   noSuchImage: new ApiError(404, "notFound", "The resource 'global/images/family/retired' was not found"),
   staleFingerprint: new ApiError(412, "conditionNotMet", "Supplied fingerprint does not match current fingerprint."),
-  forbidden: new ApiError(403, "forbidden", "Required 'compute.instances.create' permission"),
+  forbidden: forbidden("insert"),
   outage: new ApiError(503, "backendError", "The service is currently unavailable."),
 };
 
@@ -39,10 +54,13 @@ export const GUEST_FAULTS = ["no-agent", "no-ssh", "os-login", "late-key", "clou
 
 export type GuestFault = (typeof GUEST_FAULTS)[number];
 
+/** An error, or what makes one for the kind of call that meets it. */
+export type CallError = ApiError | ((kind: string) => ApiError);
+
 /** Each entry is used once, by the next call, insert or VM that it fits. */
 export interface Faults {
   /** With `afterEffect`, the call is carried out and only its reply is lost. */
-  calls: { kind?: string; name?: string; error: ApiError; afterEffect?: boolean }[];
+  calls: { kind?: string; name?: string; error: CallError; afterEffect?: boolean }[];
   inserts: OperationErrorCode[];
   operations: { kind: string; name?: string; zone?: string; code: OperationErrorCode }[];
   guests: GuestFault[];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { EMULATED_PROJECT } from "../emulators/google-emulators.ts";
 import { ApiError } from "./api-error.ts";
-import { CALL_ERRORS, GUEST_FAULTS, type OperationErrorCode } from "./faults.ts";
+import { CALL_ERRORS, type CallError, forbidden, GUEST_FAULTS, type OperationErrorCode } from "./faults.ts";
 import type { SimulatedVm } from "./simulated-vm.ts";
 import type { ComputeSimulator } from "./simulator.ts";
 
@@ -52,7 +52,7 @@ function objectIn(body: string): Record<string, unknown> {
 export function computeInjectors(simulator: ComputeSimulator): Map<string, Injector> {
   const { faults } = simulator;
   const repeated = <Fault>(count: number, fault: Fault): Fault[] => Array<Fault>(count).fill(fault);
-  const failingCall = (error: ApiError, afterEffect?: true): Injector =>
+  const failingCall = (error: CallError, afterEffect?: true): Injector =>
     injector({ call: z.enum(CALLS).optional(), name: name.optional(), times }, (given) =>
       faults.calls.push(...repeated(given.times, { kind: given.call, name: given.name, error, afterEffect })),
     );
@@ -76,7 +76,7 @@ export function computeInjectors(simulator: ComputeSimulator): Map<string, Injec
       "rate-limit": failingCall(CALL_ERRORS.rateLimit),
       "server-error": failingCall(CALL_ERRORS.outage),
       "lost-reply": failingCall(CALL_ERRORS.outage, true),
-      forbidden: failingCall(CALL_ERRORS.forbidden),
+      forbidden: failingCall(forbidden),
       "stock-out": failingOperation("insert", "ZONE_RESOURCE_POOL_EXHAUSTED"),
       quota: failingOperation("insert", "QUOTA_EXCEEDED"),
       "failed-start": failingOperation("start", "ZONE_RESOURCE_POOL_EXHAUSTED"),

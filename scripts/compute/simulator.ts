@@ -163,9 +163,10 @@ export class ComputeSimulator {
 
     const [kind, replyType] = route;
     const fault = takeFault(this.faults.calls, call);
-    if (fault && !fault.afterEffect) throw fault.error;
+    const error = typeof fault?.error === "function" ? fault.error(kind) : fault?.error;
+    if (error && !fault?.afterEffect) throw error;
     const reply = await this.#reply(kind, { project, scope, name: call.name, query: url.searchParams, resource });
-    if (fault) throw fault.error;
+    if (error) throw error;
     const mismatches = protoMismatches(replyType, reply);
     if (mismatches.length > 0) throw new Error(`The simulator's reply breaks the API: ${mismatches.join("; ")}.`);
     return reply;

@@ -92,6 +92,12 @@ test.each([
   await expect(compute.insert(spec("five"), randomUUID())).rejects.toMatchObject({ kind, message: error.message });
 });
 
+test("the fault `forbidden` names the permission of the call that meets it", async () => {
+  simulator.injectors.get("forbidden")({ times: 2 });
+  await expect(compute.get(spec("any"))).rejects.toThrow("'compute.instances.get'");
+  await expect(compute.insert(spec("any"), randomUUID())).rejects.toThrow("'compute.instances.create'");
+});
+
 describe("with a google-gax that gives gRPC's codes", () => {
   async function failGetWith(error) {
     const { InstancesClient } = await import("@google-cloud/compute/build/src/v1/instances_client.js");

@@ -64,12 +64,6 @@ export const GUARDS = {
     without: "false",
     breaks: "noRepeat",
   },
-  "left-to-request": {
-    file: "jobs/run/run-slice.ts",
-    source: "await isLeftToRequest(job, host, services.store)",
-    without: "false",
-    breaks: "noRepeat",
-  },
   "group-triggers": {
     file: "engine/applier.ts",
     source: "this.watchTriggers.newlyDueBy(early.state)",

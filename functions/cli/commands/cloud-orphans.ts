@@ -4,17 +4,14 @@ import { placeOfInstance } from "../../control/provision/labels.ts";
 import { changeOrphans, findOrphans, type FoundOrphan } from "../../control/provision/orphans.ts";
 import { isFinalError, TaskStopped, Worker } from "../../control/provision/worker.ts";
 import { DiagnosticError, usageError } from "../../errors/diagnostic.ts";
+import { awaitingValues } from "../../hosts/pauses.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
-import { REQUEST_LABEL } from "../../project/profiles/keys.ts";
 import { readMap } from "../../project/profiles/map.ts";
 import { fingerprint } from "../../ssh/keys.ts";
 import { EXIT } from "../exit-codes.ts";
 import { stopSignal } from "../stop-signal.ts";
 import { confirmed } from "./cloud-change.ts";
 import { type CloudCall, print } from "./cloud-flags.ts";
-
-const LOST_VALUES =
-  "The grains and pillar of its request were lost with its record, and its next highstate has neither.";
 
 /** One VM of a command: what a dry run says of it, and what makes the change. */
 interface Change {
@@ -87,18 +84,16 @@ async function wantedVms({ flags, names, config }: CloudCall): Promise<WantedVm[
 }
 
 function changeOf(adoption: Adoption, options: AdoptOptions): Change {
-  const { id, instance, profile, hostKeys, isDone } = adoption;
+  const { id, instance, profile, hostKeys, values, isDone } = adoption;
   if (isDone) return { name: id, plan: { status: "exists" } };
   const vm = { profile: profile.name, instance: instance.name, location: instance.zone, id: instance.id };
-  const mayHaveLost =
-    REQUEST_LABEL in instance.labels && profile.allowedPillar.length + profile.allowedGrains.length > 0;
-  const warning = mayHaveLost ? LOST_VALUES : undefined;
+  const own = values ? { values: `from ${values.from}` } : { paused: awaitingValues(id) };
   return {
     name: id,
-    plan: { action: "adopt", ...vm, host_key: hostKeys[0] ? `from ${hostKeys[0].from}` : "the one it shows", warning },
+    plan: { action: "adopt", ...vm, host_key: hostKeys[0] ? `from ${hostKeys[0].from}` : "the one it shows", ...own },
     async make(worker) {
       const { host, note } = await adoptVm(adoption, options, worker);
-      return { status: "adopted", ...vm, address: host.address, host_key: fingerprint(host.hostKey!), note, warning };
+      return { status: "adopted", ...vm, address: host.address, host_key: fingerprint(host.hostKey!), note, ...own };
     },
   };
 }

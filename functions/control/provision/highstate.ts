@@ -109,8 +109,10 @@ export function applyFirstStates(work: VmWork, highstate: Highstate): Promise<st
  * Summarises a failed highstate by IDs only. The cause goes out as an event, and a state's comment may quote pillar.
  */
 function summaryOf({ status, value }: Pick<RunOutcome, "status" | "value">): string {
+  // As in Salt, the errors of states that did not compile are a list. Any other fault of the run is a text.
+  if (status === "failed" && Array.isArray(value)) return "The states did not compile.";
   if (!(value instanceof Dict))
-    return status === "failed" ? "The states did not compile." : `The highstate ended as ${status}.`;
+    return status === "failed" ? "Seaspray could not run the highstate." : `The highstate ended as ${status}.`;
   const failed = value.values().filter((state) => state instanceof Dict && state.get("result") === false) as Dict[];
   const first = str(failed[0]?.get("__id__") ?? failed[0]?.get("comment") ?? "");
   return `${failed.length} of ${value.size} states failed, starting with "${first}".`;

@@ -4,7 +4,7 @@ import { secondsAfter } from "../../ports/clock.ts";
 import type { Instance } from "../../ports/compute.ts";
 import type { Ports } from "../../ports/ports.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
-import type { Orphan } from "../../ports/records/provisioning.ts";
+import type { Orphan, RequestRecord, VmTaskRecord } from "../../ports/records/provisioning.ts";
 import { commitWithRetry, key, type Stored, update } from "../../ports/store.ts";
 import type { Profiles } from "../../project/profiles/profile.ts";
 import { reviewProvisioning } from "../status/troubles.ts";
@@ -157,17 +157,28 @@ export async function changeOrphans(change: (orphans: Orphan[]) => Orphan[], ser
 async function describe(instance: Instance, requests: Stored<"requests">[], worker: Worker): Promise<Orphan> {
   const { project, zone, name, id } = instance;
   const claimant = await metadataMark(instance, worker).catch(unlessFinal);
+  const create = await createOf(instance, claimant, requests, worker.services);
+  const importedAt = (await worker.services.store.get(IMPORTED))?.data.nextAt;
+  const isAccountedFor = create?.task.instanceId === id && !(importedAt && create.request.publishedAt <= importedAt);
+  const since = worker.services.clock.now();
+  return { project, zone, name, id, claimedAs: otherNameIn(claimant, instance), isAccountedFor, since };
+}
+
+/** Finds the create that a VM's metadata names as its `claimant`, or else that its label names. */
+export async function createOf(
+  instance: Instance,
+  claimant: string | undefined,
+  requests: Stored<"requests">[],
+  { store }: Ports,
+): Promise<{ request: RequestRecord; task: VmTaskRecord } | undefined> {
   const claimedAs = hostIdIn(claimant ?? "");
   const request = requests.find(({ data }) =>
     claimedAs === undefined
       ? labelOfRequest(data) === placeOfInstance(instance).label
       : claimantOf({ id: claimedAs, vm: { requestId: data.requestId, requestedAt: data.publishedAt } }) === claimant,
   )?.data;
-  const task = request && (await worker.services.store.get(key("vms", claimedAs ?? name, request.requestId)))?.data;
-  const importedAt = (await worker.services.store.get(IMPORTED))?.data.nextAt;
-  const isAccountedFor = task?.instanceId === id && !(importedAt && request!.publishedAt <= importedAt);
-  const since = worker.services.clock.now();
-  return { project, zone, name, id, claimedAs: otherNameIn(claimant, instance), isAccountedFor, since };
+  const task = request && (await store.get(key("vms", claimedAs ?? instance.name, request.requestId)))?.data;
+  return request && task && { request, task };
 }
 
 /**

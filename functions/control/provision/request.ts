@@ -87,13 +87,21 @@ export async function queueDueTasks(writes: readonly Write[], ports: Ports): Pro
   );
 }
 
+export async function overridesOf({ sealedOverrides }: RequestRecord, { secretCache }: Services): Promise<Dict> {
+  return sealedOverrides ? dictFromStored((await secretCache.vault()).open(sealedOverrides)) : new Dict();
+}
+
 export async function profileOf(
-  { profile, sealedOverrides }: RequestRecord,
+  request: RequestRecord,
   { profiles }: ProjectRevision,
-  { secretCache }: Services,
+  services: Services,
 ): Promise<Profile> {
-  const overrides = sealedOverrides ? dictFromStored((await secretCache.vault()).open(sealedOverrides)) : new Dict();
-  return withOverrides(profileNamed(profile, profiles), overrides);
+  return withOverrides(profileNamed(request.profile, profiles), await overridesOf(request, services));
+}
+
+/** Lays one VM's own grains over stored ones, such as its profile's, and gives them as stored. */
+export function grainsOver(stored: string, own: Dict): string {
+  return toStoredJson(new Dict([...dictFromStored(stored), ...own]));
 }
 
 /** Stores a request and queues its tasks, leaving all of the work to whoever handles the slices. */

@@ -1,13 +1,13 @@
 import { matchesGlob } from "../../language/match/glob.ts";
 import { str } from "../../language/values/repr.ts";
-import { dictFromStored, toStoredJson } from "../../language/values/stored-json.ts";
-import { Dict } from "../../language/values/value.ts";
+import { dictFromStored } from "../../language/values/stored-json.ts";
+import type { Dict } from "../../language/values/value.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
 import type { HostVm } from "../../ports/records/provisioning.ts";
 import { create, key, type Write } from "../../ports/store.ts";
 import type { Profile } from "../../project/profiles/settings.ts";
 import { claimOf, freeMember, noteClaim, type PoolClaim } from "./pool/claim.ts";
-import { EXPIRED, hasExpired } from "./request.ts";
+import { EXPIRED, grainsOver, hasExpired } from "./request.ts";
 import type { VmTask } from "./task.ts";
 import { countTowardsLimit } from "./vm-limit.ts";
 import { TaskRefusal } from "./worker.ts";
@@ -64,7 +64,7 @@ async function planReservation(
 
   const { seat, writes } = await countTowardsLimit(task, profile);
   const reserved = unbuiltHost(name, profile, { requestId, requestedAt: publishedAt, label, seat });
-  const assignedGrains = toStoredJson(new Dict([...dictFromStored(profile.grains), ...grains]));
+  const assignedGrains = grainsOver(profile.grains, grains);
   return { host: { ...reserved, assignedGrains, sealedPillar }, writes };
 }
 

@@ -39,6 +39,13 @@ export async function chooseCanaries(
   if (hosts.length === 0)
     throw new DiagnosticError({ code: "no-match", cause: `No host matches the canary "${target}". ${stays}` });
   const chosen = new Set(hosts);
+  const held = candidates.filter(({ id, vm }) => chosen.has(id) && vm?.awaitsValues).map(({ id }) => id);
+  if (held.length > 0)
+    throw new DiagnosticError({
+      code: "canary-paused",
+      cause: `A canary cannot try the revision while it awaits its grains and pillar: ${held.join(", ")}. ${stays}`,
+      fix: "Give them with cloud.set_values, or name other hosts with --canary.",
+    });
   const paused = candidates.filter((host) => chosen.has(host.id) && isPaused(host, clock.now())).map(({ id }) => id);
   if (paused.length === 0) return { target, hosts };
   throw new DiagnosticError({

@@ -1,11 +1,12 @@
-import { sortBy } from "es-toolkit";
+import { sortBy, uniq } from "es-toolkit";
 import { z } from "zod";
-import { text } from "../../engine/arguments.ts";
+import { dict, text } from "../../engine/arguments.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { dictFromStored } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
 import type { FormerVmRecord } from "../../ports/records/provisioning.ts";
 import type { Vault } from "../../project/vault.ts";
+import { setValues } from "../provision/adopt/values.ts";
 import { defineRunner, type Runner } from "./define.ts";
 
 function summaryOf({ id, vm, goneAt }: FormerVmRecord): Dict {
@@ -41,4 +42,15 @@ const gone = defineRunner("cloud.gone", {
   },
 });
 
-export const cloudRunners: Runner[] = [gone];
+const giveValues = defineRunner("cloud.set_values", {
+  summary: "Gives the adopted VMs of NAMES, a list with commas, their own GRAINS and PILLAR. Give {} for none.",
+  args: z.object({ names: text, grains: dict, pillar: dict }),
+  verbatim: ["names"],
+  async run({ names, ...values }, services) {
+    const ids = uniq(names.split(","));
+    await setValues(ids, values, services);
+    return { value: ids };
+  },
+});
+
+export const cloudRunners: Runner[] = [gone, giveValues];

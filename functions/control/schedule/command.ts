@@ -18,6 +18,7 @@ import { commitWithRetry, create, key, type Write } from "../../ports/store.ts";
 import type { Mask } from "../../project/mask/mask.ts";
 import { readable } from "../../project/mask/readable.ts";
 import { fireStoredSchedules } from "./fire.ts";
+import { withoutGoneVms } from "./gone-vms.ts";
 import type { ScheduleFunction } from "./store/define.ts";
 import { ScheduleSet } from "./store/schedule-set.ts";
 import { adoptStoredPillar } from "./stored-pillar.ts";
@@ -81,12 +82,13 @@ async function plan(
   const before = new Map(hosts.map((host) => [host, active(host)]));
   // A command that is held to some hosts is about those, and not about all that its target may come to match.
   const isHeldToSome = (request.among ?? fleetHosts).length < fleetHosts.length || request.pace?.subset !== undefined;
+  const target = isHeldToSome ? undefined : await withoutGoneVms(request, store);
   const returns = await carryOut({
     schedules,
-    scope: { hosts, target: isHeldToSome ? { target: hosts, targetType: "list" } : request },
+    scope: { hosts, target: target ?? { target: hosts, targetType: "list" } },
     functions: await functionsOf(revision),
     store,
-    select: async (target) => (await selectHosts(target, fleetHosts, current, services)).hosts,
+    select: async (other) => (await selectHosts(other, fleetHosts, current, services)).hosts,
   });
   const expired = job.createdAt >= job.expiresAt;
   const mask = await fleetMask();

@@ -1,5 +1,5 @@
 import { maxBy, minBy, sortBy } from "es-toolkit";
-import { isPaused } from "../../hosts/pauses.ts";
+import { awaitingValues, isPaused } from "../../hosts/pauses.ts";
 import { isDry, LASTING_SCOPES, scopeOfSchedule } from "../../jobs/health/findings.ts";
 import { severityOf } from "../../jobs/health/record-result.ts";
 import type { Finding, HostStatus } from "../../ports/records/health.ts";
@@ -60,6 +60,7 @@ function statusOf(
     const { since, jobId, cause } = host.unreachable;
     return { status: "unreachable", since, jobId, cause };
   }
+  if (host.vm?.awaitsValues) return { status: "stale", since: host.vm.requestedAt, cause: awaitingValues(host.id) };
   const worst = worstOf(findings);
   if (host.status === "failed" && worst?.status !== "failed")
     return { status: "failed", cause: "It failed to be provisioned, so only a list of names targets it." };

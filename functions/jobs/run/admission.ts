@@ -1,5 +1,6 @@
 import { range } from "es-toolkit";
 import { startTimeOf } from "../../events/jid.ts";
+import { awaitingValues } from "../../hosts/pauses.ts";
 import { secondsAfter } from "../../ports/clock.ts";
 import { LONGEST_RUN_SECONDS } from "../../ports/lease.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
@@ -130,8 +131,13 @@ export function superseded(job: JobRecord, host: HostRecord): RunOutcome | undef
   return { status: "superseded", retcode: 1, value: `Not run: the host already has the newer revision ${revision}.` };
 }
 
-export function paused({ origin }: JobRecord, { pause }: HostRecord, now: Date): RunOutcome | undefined {
-  if (!pause || pause.until <= now || !["schedule", "reactor", "rollout"].includes(origin)) return undefined;
+export function paused(job: JobRecord, { id, pause, vm }: HostRecord, now: Date): RunOutcome | undefined {
+  const isAutomatic = ["schedule", "reactor", "rollout"].includes(job.origin);
+  if (vm?.awaitsValues && isAutomatic)
+    return { status: "skipped", retcode: 0, value: `Skipped: ${awaitingValues(id)}` };
+  if (vm?.awaitsValues && isStateRun(job))
+    return { status: "halted", retcode: 1, value: `Not run: ${awaitingValues(id)}` };
+  if (!pause || pause.until <= now || !isAutomatic) return undefined;
   const value = `Skipped: the host is paused until ${pause.until.toISOString()}: ${pause.reason}`;
   return { status: "skipped", retcode: 0, value };
 }

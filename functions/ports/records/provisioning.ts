@@ -207,6 +207,8 @@ export interface HostVm {
   setAside?: HostRecord;
   /** Set if `seaspray cloud --adopt` made the host, in which case `requestId` is empty. */
   adopted?: true;
+  /** Set while an adopted VM's own grains and pillar are unknown. No states are applied to it. */
+  awaitsValues?: true;
   /** Set if the VM has passed its states, and the store has lost that result to a restore. */
   recovered?: true;
   /** When the last start, stop or reboot was published. */

@@ -1,24 +1,17 @@
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { GoogleCompute } from "../../../functions/adapters/google/google-compute.ts";
-import { ComputeSimulator } from "../../../scripts/compute/simulator.ts";
-import { startDemoHost } from "../../../scripts/hosts/demo-host.ts";
-import { projectFolder } from "../../support/folder.ts";
+import { startCommandFolder } from "./command-folder.ts";
 
-// The built command with no cloud project. The tests follow one folder, in order.
+// The tests follow one folder, in order.
 let simulator, project;
 beforeAll(async () => {
-  const startGuest = (vm) => startDemoHost({ ...vm, home: join(project.path, "hosts", vm.name) });
-  simulator = await ComputeSimulator.start({ startGuest, bootMilliseconds: 0, latencyMilliseconds: 0 });
-  const files = {
-    "cloud.providers": `google: {driver: gce, project: p, location: us-central1-a, ssh_port: ${simulator.sshPort}, sudo: False}`,
+  ({ simulator, project } = await startCommandFolder({
     "cloud.profiles": `db: {provider: google, image: debian-12, size: e2-small, grains: {role: db}, seaspray: {state_dir: ~/.seaspray, max_vms: 1}}
 web: {extends: db, seaspray: {state_dir: ~/.seaspray, names: web-*, pool: 2}}`,
-    "states/top.sls": "base: {'*': [role]}",
     "states/role.sls": "role: test.succeed_without_changes",
-  };
-  project = projectFolder(files, { COMPUTE_EMULATOR_HOST: simulator.endpoint });
+  }));
 });
 afterAll(() => simulator.stop());
 
@@ -65,6 +58,21 @@ test("VMs that salt-cloud made are adopted beyond max_vms, and can then be reach
   expect(vmNamed("db-2")).toBeUndefined();
 });
 
+test("a VM that salt-cloud made gets no states until the operator has given its grains", async () => {
+  await madeBySaltCloud("db-9", { "salt-cloud-profile": "db" });
+  const role = join(project.path, "role");
+  project.write({ "states/role.sls": `${role}: {file.managed: [contents: {{ grains.role }}]}` });
+  expect((await cloud("--adopt", "-i", "-y", "db-9"))["db-9"].paused).toContain("cloud.set_values db-9");
+  const held = await project.seaspray("db-9", "state.apply");
+  expect([held.code, held.stdout, existsSync(role)]).toEqual([20, expect.stringContaining("cloud.set_values"), false]);
+  expect((await project.seaspray("db-9", "state.apply", "test=True")).stdout).toContain("file.managed");
+
+  await project.json("run", "cloud.set_values", "db-9", "grains={role: primary}", "pillar={}");
+  await project.json("db-9", "state.apply");
+  expect(readFileSync(role, "utf8")).toBe("primary\n");
+  project.write({ "states/role.sls": "role: test.succeed_without_changes" });
+});
+
 test.each([
   ["absent", undefined, {}, "no project of the profiles has such a VM"],
   ["plain", {}, {}, "names no salt-cloud-profile"],
@@ -97,6 +105,7 @@ test("after the store's file is put back, the claimed VMs are reported, and are 
   expect(await cloud("--delete-orphan", "--dry-run", "web-b")).toMatchObject({ "web-b": { action: "delete" } });
   expect(vmNamed(claimed["web-b"].instance)).toBeDefined();
   await cloud("--delete-orphan", "-y", ...Object.keys(await cloud("--list-orphans")));
+  await project.json("run", "cloud.set_values", "db-1,web-a", "grains={}", "pillar={}");
   expect([vmNamed(claimed["web-b"].instance), (await project.json("status")).troubles]).toEqual([undefined, []]);
   expect(vmNamed(claimed["web-a"].instance)).toBeDefined();
 });

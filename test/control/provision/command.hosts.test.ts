@@ -1,23 +1,15 @@
-import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { ComputeSimulator } from "../../../scripts/compute/simulator.ts";
-import { startDemoHost } from "../../../scripts/hosts/demo-host.ts";
-import { projectFolder } from "../../support/folder.ts";
+import { startCommandFolder } from "./command-folder.ts";
 
-// The built command with no cloud project. The tests follow one folder, in order.
+// The tests follow one folder, in order.
 let simulator, project;
 beforeAll(async () => {
-  const startGuest = (vm) => startDemoHost({ ...vm, home: join(project.path, "hosts", vm.name) });
-  simulator = await ComputeSimulator.start({ startGuest, bootMilliseconds: 0, latencyMilliseconds: 0 });
-  const files = {
-    "cloud.providers": `google: {driver: gce, project: p, location: us-central1-a, ssh_port: ${simulator.sshPort}, sudo: False}`,
+  ({ simulator, project } = await startCommandFolder({
     "cloud.profiles": `db: {provider: google, image: debian-12, size: e2-small, seaspray: {state_dir: ~/.seaspray}}
 web: {extends: db, seaspray: {state_dir: ~/.seaspray, names: web-*, pool: 1}}`,
-    "states/top.sls": "base: {'*': [role]}",
     "states/role.sls": "role: test.{{ 'fail' if grains.id == 'broken' else 'succeed' }}_without_changes",
     map: "web:\n  - web-1: {requires: [db-1], grains: {role: front}}\ndb:\n  - db-1: {size: e2-micro}",
-  };
-  project = projectFolder(files, { COMPUTE_EMULATOR_HOST: simulator.endpoint });
+  }));
 });
 afterAll(() => simulator.stop());
 

@@ -229,3 +229,16 @@ test("the invariants notice an orphan, a foreign pillar and a second answer", as
     expect.stringContaining("web-a of a is created"),
   ]);
 });
+
+test.each([
+  ["a broken SLS", (world) => world.push({ "states/vm.sls": "{{ absent }}" }), "The states did not compile."],
+  [
+    "a fault of Seaspray's own",
+    (world) => (world.services.hostSchedules = () => null.schedules),
+    "Seaspray could not run the highstate.",
+  ],
+])("the answer to a create tells %s for what it is", async (_, breakIt, cause) => {
+  const world = await newCloudWorld();
+  await Promise.resolve(breakIt(world));
+  expect(await world.request("r", "create", ["web-a"])).toMatchObject([{ cause: expect.stringContaining(cause) }]);
+});

@@ -72,6 +72,21 @@ describeOnBothStores("a VM that goes", (newStore) => {
     expect(await world.violations()).toEqual([]);
   });
 
+  test.each(["is destroyed", "is found gone by the sweep"])(
+    "is not named by a schedule.add that was delayed until it %s",
+    async (way) => {
+      const world = await newCloudWorld({}, {}, { store: newStore() });
+      await world.request("old", "create", ["web-a", "web-b"]);
+      const add = { function: "schedule.add", args: ["backup"], kwargs: { function: "test.ping", days: 1 } };
+      await world.publish(TOPICS.jobs, { requestId: "late", target: ["web-a", "web-b"], ...add });
+      const late = world.queue.pop();
+      world.advance(1);
+      await WAYS_TO_GO[way](world);
+      await world.deliver(late);
+      expect(await world.all("schedules")).toMatchObject([{ name: "backup", target: ["web-b"] }]);
+    },
+  );
+
   test("is answered as destroyed once a delete that failed has worked, and can be destroyed again", async () => {
     const world = await newCloudWorld({}, {}, { store: newStore() });
     await world.request("c", "create", ["web-a"]);

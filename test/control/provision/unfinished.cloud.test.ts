@@ -74,14 +74,18 @@ describeOnBothStores("work that a backup has as unfinished", (newStore) => {
     const world = await withVm();
     await world.publish(TOPICS.provision, world.message("s", "stop", ["web-a"]));
     await world.deliver(world.queue.shift());
-    await (await backUp(world))();
+    await (
+      await backUp(world)
+    )();
     await world.tickAfter(seconds);
     expect([world.answers("s")[0].status, world.vmOf("web-a").status]).toEqual([status, machine]);
   });
 
   test("a destroy sends no earlier stop to the next VM of the name, and does not delete that", async () => {
     const world = await withVm();
-    await (await backUpAtCall(world, "stop", "stop"))();
+    await (
+      await backUpAtCall(world, "stop", "stop")
+    )();
     await world.publish(TOPICS.provision, world.message("d", "destroy", ["web-a"]));
     await world.deliver(world.queue.shift());
     await world.services.store.commit([{ key: key("vms", "web-a", "old"), data: undefined }]);

@@ -42,13 +42,20 @@ export async function adoptVm(
   options: AdoptOptions,
   worker: Worker,
 ): Promise<{ host: HostRecord; note?: string }> {
-  const { id, instance, profile, address } = adoption;
+  const { id, instance, profile, address, values } = adoption;
   const { services } = worker;
   const label = placeOfInstance(instance).label || uuidOf("adopted", instance.id);
   const unbuilt = unbuiltHost(id, profile, { requestId: "", requestedAt: services.clock.now(), label });
   const instanceName = instance.name === id ? undefined : instance.name;
   const vm = { ...unbuilt.vm!, zone: instance.zone, instanceId: instance.id, instanceName, adopted: true } as const;
-  const found: HostRecord = { ...unbuilt, status: instance.status === "RUNNING" ? "ready" : "stopped", address, vm };
+  const found: HostRecord = {
+    ...unbuilt,
+    ...values?.fields,
+    status: instance.status === "RUNNING" ? "ready" : "stopped",
+    address,
+    reviewAt: services.clock.now(),
+    vm: { ...vm, awaitsValues: values ? undefined : true },
+  };
 
   await authoriseKey(adoption, worker);
   const { hostKey, note } = await logIn(found, adoption, options, worker);

@@ -18,6 +18,7 @@ import { orphanFate, projectsInUse, vmHosts } from "../orphans.ts";
 import { hostIdIn, metadataMark, RETIRED } from "../pool/mark.ts";
 import type { Worker } from "../worker.ts";
 import { type KnownHostKeys, knownHostKeys } from "./host-key.ts";
+import { type RecoveredValues, recoverValues } from "./values.ts";
 
 /** A VM that the operator names: by its own name, or by the one under which a customer claimed it. */
 export interface WantedVm {
@@ -36,6 +37,8 @@ export interface Adoption {
   /** It is empty for a stopped VM whose address was ephemeral. */
   address: string;
   hostKeys: KnownHostKeys;
+  /** Its own grains and pillar, if the store still has them. */
+  values?: RecoveredValues;
   /** Set if the VM is this host's already, which leaves nothing to do. */
   isDone?: true;
 }
@@ -104,7 +107,8 @@ async function planOne(wanted: WantedVm, candidate: Candidate, worker: Worker): 
   if (!isDone && !address && instance.status === "RUNNING")
     throw cannotAdopt(wanted.name, "it has no external address.", "Use a profile with ssh_interface: private_ips.");
   const hostKeys = await knownHostKeys(instance, { address, port: profile.login.port }, worker);
-  return { id, instance, profile, address, hostKeys, isDone };
+  const values = isDone ? undefined : await recoverValues(instance, claimant, profile, worker);
+  return { id, instance, profile, address, hostKeys, values, isDone };
 }
 
 async function requireAdoptable(name: string, { instance, claimant }: Candidate, worker: Worker): Promise<void> {
