@@ -54,7 +54,8 @@ export async function playResume(stage: Stage, fixture: Fixture): Promise<void> 
 
   if (statusNow() !== before.status) stage.report("noRepeat", `the VM was ${before.status}, and is ${statusNow()}`);
   for (const { kind, name: called } of compute.calls.slice(before.calls))
-    if (called === name && ["start", "stop", "reset"].includes(kind)) stage.report("noRepeat", `the VM got a ${kind}`);
+    if (called === name && ["start", "stop", "reset"].includes(kind))
+      stage.report("noRepeat", `the VM got a ${String(kind)}`);
   // The sweep applies the highstate to a VM that the store has as stopped, and that it finds running.
   const jobs = store.select("jobs").map(({ data }) => data);
   const ofSweep = jobs.filter(({ requestId }) => requestId?.startsWith("sweep:")).map(({ jid }) => jid);

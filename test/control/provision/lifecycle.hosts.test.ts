@@ -55,7 +55,7 @@ describe("the later request wins", () => {
     // The first request's worker waits to try again until the second has been answered.
     const [waiting, overtaken] = [newGate(), newGate()];
     const faults = [{ kind }];
-    world.compute.faultFor = (called) => (called === "get" ? undefined : faults.shift());
+    world.compute.faultFor = (called) => (["get", "editMetadata"].includes(called) ? undefined : faults.shift());
     const { clock } = world.services;
     const sleep = (time, signal) =>
       time === 1000 ? (waiting.resolve(), overtaken.promise) : clock.sleep(time, signal);
@@ -90,7 +90,8 @@ describe("the later request wins", () => {
       return world.compute.power(...call);
     };
     const [slice] = await world.accept(TOPICS.provision, world.message("stop", "stop", ["web-a"]));
-    await world.deliver(slice, { ...world.services, compute: { get: (vm) => world.compute.get(vm), power } });
+    const [get, editMetadata] = ["get", "editMetadata"].map((call) => world.compute[call].bind(world.compute));
+    await world.deliver(slice, { ...world.services, compute: { get, editMetadata, power } });
     expect([statuses(world.answers("start")), await world.state()]).toEqual([["started"], ["RUNNING", "ready"]]);
   });
 
