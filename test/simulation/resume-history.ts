@@ -47,10 +47,12 @@ export async function playResume(stage: Stage, fixture: Fixture): Promise<void> 
   const statusNow = (): string => compute.instances().find((instance) => instance.id === id)?.status ?? "deleted";
   const [{ name }, { deeds }] = [compute.instances().find((instance) => instance.id === id), guests.get(id)!];
   const before = { status: statusNow(), deeds: deeds.length, calls: compute.calls.length };
-  const { store } = stage.deploy({ ...fixture, store: timeline.oneOf(backups) }, hostAt, compute);
+  const copy = stage.deploy({ ...fixture, store: timeline.oneOf(backups) }, hostAt, compute);
+  const { store } = copy;
   for (const { data } of store.select("vms", { orderBy: ["dueAt", "asc"] }))
     if (data.status === "running") stage.count("requests restored half done");
   await timeline.runFor(CALM_SECONDS);
+  await stage.calmUntil(() => isAtRest(copy));
 
   if (statusNow() !== before.status) stage.report("noRepeat", `the VM was ${before.status}, and is ${statusNow()}`);
   for (const { kind, name: called } of compute.calls.slice(before.calls))
