@@ -101,6 +101,17 @@ export const RUNNERS = {
     await cloud.shell("seaspray cloud --delete-orphan worker-lost");
   },
 
+  async "provisioning.md, Its own grains and pillar, sh"(text, cloud) {
+    const names = ["web-a", "db-1", "db-2"];
+    await cloud.pushProfiles({
+      any: { ...cloud.read("cloud.profiles").worker, seaspray: { allow_pillar: ["customer"] } },
+    });
+    await cloud.order({ profile: "any", names });
+    await Promise.all(names.map(cloud.forget));
+    await cloud.shell(`seaspray cloud --adopt ${names.join(" ")}\n${text}`);
+    expect(await cloud.json("web-a", "pillar.get", "customer")).toEqual({ "web-a": "acme" });
+  },
+
   async "provisioning.md, Existing VMs, yaml"(text, cloud) {
     await cloud.inject({ fault: "foreign-vm", name: "shop-prod", labels: { env: "prod" } });
     await cloud.inject({ fault: "foreign-vm", name: "shop-test", labels: { env: "test" } });
