@@ -102,7 +102,7 @@ export const RUNNERS = {
   },
 
   async "provisioning.md, Its own grains and pillar, sh"(text, cloud) {
-    const names = ["web-a", "db-1", "db-2"];
+    const names = ["web-a", "web-b", "web-c"];
     await cloud.pushProfiles({
       any: { ...cloud.read("cloud.profiles").worker, seaspray: { allow_pillar: ["customer"] } },
     });

@@ -242,3 +242,9 @@ test.each([
   await Promise.resolve(breakIt(world));
   expect(await world.request("r", "create", ["web-a"])).toMatchObject([{ cause: expect.stringContaining(cause) }]);
 });
+
+test("a template may call a method of the grains, whose slow ones are not loaded, for a VM with values of its own", async () => {
+  const world = await newCloudWorld();
+  await world.push({ "states/vm.sls": "{{ grains.get('id') }}: test.succeed_without_changes" });
+  expect(await world.request("r", "create", ["web-a"])).toMatchObject([{ status: "created" }]);
+});

@@ -147,7 +147,8 @@ export class Tracer {
       return this.#noted(result, this.session.lastCapture?.spans ?? NO_SPANS);
     const name = callee instanceof PyFunction ? callee.name : "";
     if (callee instanceof BoundMethod) {
-      if (!itemsOf(callee.self)) return traceResult(request, operation);
+      // The items of a mapping are not listed, since those of the grains may have yet to be loaded.
+      if (!(callee.self instanceof Dict) && !itemsOf(callee.self)) return traceResult(request, operation);
       if (name === "get") return this.#traceAccess({ operands, result });
       for (const { value } of ITERATES.has(name) ? args : []) {
         const pairs = name === "update" && !(value instanceof Dict) ? itemsOf(value) : undefined;
