@@ -76,14 +76,14 @@ export const RUNNERS = {
   },
 
   async "provisioning.md, A request's values in states, yaml"(text, cloud) {
-    // A simulated VM has this machine's disk, so its file goes into its own folder.
-    const state = text.replace(/^\/etc\//m, "{{ grains.demo_folder }}/{{ grains.id }}/");
+    // A simulated VM has this machine's disk, so its files go into its own folder.
+    const state = text.replaceAll(/^\/etc\//gm, "{{ grains.demo_folder }}/{{ grains.id }}/");
     expect(state).not.toMatch(/(^| )\/\w/m);
     await cloud.pushState("example", state);
     const customer = "a: 'b'\nc: $(d) {{ e }}";
     await cloud.order({ profile: "web", names: ["web-a"], pillar: { customer } });
     const results = Object.values((await cloud.json("web-a", "state.apply", "example"))["web-a"]);
-    expect(results).toMatchObject([{ result: true }, { changes: { stdout: expect.any(String) } }]);
+    expect(results).toMatchObject([{ result: true }, { changes: { stdout: expect.any(String) } }, { result: true }]);
     expect(readFileSync(join(cloud.folder, "hosts/web-a/customer"), "utf8")).toBe(`${customer}\n`);
   },
 
