@@ -110,6 +110,29 @@ describeOnHosts("groups", () => {
     }
   });
 
+  test.each([
+    ["nothing odd", ":", "1 3"],
+    ["an owner, setuid and a capability", "chown ops:ops 1; chmod 4750 1; setcap cap_net_raw+p 1", "1 3"],
+    ["an ACL and an attribute", "setfacl -m u:ops:rw 1; setfattr -n user.a -v b 1", "1 3"],
+    ["a directory that gives new files an ACL", "setfacl -d -m u:ops:rwx .", "2 0"],
+    ["a second name", "ln 1 other", "2 2"],
+    ["a writer", "exec 3>>1; sleep 60 </dev/null >/dev/null 2>&1 & echo $! >../pid", "2 2"],
+    ["a mount of it", "touch other; mount --bind 1 other", "2 2"],
+  ])("replace files as a single write does, with %s", async (_, oddity, groupsAndRenames) => {
+    const tidy = "[ ! -e pid ] || kill $(cat pid); umount d/other 2>/dev/null || :; rm -rf d pid";
+    const play = async (parts) => {
+      await bench.exec(`mkdir d; cd d; for n in 0 1 2; do echo old >$n; done; ${oddity}; stat -c %i 0 1 2 >../inodes`);
+      let groups = 0;
+      for (const sls of parts) groups += (await run(sls)).sent.groups;
+      const renames = await bench.exec("cd d; stat -c %i 0 1 2 | grep -cvxFf ../inodes || :");
+      const look = "cd d; for n in *; do cat $n; stat -c '%n %h %U %G %a' $n; getfattr -d -m - -e hex $n; done; ls -A";
+      return { groups, renames: Number(renames), seen: await bench.exec(`(${look}); { ${tidy}; }`) };
+    };
+    const [grouped, single] = [await play([files(3)]), await play(files(3).split("\n"))];
+    expect({ ...grouped, groups: 0 }).toEqual(single);
+    expect(`${grouped.groups} ${grouped.renames}`).toBe(groupsAndRenames);
+  });
+
   test("write any bytes", async () => {
     const bytes = Buffer.from(range(512).map((n) => (n + 45) % 256));
     const states = { "all/a": bytes, "all/b": bytes.subarray(1), "all/empty": "" };

@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { sh } from "../../ssh/command.ts";
+import { type Command, sh } from "../../ssh/command.ts";
 import type { Action } from "../plan.ts";
 import { Checks, type Ground } from "./checks.ts";
 import type { Member } from "./script.ts";
@@ -32,7 +32,7 @@ export class Group {
   #waiting: Ground[] = [];
   #bytes = 0;
 
-  constructor(private readonly usesQuickForms: boolean) {}
+  constructor(private readonly declined: ReadonlySet<Command>) {}
 
   /** Takes a state's actions, up to the first that does not fit, and says whether it took them all. */
   async add({ actions, grounds, triggers, umask }: Share): Promise<boolean> {
@@ -58,7 +58,10 @@ export class Group {
   async #formOf({ run, stdin, quick }: Action, umask?: string): Promise<Pick<Member, "run" | "stdin" | "quick">> {
     const input = stdin instanceof Uint8Array ? stdin : stdin && (await buffer(stdin.chunks));
     if (umask !== undefined) return { run: sh`umask ${umask}; ${run}`, stdin: input };
-    const call = this.usesQuickForms && quick?.replaces === run ? quick.call(input ?? new Uint8Array()) : undefined;
+    const call =
+      quick?.replaces === run && !this.declined.has(quick.functions)
+        ? quick.call(input ?? new Uint8Array())
+        : undefined;
     return call ? { run: call, quick } : { run, stdin: input };
   }
 }

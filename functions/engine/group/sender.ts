@@ -5,6 +5,7 @@
  * (`checks.ts`). `upcoming.ts` tells which states come next, `plan-ahead.ts` plans them, and `guard-chain.ts` sends
  * their guards. To the journal, a group is one action.
  */
+import type { Command } from "../../ssh/command.ts";
 import type { CommandResult } from "../../ssh/shell.ts";
 import { leftNoResult, NoRoomForGroup } from "../journal/error.ts";
 import type { ActionOwner } from "../journal/journal.ts";
@@ -46,7 +47,8 @@ type Owner = ActionOwner & { umask?: string; probeBehind?: (last?: State) => () 
 /** Sends a run's groups, and keeps their replies for the states whose turn has not come yet. */
 export class GroupSender {
   readonly heads = new Map<State, Head>();
-  #usesQuickForms = true;
+  /** The functions of the quick forms that the host has declined. */
+  readonly #declined = new Set<Command>();
   #hasRoom = true;
 
   constructor(private readonly perform: (request: Action, owner: Owner) => Promise<CommandResult>) {}
@@ -62,7 +64,7 @@ export class GroupSender {
     owner: Owner,
   ): Promise<CommandResult[] | undefined> {
     const shares = followers?.shares ?? [];
-    const group = new Group(this.#usesQuickForms);
+    const group = new Group(this.#declined);
     const hasSeveral = actions.length > 1 || shares.some(({ plan }) => plan.actions.length > 0);
     let isWhole = this.#hasRoom && hasSeveral && mayJoin(actions[0]!);
     isWhole &&= await group.add({ actions, grounds, triggers: [], umask: owner.umask });
@@ -100,8 +102,9 @@ export class GroupSender {
     }
     const { replies, hasEnded } = ending;
     const error = hasEnded || failureAmong(replies) ? undefined : leftNoResult();
-    if (replies.at(-1)?.code === DECLINED && members[replies.length - 1]!.quick) {
-      this.#usesQuickForms = false;
+    const quick = replies.at(-1)?.code === DECLINED ? members[replies.length - 1]!.quick : undefined;
+    if (quick) {
+      this.#declined.add(quick.functions);
       replies.pop();
     }
     return { replies, error };

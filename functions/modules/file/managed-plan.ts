@@ -99,10 +99,12 @@ function planCreation(job: Job): Plan {
 }
 
 function planRewrite(job: Job, current: Attributes, diff: string): Plan {
-  const { path, wanted } = job;
-  const changes = new Dict([["diff", diff], ...changesOf(unmet(wanted, current))]);
+  const { path, wanted, at } = job;
+  const corrections = changesOf(unmet(wanted, current));
+  const changes = new Dict([["diff", diff], ...corrections]);
+  const backup = (job.settings.backup ?? job.usuallyBacksUp) ? backUp(job.destination) : undefined;
   return changing({
-    action: write(job, (job.settings.backup ?? job.usuallyBacksUp) ? backUp(job.destination) : undefined),
+    action: write(job, backup, at.kind === "file" && !at.link && corrections.size === 0 ? at : undefined),
     preview: { comment: willChange(path), changes },
     success: { comment: `File ${path} updated`, changes },
     failure: writeFailure,
@@ -141,11 +143,11 @@ function confirm(path: string, needed: Wanted, current: Attributes): Command {
     ! printf '%s cannot be given that owner and mode on its file system\n' ${path} >&2`;
 }
 
-function write(job: Job, prepare?: Write["prepare"]): Action {
+function write(job: Job, prepare?: Write["prepare"], keeps?: Write["keeps"]): Action {
   const { destination: path, content, wanted, before } = job;
   const { check_cmd: check, tmp_ext: extension } = job.settings;
   const [attributes, newMode] = [overlaid({}, wanted), newFileAttributes(job).mode];
-  return writeFile({ path, content, attributes, newMode, before, prepare, check, extension });
+  return writeFile({ path, content, attributes, keeps, newMode, before, prepare, check, extension });
 }
 
 /**

@@ -26,6 +26,9 @@ export const COPY_ATTRIBUTES = sh`kinds=mode,xattr; [ ! -e /sys/fs/selinux/enfor
     caps=$(getcap "$target" 2>/dev/null); caps=\${caps#"$target" }; caps=\${caps#= }
   fi`;
 
+/** A pattern for what `stat -f` calls them. */
+export const NETWORK_FILE_SYSTEMS = sh`nfs* | cifs | smb* | fuse* | ceph | *9p* | v9fs`;
+
 /**
  * Sets `renames`, unless a second name, a mount in any namespace, a writer or another machine would stay with the old
  * file, or an attribute would be lost. Names are matched without their directories, which containers see differently,
@@ -40,7 +43,7 @@ export const CHOOSE_RENAME = sh`like=$name
   is_shared() {
     [ $links = 1 ] && [ -O / ] && [ "$held" != "$target" ] && [ $size = "\${before_size:-$size}" ] || return 0
     case $name in *${"\n"}*) return 0 ;; esac
-    case $(stat -f -c %T .) in nfs* | cifs | smb* | fuse* | ceph | *9p* | v9fs) return 0 ;; esac
+    case $(stat -f -c %T .) in ${NETWORK_FILE_SYSTEMS}) return 0 ;; esac
     LC_ALL=C grep -qs -e "/$like " /proc/[0-9]*/mountinfo || [ "$(count_open .w)" != 0 ]
   }
   is_running() {

@@ -34,6 +34,8 @@ export interface Write {
   content?: Content;
   /** The owner and mode that the file must have afterwards. On a file that exists, all else stays as it is. */
   attributes?: Partial<Attributes>;
+  /** The owner and mode of the file that is there, if the plan rests on them and leaves them as they are. */
+  keeps?: Required<Attributes>;
   /** The mode of a new file, if `attributes` has none. A file system that has no modes may ignore it. */
   newMode?: string;
   /** The bytes that the content was made from, or null for no file. If the file differs, the state is planned again. */
