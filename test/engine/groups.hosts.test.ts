@@ -133,6 +133,12 @@ describeOnHosts("groups", () => {
     expect(`${grouped.groups} ${grouped.renames}`).toBe(groupsAndRenames);
   });
 
+  test.each([1, 2 ** 21])("give each file its own diff, beside one of %i bytes", async (size) => {
+    await bench.exec(`mkdir d; printf 'a\\n\\n' >d/0; : >d/1; head -c ${size} /dev/zero >d/2; echo é >d/3`);
+    const { results } = await run(files(4));
+    expect([0, 1, 3].map((n) => results[n].changes.diff.split("@@\n")[1])).toEqual(["-a\n-\n+0\n", "+1\n", "-é\n+3\n"]);
+  });
+
   test("write any bytes", async () => {
     const bytes = Buffer.from(range(512).map((n) => (n + 45) % 256));
     const states = { "all/a": bytes, "all/b": bytes.subarray(1), "all/empty": "" };

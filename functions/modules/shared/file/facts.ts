@@ -133,10 +133,19 @@ export const headFact = defineFact<Buffer>({
   // No recheck is needed, because this is read only for a file whose digest is known.
   skipsRecheck: true,
   isNeverOutdated: true,
-  ask: (paths) => sh`for path in ${paths}; do
-      [ -r "$path" ] || exit; head -c ${String(MAX_DIFF_BYTES + 1)} -- "$path" | base64; printf ,
-    done`,
-  parse: (output) => partsOf(output, ",").map((encoded) => Buffer.from(encoded, "base64")),
+  // Small files are read by one process, and told apart by their sizes. If those do not add up, each is asked for alone.
+  ask: (paths) => sh`set -- ${paths}; sizes=
+    [ $# = 1 ] || sizes=$(stat -L -c %s -- "$@") || exit
+    for size in $sizes; do [ $size -le ${String(MAX_DIFF_BYTES)} ] || sizes=; done
+    echo $sizes; [ -z "$sizes" ] || exec cat -- "$@"
+    for path; do [ -r "$path" ] || exit; head -c ${String(MAX_DIFF_BYTES + 1)} -- "$path" | base64; printf ,; done`,
+  parse(output) {
+    let end = output.indexOf("\n") + 1;
+    if (end === 1) return partsOf(output, ",").map((encoded) => Buffer.from(encoded, "base64"));
+    const sizes = output.toString("latin1", 0, end).split(" ").map(Number);
+    const files = sizes.map((size) => output.subarray(end, (end += size)));
+    return end === output.length ? files : [];
+  },
 });
 
 /** Stands in for a name that getent would take for an option. */
