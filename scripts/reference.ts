@@ -5,7 +5,7 @@ import { type Documented, type Parameter, parametersOf } from "../functions/modu
 
 const GENERATED = "Generated from the schemas in `functions/modules/` by `npm run generate`.";
 
-const STATES_INTRODUCTION = `An argument listed as refused is one that Salt honours and Seaspray does not: giving it is an error. Any other unknown
+const STATES_INTRODUCTION = `An argument listed as refused is one that Salt honours and Seaspray does not: giving it fails the state. Any other unknown
 argument gets a warning. Every state also takes \`names\`, \`order\`, \`use\`, the requisites, and these:`;
 
 const FUNCTIONS_INTRODUCTION = `Each can be called from the command line, from a job message, and from a template as \`salt['module.function']\`.

@@ -34,15 +34,17 @@ export interface StateRun {
   succeeded: boolean;
 }
 
-/** Applies compiled states to a host. If any is invalid it throws a `DiagnosticError`, and none is applied. */
+/**
+ * Applies compiled states to a host. If any is written wrongly it throws a `DiagnosticError`, and none is applied. One that
+ * asks for a function or an argument that we lack fails alone.
+ */
 export async function runStates(
   lowStates: readonly LowState[],
   context: CallContext,
   { isDryRun, onlyId }: StateRunOptions,
 ): Promise<StateRun> {
   for (const { data } of lowStates) context.session.secrets?.addNamedSecrets(data);
-  const { states, errors } = await validateStates(lowStates, context.catalog);
-  if (errors.length > 0) throw new DiagnosticError(errors);
+  const states = await runnable(lowStates, context);
 
   const index = new StateIndex(states);
   const watchTriggers = new WatchTriggers(states, index, context.session.journal?.pendingTriggers);
@@ -70,6 +72,13 @@ export async function runStates(
     // To Salt, a run with no states has failed.
     succeeded: results.size > 0 && [...results].every(([tag, { result }]) => result !== false || excused.has(tag)),
   };
+}
+
+async function runnable(lowStates: readonly LowState[], { catalog }: CallContext): Promise<State[]> {
+  const { states, refused, errors } = await validateStates(lowStates, catalog);
+  if (states.length + refused.length < lowStates.length) throw new DiagnosticError(errors);
+  const byDeclaration = new Map([...states, ...refused].map((state) => [state.low, state]));
+  return lowStates.map((low) => byDeclaration.get(low)!);
 }
 
 function emitEvents(states: readonly State[], results: Results, context: CallContext): void {

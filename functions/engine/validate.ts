@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
+import { whyMissing } from "../errors/missing-function.ts";
 import { didYouMean } from "../errors/suggest.ts";
 import type { LowState } from "../language/sls/inputs.ts";
 import { isTruthy } from "../language/values/compare.ts";
@@ -14,6 +15,7 @@ import {
   SPENT_KEYS,
   UNSUPPORTED_GLOBALS,
 } from "./global-arguments.ts";
+import { NOT_FOR_REFUSED, refusedState } from "./refused-state.ts";
 import { tagOf } from "./tag.ts";
 
 /** A state function with arguments that it has accepted. */
@@ -32,24 +34,31 @@ export interface State {
   readonly globals: GlobalArguments;
   readonly extras: Dict;
   readonly warnings: readonly Diagnostic[];
+  /** Set if the state asks for what we do not have. It then only fails, at its turn. */
+  readonly refusals?: readonly Diagnostic[];
 }
 
 export interface Validation {
   /** The states that have no errors. Each carries its own warnings. */
   states: State[];
+  /** The states that fail alone, because of a function or an argument that we do not have. */
+  refused: State[];
+  /** The errors of those, and of the states that are in neither list. */
   errors: Diagnostic[];
 }
 
 const NO_GLOBALS = globalArguments.parse({});
+const FAILS_ALONE = ["unknown-function", "unsupported-argument"];
 
 /** Finds every mistake that can be found without a host. */
 export async function validateStates(lowStates: readonly LowState[], catalog: Catalog): Promise<Validation> {
-  const validation: Validation = { states: [], errors: [] };
+  const validation: Validation = { states: [], refused: [], errors: [] };
   for (const low of lowStates) {
     const check = new StateCheck(low, catalog);
     const state = await check.run();
     validation.errors.push(...check.errors);
-    if (state && check.errors.length === 0) validation.states.push(state);
+    if (check.errors.length === 0) validation.states.push(state!);
+    else if (check.errors.some(({ code }) => FAILS_ALONE.includes(code))) validation.refused.push(...check.refuse());
   }
   return validation;
 }
@@ -70,8 +79,8 @@ class StateCheck {
     const { low, catalog } = this;
     const definition = await catalog.states.load(this.#name);
     if (!definition) {
-      const fix = didYouMean(this.#name, catalog.states.names);
-      this.#error("unknown-function", `uses ${this.#name}, which is not a state function that Seaspray has`, "", fix);
+      const why = whyMissing("states", this.#name, catalog.states.names);
+      this.#error("unknown-function", `uses ${this.#name}, which is not a state function that Seaspray has`, "", why);
       return undefined;
     }
     const globals = low.data.keys().some((key) => Object.hasOwn(globalArguments.shape, str(key)))
@@ -83,6 +92,13 @@ class StateCheck {
     const onWatch = definition.onWatch === "itself" ? main : definition.onWatch && this.#bind(definition.onWatch);
     this.#checkGlobals(globals);
     return { low, tag: tagOf(low), main, onWatch, globals, extras, warnings: this.#warnings };
+  }
+
+  /** Makes the state that fails in this one's place, unless its requisites cannot be read either. */
+  refuse(): State[] {
+    const refusals = [...this.errors];
+    const globals = new StateCheck(this.low, this.catalog).#parse(globalArguments, NOT_FOR_REFUSED);
+    return globals ? [refusedState(this.low, globals, refusals, this.catalog.states.has(this.#name))] : [];
   }
 
   #bind(definition: StateFunction): BoundFunction | undefined {
@@ -125,10 +141,12 @@ class StateCheck {
     const extras = new Dict();
     for (const [written, value] of this.low.data) {
       const key = str(written);
-      if (holdsSlot(value)) this.#error("unsupported-argument", `has a slot in "${key}", which is not supported`, key);
+      if (holdsSlot(value))
+        this.#error("unsupported-argument", `has a slot in "${key}", which is not supported`, key, { lacks: "slots" });
       if (unsupported.includes(key) || UNSUPPORTED_GLOBALS.includes(key)) {
         const cause = `uses "${key}", which Seaspray's ${this.#name} does not support`;
-        if (isTruthy(value)) this.#error("unsupported-argument", cause, key, "Remove it, or do its work with cmd.run.");
+        const why = { fix: "Remove it, or do its work with cmd.run.", lacks: `${key} in ${this.#name}` };
+        if (isTruthy(value)) this.#error("unsupported-argument", cause, key, why);
       } else if (!Object.hasOwn(args.shape, key) && !isGlobal(key)) {
         extras.set(key, value);
         if (readsExtras || (hasGuards && GUARD_OPTIONS.includes(key))) continue;
@@ -153,12 +171,12 @@ class StateCheck {
       this.#warn("ignored-guard", `has ${repr(entry)} in "${guard}", which never holds a state back`, guard, fix);
     } else if (!this.catalog.functions.has(str(name))) {
       const cause = `calls ${str(name)} in "${guard}", which is not a function that Seaspray has`;
-      this.#error("unknown-function", cause, guard, didYouMean(str(name), this.catalog.functions.names));
+      this.#error("unknown-function", cause, guard, whyMissing("functions", str(name), this.catalog.functions.names));
     }
   }
 
-  #error(code: string, predicate: string, argument: string, fix?: string): void {
-    this.errors.push(this.#diagnostic(code, predicate, argument, fix));
+  #error(code: string, predicate: string, argument: string, why?: Partial<Diagnostic>): void {
+    this.errors.push({ ...this.#diagnostic(code, predicate, argument), ...why });
   }
 
   #warn(code: string, predicate: string, argument: string, fix?: string): void {

@@ -19,6 +19,10 @@ export interface Diagnostic {
   cause: string;
   at?: Position;
   fix?: string;
+  /** Names the function, argument or setting, if the mistake is only that Salt has it and we do not. */
+  lacks?: string;
+  /** Names the function, if Salt does not have it either. */
+  unknown?: string;
 }
 
 /** A mistake in what the user gave us. It is shown as it stands; any other error is a fault of ours. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BATCH_SHARE, batchFromArguments, LONGEST_BATCH_WAIT_SECONDS } from "../engine/batch-arguments.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
-import { didYouMean } from "../errors/suggest.ts";
+import { notAvailable } from "../errors/missing-function.ts";
 import { readMessage, requestId } from "../events/read-message.ts";
 import { TARGET_TYPES } from "../language/match/target.ts";
 import { Dict, type Value } from "../language/values/value.ts";
@@ -65,10 +65,5 @@ export function requestFromMessage({ text, publishedAt }: Delivery): JobRequest 
 }
 
 export function requireFunction(name: string, known: readonly string[]): void {
-  if (known.includes(name)) return;
-  throw new DiagnosticError({
-    code: "unknown-function",
-    cause: `'${name}' is not available.`,
-    fix: didYouMean(name, known),
-  });
+  if (!known.includes(name)) throw new DiagnosticError(notAvailable(name, known));
 }

@@ -1,5 +1,6 @@
 import { globSync } from "tinyglobby";
 import { DiagnosticError, type Position } from "../errors/diagnostic.ts";
+import { notAvailable } from "../errors/missing-function.ts";
 import { didYouMean } from "../errors/suggest.ts";
 import { collectMistakes } from "../errors/validate.ts";
 import { parseSaltUrl } from "../language/sls/tree.ts";
@@ -83,6 +84,5 @@ export function functionOfReaction(written: string, known: readonly string[], at
     throw new DiagnosticError({ code: "unsupported-reaction", at, cause, fix: "Run a function on hosts, with a tgt." });
   }
   if (known.includes(name)) return name;
-  const fix = didYouMean(name, known);
-  throw new DiagnosticError({ code: "unknown-function", at, cause: `'${name}' is not available.`, fix });
+  throw new DiagnosticError({ ...notAvailable(name, known), at });
 }

@@ -5,17 +5,10 @@ import { apply } from "../modules/session.ts";
 const after = (state) => apply(`first: {cmd.run: [name: id]}\nit:\n  ${state.replaceAll("; ", "\n    - ")}\n`);
 
 test.each([
-  ["file.manged: []", 'web.sls:2: error[unknown-function]: "it" uses file.manged', 'Did you mean "file.managed"?'],
-  ["file.managed:; mode: 644; attrs: i", 'web.sls:5: error[unsupported-argument]: "it" uses "attrs"', "fix: "],
   ["file.managed:; mode: 999", 'web.sls:4: error[bad-argument]: "it" has a bad "mode"', "octal"],
   ["file.managed:; template: mako", '"template"', "jinja"],
   ["file.managed:; check_cmd: visudo -cf; runas: ops", '"runas"', "check_cmd"],
-  ["pkg.installed:; pkg_verify: True", '"pkg_verify"', "does not support"],
-  ["git.latest:; target: /srv/a; runas: ops", '"runas"', "does not support"],
   ["cmd.run:; env: [A=b]", '"env"', "mapping"],
-  ["test.nop:; provider: yum", '"provider"', "does not support"],
-  ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
-  ["test.nop:; unless: [fun: cmd.rnu]", "cmd.rnu", 'Did you mean "cmd.run"?'],
 ])("%s is refused, and nothing is applied", async (state, subject, advice) => {
   const { value, retcode } = await after(state);
   expect([retcode, value.length]).toEqual([1, 1]);
@@ -23,8 +16,23 @@ test.each([
   expect(value[0]).toContain(advice);
 });
 
+test.each([
+  ["file.manged: []", 'web.sls:2: error[unknown-function]: "it" uses file.manged', 'Did you mean "file.managed"?'],
+  ["file.managed:; mode: 644; attrs: i", 'web.sls:5: error[unsupported-argument]: "it" uses "attrs"', "fix: "],
+  ["pkg.installed:; pkg_verify: True", '"pkg_verify"', "does not support"],
+  ["git.latest:; target: /srv/a; runas: ops", '"runas"', "does not support"],
+  ["test.nop:; provider: yum", '"provider"', "does not support"],
+  ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
+  ["test.nop:; unless: [fun: cmd.rnu]", "cmd.rnu", 'Did you mean "cmd.run"?'],
+])("%s is refused, and fails alone", async (state, subject, advice) => {
+  const { results, retcode } = await apply(`first: test.nop\nit:\n  ${state.replaceAll("; ", "\n    - ")}\n`);
+  expect([retcode, results.map(({ result }) => result)]).toEqual([2, [true, false]]);
+  expect(results[1].comment).toContain(subject);
+  expect(results[1].comment).toContain(advice);
+});
+
 test("every mistake is reported at once", async () => {
-  const { value } = await apply("a: file.manged\nb: {cmd.run: [bg: True, timeout: soon]}\n");
+  const { value } = await apply("a: file.manged\nb: {cmd.run: [bg: True]}\nc: {cmd.run: [timeout: soon]}\n");
   expect(value).toHaveLength(3);
 });
 

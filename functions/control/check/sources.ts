@@ -1,5 +1,6 @@
 import type { State } from "../../engine/validate.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
+import { whyMissing } from "../../errors/missing-function.ts";
 import { didYouMean } from "../../errors/suggest.ts";
 import { traverse } from "../../language/match/traverse.ts";
 import type { RenderInputs } from "../../language/sls/inputs.ts";
@@ -67,8 +68,12 @@ export async function checkSources(state: State, inputs: RenderInputs): Promise<
   }
   for (const call of low.module === "module" ? callsOfModuleState(str(low.name), state.extras) : []) {
     if (inputs.salt.has(call.function)) continue;
-    const fix = didYouMean(call.function, inputs.salt.names());
-    report("unknown-function", call.key, `calls ${call.function}, which is not a function that Seaspray has`, fix);
+    problems.add({
+      code: "unknown-function",
+      cause: `"${low.id}" calls ${call.function}, which is not a function that Seaspray has.`,
+      at: low.position(call.key),
+      ...whyMissing("functions", call.function, inputs.salt.names()),
+    });
   }
   return problems.found;
 }

@@ -58,7 +58,7 @@ export class Undefined extends PyObject {
     this.fail();
   }
 
-  override getAttribute(): never {
+  override getAttribute(_name: string): Value {
     this.fail();
   }
 

@@ -52,7 +52,10 @@ export async function claimsOn(name: string, host: Prober): Promise<Claim[]> {
       namedBy(state, referencesOf(state, kinds)).some((it) => cleaners.has(it));
     if (!namesCleaner(KINDS)) return [];
     const definition = await turn.context.catalog.states.load(`${state.module}.${state.function}`);
-    return definition?.needsNoFreshStart || namesCleaner(REVERSE_KINDS) ? claimsOf(state, false, turn, host) : [];
+    // Of a function that we lack, we cannot tell whether it needs its paths kept.
+    return !definition || definition.needsNoFreshStart || namesCleaner(REVERSE_KINDS)
+      ? claimsOf(state, false, turn, host)
+      : [];
   });
   return (await Promise.all(claims)).flat();
 }

@@ -10,7 +10,7 @@ import type {
 } from "../../engine/context.ts";
 import { WithRetcode } from "../../engine/define-function.ts";
 import { DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
-import { didYouMean } from "../../errors/suggest.ts";
+import { notAvailable } from "../../errors/missing-function.ts";
 import type { Matcher } from "../../language/match/target.ts";
 import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
 import { mergeInto } from "../../language/sls/merge.ts";
@@ -68,10 +68,7 @@ export class HostCall {
   async invoke(call: FunctionCall, context: CallContext): Promise<Pick<CallOutcome, "value" | "retcode">> {
     await admitFunction(call.function, context);
     const found = await this.catalog.functions.load(call.function);
-    if (!found) {
-      const fix = didYouMean(call.function, this.catalog.functions.names);
-      throw new DiagnosticError({ code: "unknown-function", cause: `'${call.function}' is not available.`, fix });
-    }
+    if (!found) throw new DiagnosticError(notAvailable(call.function, this.catalog.functions.names));
     const returned = await found.call(call.args, call.kwargs, context);
     if (returned instanceof LazyDict) await whenLoaded(() => returned.requireWhole());
     return returned instanceof WithRetcode ? returned : { value: returned, retcode: 0 };

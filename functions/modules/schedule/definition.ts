@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Info, type Zone } from "luxon";
-import { didYouMean } from "../../errors/suggest.ts";
+import { notAvailable } from "../../errors/missing-function.ts";
 import { bindArguments, DiagnosticError, Dict, type FunctionCall, repr, type z } from "../api.ts";
 import { scheduleSettings, storedJob } from "./options.ts";
 import {
@@ -75,9 +75,7 @@ export function definitionOf(item: Dict, settings = new Dict(), hostZone = DEFAU
 export function checkDefinition(item: Dict, settings: Dict, functions: readonly string[]): void {
   const { call, skipFunction } = definitionOf(item, settings);
   for (const name of [call.function, skipFunction]) {
-    if (name === undefined || functions.includes(name)) continue;
-    const fix = didYouMean(name, functions);
-    throw new DiagnosticError({ code: "unknown-function", cause: `'${name}' is not available.`, fix });
+    if (name !== undefined && !functions.includes(name)) throw new DiagnosticError(notAvailable(name, functions));
   }
 }
 

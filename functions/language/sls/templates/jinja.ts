@@ -77,13 +77,14 @@ function environmentFor(
         inputs.salt.call(name, args, kwargs, { environment, sls }),
       );
     };
-  const salt = new SaltObject(inputs.salt, callableFor);
+  const isLenient = flagOption(inputs.options, "allow_undefined");
+  const salt = new SaltObject(inputs.salt, callableFor, !isLenient);
   return {
     globals: new Dict([...saltGlobals(inputs), ["salt", salt], ...hostVariables(inputs, environment), ...variables]),
     filters: saltFilters(inputs),
     request: inputs.request,
     tests: SALT_TESTS,
-    undefined: flagOption(inputs.options, "allow_undefined") ? "lenient" : "strict",
+    undefined: isLenient ? "lenient" : "strict",
     random: inputs.random,
     budget,
   };

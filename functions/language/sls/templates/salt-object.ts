@@ -1,6 +1,28 @@
+import { DiagnosticError } from "../../../errors/diagnostic.ts";
+import { notAvailable } from "../../../errors/missing-function.ts";
 import { type Callable, define, PyFunction } from "../../jinja/callable.ts";
+import { Undefined } from "../../jinja/undefined.ts";
 import { PyObject, type Value } from "../../values/value.ts";
 import type { SaltFunctions } from "../inputs.ts";
+
+/** A module or a function that is not there. It is undefined, and using it is an error that has the whole name. */
+class MissingFunction extends Undefined {
+  constructor(
+    private readonly name: string,
+    private readonly functions: SaltFunctions,
+    strict: boolean,
+  ) {
+    super(strict, () => notAvailable(name, functions.names()));
+  }
+
+  override fail(): never {
+    throw new DiagnosticError(notAvailable(this.name, this.functions.names()));
+  }
+
+  override getAttribute(name: string): Value {
+    return this.name.includes(".") ? this.fail() : new MissingFunction(`${this.name}.${name}`, this.functions, true);
+  }
+}
 
 /** `salt` in a template, where `salt['pillar.get']` and `salt.pillar.get` are the same function. */
 export class SaltObject extends PyObject {
@@ -10,6 +32,7 @@ export class SaltObject extends PyObject {
   constructor(
     private readonly functions: SaltFunctions,
     private readonly callableFor: (name: string) => Callable,
+    private readonly isStrict: boolean,
     private readonly prefix = "",
   ) {
     super();
@@ -23,10 +46,15 @@ export class SaltObject extends PyObject {
 
   override getItem(name: Value): Value | undefined {
     if (typeof name !== "string") return undefined;
+    return this.#find(name) ?? new MissingFunction(this.prefix + name, this.functions, this.isStrict);
+  }
+
+  #find(name: Value): Value | undefined {
+    if (typeof name !== "string") return undefined;
     const full = this.prefix + name;
     if (this.functions.has(full)) return new PyFunction(full, this.callableFor(full));
     const isModule = !full.includes(".") && this.functions.names().some((known) => known.startsWith(`${full}.`));
-    return isModule ? new SaltObject(this.functions, this.callableFor, `${full}.`) : undefined;
+    return isModule ? new SaltObject(this.functions, this.callableFor, this.isStrict, `${full}.`) : undefined;
   }
 
   override contains(item: Value): boolean {
@@ -43,8 +71,7 @@ export class SaltObject extends PyObject {
   }
 
   #mappingMethod(name: string): Callable | undefined {
-    if (name === "get")
-      return define(name, ["key", ["default", null]], (key, fallback) => this.getItem(key) ?? fallback);
+    if (name === "get") return define(name, ["key", ["default", null]], (key, fallback) => this.#find(key) ?? fallback);
     return name === "keys" ? define(name, [], () => this.iterate()) : undefined;
   }
 }
