@@ -9,11 +9,13 @@ import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
-import { DiagnosticError } from "../errors/diagnostic.ts";
+import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
 import { validate } from "../errors/validate.ts";
 import { mappingOption } from "../language/sls/options.ts";
-import { refuseSettings } from "../language/sls/settings/refusals.ts";
+import type { Problems } from "../language/sls/problems.ts";
+import { refusedSettings, theSetting } from "../language/sls/settings/refusals.ts";
 import { toPlain } from "../language/values/plain.ts";
+import { str } from "../language/values/repr.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import { LONGEST_RUN_SECONDS } from "../ports/lease.ts";
 import { type Mapping, readWithDropIns, resolvePath, shownPath } from "./config-files.ts";
@@ -84,7 +86,8 @@ const saltSettings = z.object({
   keep_jobs: z.number().min(0).optional(),
 });
 
-export function readConfig(choice: ConfigChoice): Config {
+/** Reads the settings. With `problems`, one that is not supported is added to those and left out, and is not thrown. */
+export function readConfig(choice: ConfigChoice, problems?: Problems): Config {
   const files = choice.masterless ? ["master", "minion"] : ["master"];
   const inProject = [...SIGNS_OF_A_PROJECT, ...files].some((name) => existsSync(name));
   const folder = resolve(choice.configDir ?? (inProject ? "." : SALT_CONFIG_FOLDER));
@@ -95,7 +98,11 @@ export function readConfig(choice: ConfigChoice): Config {
     });
   }
   const master = readWithDropIns(folder, ...files);
-  refuseUnsupported(master, choice.masterless ? readWithDropIns(folder, "minion") : undefined);
+  const refused = refusalsOf(master, choice.masterless ? readWithDropIns(folder, "minion") : undefined);
+  if (problems) problems.add(...refused);
+  else if (refused.length > 0) throw new DiagnosticError(refused);
+  const isLeftOut = (name: Value): boolean =>
+    CREDENTIALS.has(name) || refused.some(({ lacks }) => lacks === theSetting(str(name)));
   const salt = validate(saltSettings, toPlain(new Dict([...master.entries, ...Dict.of({ roster: choice.roster })])), {
     code: "bad-config",
     name: "master",
@@ -126,7 +133,7 @@ export function readConfig(choice: ConfigChoice): Config {
     fileRoots: rootsOf(choice.fileRoots, salt.file_roots, "states"),
     pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar"),
     master,
-    options: new Dict([...master.entries].filter(([name]) => !CREDENTIALS.has(name))),
+    options: new Dict([...master.entries].filter(([name]) => !isLeftOut(name))),
     project: choice.project ?? own.project,
     settings: {
       sliceSize: own.slice_size,
@@ -172,24 +179,26 @@ export function secretsFolder({ dataFolder }: Config): string {
   return join(dataFolder, "secrets");
 }
 
-function refuseUnsupported(master: Mapping, minion?: Mapping): void {
-  refuseSettings(master.entries, "master", (name) => master.positionOf(name));
-  if (minion) refuseSettings(minion.entries, "minion", (name) => minion.positionOf(name));
-  else
-    refuseSettings(mappingOption(master.entries, "ssh_minion_opts"), "host", () =>
-      master.positionOf("ssh_minion_opts"),
-    );
+function refusalsOf(master: Mapping, minion?: Mapping): Diagnostic[] {
+  const forHosts = mappingOption(master.entries, "ssh_minion_opts");
+  const found = [
+    ...refusedSettings(master.entries, "master", (name) => master.positionOf(name)),
+    ...(minion
+      ? refusedSettings(minion.entries, "minion", (name) => minion.positionOf(name))
+      : refusedSettings(forHosts, "host", () => master.positionOf("ssh_minion_opts"))),
+  ];
   // The other two names are common words, which a tree may well use for options of its own.
   for (const name of Object.keys(ownSettings.omit({ project: true, canary: true }).shape)) {
     if (!master.entries.has(name)) continue;
     const [cause, fix] = [`The setting "${name}" has no effect at the top level.`, 'Put it under "seaspray:".'];
-    throw new DiagnosticError({ code: "bad-config", at: master.positionOf(name), cause, fix });
+    found.push({ code: "bad-config", at: master.positionOf(name), cause, fix });
   }
   for (const name of ["file_roots", "pillar_roots"] as const) {
     if (!mappingOption(master.entries, name).has("__env__")) continue;
     const [cause, fix] = [`The environment __env__ in ${name} is not supported.`, "List each environment by its name."];
-    throw new DiagnosticError({ code: "unsupported-setting", at: master.positionOf(name), cause, fix });
+    found.push({ code: "unsupported-setting", at: master.positionOf(name), cause, fix, lacks: `__env__ in ${name}` });
   }
+  return found;
 }
 
 function expand(written: string, configFolder: string): string[] {

@@ -1,7 +1,8 @@
 /**
  * Finds the mistakes in a project without reaching any host, for `seaspray check`. Start at `checkProject`, which
  * checks the reactor files and leaves the states to `tree.ts`. That renders each host's highstate (`one-host.ts`,
- * `states.ts`) from known or assumed grains (`hosts.ts`), and checks its requisites and sources.
+ * `states.ts`) from known or assumed grains (`hosts.ts`), and checks its requisites and sources. `guesses.ts` reads on
+ * past a call to the host, and `blockers.ts` adds up what stands in the way of a move.
  */
 
 import { uniqBy } from "es-toolkit";
@@ -31,7 +32,8 @@ export async function checkProject(
 ): Promise<CheckReport> {
   const revision = unstoredRevision(source);
   const reactors = uniqBy(source.reactors, ({ origin }) => origin);
-  const report = await checkTree({ ...request, revision: unstoredRevision(withoutReactors(source)) });
+  const pillarFiles = new Set(source.pillar.files.map(({ origin }) => origin));
+  const report = await checkTree({ ...request, pillarFiles, revision: unstoredRevision(withoutReactors(source)) });
   const { functions } = await catalogOf(revision.states).catch(() => catalog);
   const mistakes: Diagnostic[] = [];
   for (const reactor of reactors) mistakes.push(...(await mistakesIn(reactor, source.options, functions.names)));

@@ -13,6 +13,10 @@ export interface CheckFinding extends Remark {
   hosts: string[];
 }
 
+/** The findings that lie in a file itself: neither pillar nor the rest of a run can have caused them. */
+export const INTRINSIC =
+  /^(unsupported.*|unknown-function|unknown-argument|template-syntax|yaml-syntax|missing-sls|missing-source|not-text|manages-salt)$/;
+
 export const asMistake = (found: Diagnostic): Remark => ({
   ...found,
   severity: found.code === NEEDS_HOST ? "unchecked" : "error",

@@ -8,14 +8,11 @@ import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
 import { Problems } from "../../language/sls/problems.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
 import { EMPTY_TREE } from "../../ports/file-tree.ts";
-import { asMistake, asWarning, type Remark } from "./findings.ts";
+import { asMistake, asWarning, INTRINSIC, type Remark } from "./findings.ts";
+import { readOn } from "./guesses.ts";
 import { NEEDS_HOST } from "./hosts.ts";
 import { checkPillarSchedule } from "./schedules.ts";
 import { type Examination, examineStates } from "./states.ts";
-
-/** The mistakes that lie in a file itself: neither pillar nor the rest of a run can have caused them. */
-export const INTRINSIC =
-  /^(unsupported.*|unknown-function|unknown-argument|template-syntax|yaml-syntax|missing-sls|missing-source|not-text)$/;
 
 /** One host's grains and pillar, ready for states to be examined against. */
 export class HostCheck {
@@ -30,12 +27,13 @@ export class HostCheck {
     this.inputs = { ...inputs, salt: namingHostCalls(inputs.salt), warn: (found) => remarks.push(asWarning(found)) };
   }
 
-  static async of(session: HostSession, modules: Catalog): Promise<HostCheck> {
+  /** `isPillarWhole` is false if a setting that we do not support would have added to the pillar. */
+  static async of(session: HostSession, modules: Catalog, isPillarWhole: boolean): Promise<HostCheck> {
     const contextOf = (revision: Revision): CallContext =>
       createContext(new HostCall({ ...session, revision }, modules));
     const problems = new Problems();
     const inputs = await problems.attempt(() => contextOf(session.revision).renderInputs());
-    if (inputs) return new HostCheck(inputs, modules, checkPillarSchedule(inputs, modules), true);
+    if (inputs) return new HostCheck(inputs, modules, checkPillarSchedule(inputs, modules), isPillarWhole);
 
     const pillar = EMPTY_TREE;
     const withoutPillar = await contextOf({ ...session.revision, pillar }).renderInputs();
@@ -50,7 +48,10 @@ export class HostCheck {
   }
 
   async examine(selection: Selection): Promise<Examination> {
-    const examination = await examineStates(this.inputs, selection, this.modules);
+    const first = await examineStates(this.inputs, selection, this.modules);
+    const examination = await readOn(first, this.inputs.salt, (salt) =>
+      examineStates({ ...this.inputs, salt, warn() {} }, selection, this.modules),
+    );
     if (this.pillarRenders) return examination;
     return {
       ...examination,
@@ -70,7 +71,7 @@ function namingHostCalls(salt: SaltFunctions): SaltFunctions {
         if (!(error instanceof DiagnosticError) || error.diagnostics[0]?.code !== NEEDS_HOST) throw error;
         throw new DiagnosticError({
           code: NEEDS_HOST,
-          cause: `${name} needs the host, so the check of this file ends here.`,
+          cause: `${name} needs the host, so the rest of this file is checked only for what Seaspray lacks.`,
         });
       }
     },

@@ -1,5 +1,5 @@
 import type { Catalog } from "../../engine/catalog.ts";
-import { validateStates } from "../../engine/validate.ts";
+import { type State, validateStates } from "../../engine/validate.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
 import { gatherHigh, type Selection } from "../../language/sls/high.ts";
 import type { RenderInputs } from "../../language/sls/inputs.ts";
@@ -7,7 +7,9 @@ import { gatherLow } from "../../language/sls/low.ts";
 import { configValue } from "../../language/sls/options.ts";
 import { diagnosticsOf, Problems } from "../../language/sls/problems.ts";
 import { refusedFor } from "../../language/sls/settings/refusals.ts";
+import { countHeldUp } from "./blockers.ts";
 import { asMistake, asWarning, type Remark } from "./findings.ts";
+import { minionStates } from "./minion-states.ts";
 import { checkRequisites } from "./requisites.ts";
 import { checkSources } from "./sources.ts";
 
@@ -17,12 +19,18 @@ export interface Examination {
   matched: boolean;
   /** Every SLS that was read, as `environment:name`. */
   read: ReadonlySet<string>;
+  /** Those of them that did not render. It has the top file, if that is the one. */
+  unrendered: readonly string[];
   states: number;
   ready: number;
+  /** How many states each blocker holds up, for those that do not stop the whole run. */
+  heldUp: ReadonlyMap<string, number>;
 }
 
 /** Mistakes that name a state that seems not to exist. */
 const ABSENCES = ["unknown-requisite", "unknown-state"];
+
+const NO_TOP = { matched: true, read: new Set<string>(), unrendered: ["top"], states: 0, ready: 0, heldUp: new Map() };
 
 /** Goes through all that applying a selection would do before it needs the host, past every mistake. */
 export async function examineStates(
@@ -32,7 +40,7 @@ export async function examineStates(
 ): Promise<Examination> {
   const problems = new Problems();
   const high = await problems.attempt(() => gatherHigh(inputs, selection, problems));
-  if (!high) return { remarks: problems.found.map(asMistake), matched: true, read: new Set(), states: 0, ready: 0 };
+  if (!high) return { ...NO_TOP, remarks: problems.found.map(asMistake) };
 
   const isPartial = problems.found.some(({ code }) => code !== "bad-state" && code !== "duplicate-id");
   const judge = (found: Diagnostic): Remark =>
@@ -41,17 +49,21 @@ export async function examineStates(
       : asMistake(found);
 
   const declared = gatherLow(high, problems);
-  const { states, errors } = await validateStates(declared, catalog);
+  const { states, refused, errors } = await validateStates(declared, catalog);
   const unmet = checkRequisites(states, declared);
   const modules = new Set(declared.map(({ module }) => module));
-  const refused = refusedFor(modules, (key) => configValue(key, inputs.options, inputs.grains, inputs.pillar));
-  const remarks = [...problems.found, ...errors, ...refused].map(judge);
+  const settings = refusedFor(modules, (key) => configValue(key, inputs.options, inputs.grains, inputs.pillar));
+  const remarks = [...problems.found, ...errors, ...settings].map(judge);
+  const failing = new Map<State, readonly Diagnostic[]>(refused.map((state) => [state, state.refusals!]));
   let ready = 0;
   for (const state of states) {
     const lacking = await checkSources(state, inputs).catch((error: unknown) => diagnosticsOf(error));
     const own = [...(unmet.get(state.low) ?? []), ...lacking].map(judge);
     if (own.length === 0) ready++;
+    failing.set(state, own);
     remarks.push(...own, ...state.warnings.map(asWarning));
   }
-  return { remarks, matched: high.matched, read: high.read, states: declared.length, ready };
+  remarks.push(...minionStates(declared).map(asWarning));
+  const { matched, read, unrendered } = high;
+  return { remarks, matched, read, unrendered, states: declared.length, ready, heldUp: countHeldUp(failing) };
 }

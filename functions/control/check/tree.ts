@@ -2,13 +2,14 @@ import type { Revision } from "../../engine/context.ts";
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
 import { textOption } from "../../language/sls/options.ts";
 import { Problems } from "../../language/sls/problems.ts";
-import { slsNames, treePath } from "../../language/sls/tree.ts";
+import { slsNames, slsPath, treePath } from "../../language/sls/tree.ts";
 import type { Dict } from "../../language/values/value.ts";
 import { catalog, catalogOf } from "../../modules/loader/registry.ts";
 import type { Secrets } from "../../ports/secrets.ts";
-import { asMistake, asWarning, type CheckFinding, Findings, type Remark } from "./findings.ts";
+import { type Blocker, Blockers } from "./blockers.ts";
+import { asMistake, asWarning, type CheckFinding, Findings, INTRINSIC, type Remark } from "./findings.ts";
 import { type KnownHost, sessionWithoutHost } from "./hosts.ts";
-import { HostCheck, INTRINSIC } from "./one-host.ts";
+import { HostCheck } from "./one-host.ts";
 import { asSureFor } from "./profile-hosts.ts";
 import type { Examination } from "./states.ts";
 
@@ -20,10 +21,17 @@ export interface HostSummary {
   pillarRenders: boolean;
   states: number;
   ready: number;
+  /** How many of its SLS files did not render, or not without the host. */
+  unrendered: number;
+  /** Whether nothing was found that would fail on this host. */
+  isReady: boolean;
 }
+
+type Counts = Omit<HostSummary, "isReady">;
 
 export interface CheckReport {
   findings: CheckFinding[];
+  blockers: Blocker[];
   hosts: HostSummary[];
   /** The SLS files that no top file gives to any of the hosts. Each was checked by itself, for the first host. */
   unassigned: { sls: string[]; findings: CheckFinding[] };
@@ -37,8 +45,12 @@ export interface CheckRequest {
   secrets: Secrets;
   /** What reading the roots left out. */
   leftOut: readonly Diagnostic[];
+  /** What is wrong with the settings, and so with every run. */
+  refused?: readonly Diagnostic[];
   /** A compound target. With one, only the highstates of the hosts that match are checked. */
   target?: string;
+  /** The files that are pillar, though they lie in a root of the states too. */
+  pillarFiles?: ReadonlySet<string>;
   /** Set if there is no real host to go by. SLS files then count even if the top file leaves them out. */
   isStandIn?: boolean;
 }
@@ -51,28 +63,32 @@ const NO_TOP_MATCH: Diagnostic = {
 
 /** Finds all that would fail in a tree. It reaches no host and stores nothing. */
 export async function checkTree(request: CheckRequest): Promise<CheckReport> {
-  const { revision, hosts, secrets, leftOut, target, isStandIn } = request;
+  const { revision, hosts, secrets, leftOut, refused = [], target, isStandIn } = request;
   const findings = new Findings();
   const problems = new Problems();
   const modules = (await problems.attempt(() => catalogOf(revision.states))) ?? catalog;
-  findings.add(problems.found.map(asMistake));
-  findings.add(leftOut.map((found) => (found.code === "python-extension" ? asMistake(found) : asWarning(found))));
+  const ofTree = [
+    ...[...refused, ...problems.found].map(asMistake),
+    ...leftOut.map((found) => (found.code === "python-extension" ? asMistake(found) : asWarning(found))),
+  ];
+  findings.add(ofTree);
+  const blockers = new Blockers();
 
-  const summaries: HostSummary[] = [];
+  const isPillarWhole = !refused.some(({ lacks }) => lacks?.includes("pillar"));
+  const summaries: Counts[] = [];
   const read = new Set<string>();
   let first: HostCheck | undefined;
   for (const host of hosts) {
-    const check = await HostCheck.of(sessionWithoutHost(host, revision, secrets), modules);
+    const check = await HostCheck.of(sessionWithoutHost(host, revision, secrets), modules, isPillarWhole);
     if (target !== undefined && !check.matches(target)) continue;
     first ??= check;
-    const { remarks, states, ready, matched, read: own } = await check.examine({ kind: "highstate" });
-    findings.add(
-      [...check.remarks, ...remarks].map((remark) => asSureFor(host, remark)),
-      host.id,
-    );
-    if (!matched && !isStandIn)
-      findings.add([(host.grains && hasTop(revision) ? asMistake : asWarning)(NO_TOP_MATCH)], host.id);
-    for (const sls of own) read.add(sls);
+    const examination = await check.examine({ kind: "highstate" });
+    const { states, ready, matched, unrendered } = examination;
+    const remarks = [...check.remarks, ...examination.remarks].map((remark) => asSureFor(host, remark));
+    if (!matched && !isStandIn) remarks.push((host.grains && hasTop(revision) ? asMistake : asWarning)(NO_TOP_MATCH));
+    findings.add(remarks, host.id);
+    blockers.add(host.id, remarks, examination);
+    for (const sls of examination.read) read.add(sls);
     const { id, grains, nextOf } = host;
     summaries.push({
       id,
@@ -81,18 +97,22 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
       pillarRenders: check.pillarRenders,
       states,
       ready,
+      unrendered: unrendered.length,
     });
   }
   if (!first) throw new DiagnosticError({ code: "no-match", cause: `No host matches "${target}".` });
 
   const unassigned =
     target === undefined
-      ? await checkUnassigned(examineUnread(first, read), request, findings, summaries[0]!)
+      ? await checkUnassigned(examineUnread(first, read, request), request, findings, blockers, summaries[0]!)
       : { sls: [], findings: [] };
+  for (const { id, states } of summaries) blockers.add(id, ofTree, { states, heldUp: new Map() });
   const sorted = findings.sorted();
+  const blocked = new Set(blockers.sorted().flatMap((blocker) => blocker.hosts));
   return {
     findings: sorted,
-    hosts: summaries,
+    blockers: blockers.sorted(),
+    hosts: summaries.map((summary) => ({ ...summary, isReady: !blocked.has(summary.id) })),
     unassigned,
     passed: sorted.every(({ severity }) => severity !== "error"),
   };
@@ -117,18 +137,20 @@ async function checkUnassigned(
   examinations: AsyncIterable<[name: string, Examination]>,
   { revision, isStandIn }: CheckRequest,
   counted: Findings,
-  host: HostSummary,
+  blockers: Blockers,
+  host: Counts,
 ): Promise<CheckReport["unassigned"]> {
   const [sls, aside] = [[] as string[], new Findings()];
   const isSure = ({ code, severity }: Remark): boolean =>
     severity !== "error" || !hasTop(revision) || INTRINSIC.test(code);
-  for await (const [name, { remarks, states, ready }] of examinations) {
+  for await (const [name, examination] of examinations) {
+    const { remarks, states, ready, unrendered } = examination;
     sls.push(name);
     if (isStandIn || !hasTop(revision)) {
-      counted.add(
-        remarks.map((remark) => (isSure(remark) || counted.has(remark) ? remark : asWarning(remark))),
-        host.id,
-      );
+      const judged = remarks.map((remark) => (isSure(remark) || counted.has(remark) ? remark : asWarning(remark)));
+      counted.add(judged, host.id);
+      blockers.add(host.id, judged, examination);
+      host.unrendered += unrendered.length;
       host.states += states;
       host.ready += ready;
     } else
@@ -144,12 +166,19 @@ async function checkUnassigned(
  * Examines the SLS files not yet read, by name, so that a formula's parts are read through its `init.sls` and not
  * alone.
  */
-async function* examineUnread(check: HostCheck, read: Set<string>): AsyncGenerator<[name: string, Examination]> {
+async function* examineUnread(
+  check: HostCheck,
+  read: Set<string>,
+  { pillarFiles }: CheckRequest,
+): AsyncGenerator<[name: string, Examination]> {
   const { files, options } = check.inputs;
   const top = topPathOf(options);
   for (const environment of files.environments) {
     for (const name of slsNames(files, environment)) {
       if (`${name.replaceAll(".", "/")}.sls` === top || read.has(`${environment}:${name}`)) continue;
+      // No name leads to a file with a dot in its path, such as one in ".ci/".
+      const path = slsPath(files, environment, name);
+      if (path === undefined || pillarFiles?.has(files.file(environment, path)!.origin)) continue;
       const examination = await check.examine({ kind: "sls", names: [name], environment });
       for (const sls of examination.read) read.add(sls);
       yield [name, examination];

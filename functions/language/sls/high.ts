@@ -35,6 +35,8 @@ export interface HighState {
 export interface PartialHighState extends HighState {
   /** Every SLS that was read, as `environment:name`. */
   readonly read: ReadonlySet<string>;
+  /** Those of them that did not render, so that their states are missing. */
+  readonly unrendered: readonly string[];
 }
 
 /** Renders the chosen SLS files and all that they include. Throws every mistake in any of them at once. */
@@ -68,6 +70,7 @@ class HighCompiler {
   readonly #data = new Dict();
   readonly #places = new Places();
   readonly #seen = new Set<string>();
+  readonly #unrendered: string[] = [];
   #nextOrder = FIRST_ORDER;
 
   constructor(
@@ -87,12 +90,13 @@ class HighCompiler {
 
   finish(): Omit<PartialHighState, "matched"> {
     for (const diagnostic of verifyHigh(this.#data, this.#places)) this.problems.add(diagnostic);
-    return { data: this.#data, places: this.#places, read: this.#seen };
+    return { data: this.#data, places: this.#places, read: this.#seen, unrendered: this.#unrendered };
   }
 
   async #addFile(environment: string, sls: string, path: string, includers: readonly string[]): Promise<void> {
     this.#seen.add(`${environment}:${sls}`);
     const document = await this.problems.attempt(() => renderDocument(this.inputs, { environment, path, sls }));
+    if (!(document?.value instanceof Dict)) this.#unrendered.push(`${environment}:${sls}`);
     if (!document) return;
     const { value: declarations, positionOf } = document;
     if (!(declarations instanceof Dict)) {

@@ -75,5 +75,6 @@ function pythonIsNotRun({ origin }: ScannedFile): Diagnostic {
     code: "python-extension",
     at: { file: origin },
     cause: "This extends Salt in Python, which Seaspray does not run.",
+    lacks: "Python extensions",
   };
 }

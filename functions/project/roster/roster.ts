@@ -10,7 +10,7 @@ import { join } from "node:path";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { collectMistakes, validate } from "../../errors/validate.ts";
 import { flagOption } from "../../language/sls/options.ts";
-import { refuseSettings } from "../../language/sls/settings/refusals.ts";
+import { refusedSettings } from "../../language/sls/settings/refusals.ts";
 import { toPlain } from "../../language/values/plain.ts";
 import { str } from "../../language/values/repr.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
@@ -162,7 +162,8 @@ function entryOf(host: ListedHost, config: Config, sshConfig: SshConfigFile, cho
     deploysKey: choice.deploysKey,
   };
   const master = config.master.entries;
-  refuseSettings(mappingAt(keys, "minion_opts"), "host", () => host.positionOf("minion_opts"));
+  const refused = refusedSettings(mappingAt(keys, "minion_opts"), "host", () => host.positionOf("minion_opts"));
+  if (refused.length > 0) throw new DiagnosticError(refused);
   const options = new Dict([
     ...mappingAt(master, "ssh_minion_opts"),
     ...mappingAt(keys, "minion_opts"),

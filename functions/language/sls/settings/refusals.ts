@@ -1,4 +1,4 @@
-import { type Diagnostic, DiagnosticError, type Position } from "../../../errors/diagnostic.ts";
+import type { Diagnostic, Position } from "../../../errors/diagnostic.ts";
 import { equals, isTruthy } from "../../values/compare.ts";
 import { fromPlain } from "../../values/plain.ts";
 import type { Dict, Value } from "../../values/value.ts";
@@ -10,19 +10,20 @@ const OF_THE_TREE: Refusal = {
   fix: "It holds for the whole tree, so set it at the top of master.",
 };
 
+export const theSetting = (name: string): string => `the setting ${name}`;
+
 /**
- * Throws for each setting that Salt would honour in this place and we would not. A `minion` file is read by
+ * Finds each setting that Salt would honour in this place and we would not. A `minion` file is read by
  * `seaspray call`, and a `host` is given `minion_opts` or `ssh_minion_opts`.
  */
-export function refuseSettings(
+export function refusedSettings(
   settings: Dict,
   place: "master" | "minion" | "host",
   positionOf: (name: string) => Position | undefined,
-): void {
+): Diagnostic[] {
   const refusals = REFUSED.filter(({ bearsOn, ofMinions }) => !bearsOn && !(ofMinions && place === "master"));
   const found = departures(place === "host" ? [...refusals, OF_THE_TREE] : refusals, (name) => settings.get(name));
-  if (found.length > 0)
-    throw new DiagnosticError(found.map(([name, mistake]) => ({ ...mistake, at: positionOf(name) })));
+  return found.map(([name, mistake]) => ({ ...mistake, at: positionOf(name) }));
 }
 
 /** Finds the mistakes in the settings that only some state modules read. `valueOf` looks in grains and pillar too. */
@@ -40,7 +41,12 @@ function departures(
       .filter((name) => !isUsual(valueOf(name) ?? null, usual))
       .map((name): [string, Diagnostic] => [
         name,
-        { code: "unsupported-setting", cause: `The setting "${name}" is not supported.`, fix },
+        {
+          code: "unsupported-setting",
+          cause: `The setting "${name}" is not supported.`,
+          fix,
+          lacks: theSetting(name),
+        },
       ]),
   );
 }

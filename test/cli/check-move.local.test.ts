@@ -1,0 +1,91 @@
+import { describe, expect, test } from "vitest";
+import { projectFolder } from "../support/folder.ts";
+
+const roster = "web1: 127.0.0.1\nweb2: {host: 127.0.0.1, grains: {role: db}}\n";
+const site = (sls, more) => ({ roster, "states/top.sls": "base: {'*': [a]}", "states/a.sls": sls, ...more });
+
+async function check(files) {
+  const { code, stdout } = await projectFolder(files).seaspray("check", "--out=json");
+  const report = JSON.parse(stdout);
+  const found = report.findings.map(({ severity, code: kind, lacks, unknown }) =>
+    [severity, kind, lacks ?? (unknown && `${unknown}?`)].filter(Boolean).join(" "),
+  );
+  return { ...report, code, found };
+}
+
+const ASKS = "{% set seen = salt['file.file_exists']('/x') %}\n";
+const HOST = "unchecked needs-host";
+
+describe.concurrent("seaspray check, as a team that is about to move reads it", () => {
+  test.each([
+    ["a state of Salt's", "a: zpool.present", ["error unknown-function zpool.present"]],
+    ["a typo", "a: pkg.instaled", ["error unknown-function pkg.instaled?"]],
+    [
+      "calls that a template makes, in either spelling",
+      "{{ salt.zpool.healthy() }}\n{% do salt['zfs.list']() %}\n{% do salt.zpool.helthy() %}",
+      ["zpool.healthy", "zfs.list", "zpool.helthy?"].map((name) => `error unknown-function ${name}`),
+    ],
+    [
+      "no call that the template tests for",
+      "a: test.nop\n{% if salt['zfs.list'] is defined or salt.zfs is defined %}{{ salt.zfs.list() }}{% endif %}",
+      [],
+    ],
+    ["a state below a call to the host", `${ASKS}a: zpool.present`, [HOST, "error unknown-function zpool.present"]],
+    [
+      "a state that only one answer leads to",
+      `${ASKS}{% if seen %}a: zpool.present{% endif %}`,
+      [HOST, "unchecked unknown-function zpool.present"],
+    ],
+    [
+      "a state below an answer that cannot be empty",
+      "{% set v = salt.cmd.run('v').split()[0] %}\na: zpool.present",
+      [HOST, "error unknown-function zpool.present"],
+    ],
+    ["nothing that a guess has caused", "/a: {file.managed: [source: 'salt://{{ salt.cmd.run('v') }}.conf']}", [HOST]],
+    [
+      "states that keep a minion going",
+      "salt-minion: service.running\n/etc/salt/minion.d/x: file.managed\nb: {pkg.purged: [name: salt-minion]}",
+      ["warning manages-salt", "warning manages-salt"],
+    ],
+  ])("names %s", async (_, sls, found) => {
+    expect((await check(site(sls))).found).toEqual(found);
+  });
+
+  test("reads on past an unsupported setting", async () => {
+    expect(await check(site("a: zpool.present", { master: "ext_pillar: [{ours: {}}]" }))).toMatchObject({
+      code: 1,
+      found: ["error unsupported-setting the setting ext_pillar", "error unknown-function zpool.present"],
+    });
+  });
+
+  test("does not take pillar, or a file that no name leads to, for states", async () => {
+    const files = { master: "pillar_roots: {base: [states/p]}", "states/p/top.sls": "base: {'*': [q]}" };
+    const others = { "states/p/q.sls": "teams: {ops: [ann]}", "states/.ci/b.sls": "b: test.nop" };
+    expect((await check(site("a: test.nop", { ...files, ...others }))).unassigned).toEqual({ sls: [], findings: [] });
+  });
+
+  test("ends with each blocker once, and each host", async () => {
+    const sls = `
+ok: test.nop
+{% if grains.get('role') == 'db' %}
+one: zpool.present
+two: zpool.present
+needs: {test.nop: [require: [one]]}
+needs-that: {test.nop: [watch: [needs]]}
+rescue: {test.nop: [onfail: [one]]}
+include: [b]
+{% endif %}`;
+    const { stdout } = await projectFolder(site(sls, { "states/b.sls": "{{ nope }}" })).seaspray("check");
+    expect(stdout.slice(stdout.indexOf("Blockers")).replace(/^Assumed.*\n/m, ""))
+      .toBe(`Blockers, and what each holds up:
+  undefined-variable at states/b.sls:1: 6 states on 1 host
+  zpool.present (not in Seaspray): 4 states on 1 host
+
+Hosts:
+  web1: ready (1 of 1 state)
+  web2: not ready (4 of 6 states, and 1 SLS file that did not render)
+
+5 of 7 states ready, on 2 hosts, besides 1 SLS file that did not render. 3 errors.
+`);
+  });
+});
