@@ -66,13 +66,13 @@ export class Applier {
     return this.#lostLink?.message ?? (this.context.session.signal.aborted ? STOPPED : undefined);
   }
 
-  /** Says why a state cannot be applied, if it cannot. One that a group has come to is applied already, at least in part. */
+  /** Says why a state cannot be applied, if it cannot. An earlier state's action may have done all or part of its work. */
   obstacleTo(state: State): string | undefined {
     const { interruption } = this;
     if (!interruption) return undefined;
     const head = this.#actor.groups.heads.get(state);
-    if (!head) return `State was not run: ${interruption}`;
-    return head.error ? `${INTERRUPTED_STATE}: ${interruption}` : undefined;
+    if (head && !head.error) return undefined;
+    return `${head || this.#adjacent.isShared(state) ? INTERRUPTED_STATE : "State was not run"}: ${interruption}`;
   }
 
   get nextRunNumber(): number {

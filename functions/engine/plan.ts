@@ -33,6 +33,7 @@ export interface Action extends RunOptions {
   /**
    * The paths that the action changes, apart from parents that it makes. An action that lists them may be sent in a
    * group. It must be brief, start none of the user's programs, print no NUL, and do no harm if it is planned again.
+   * A final slash means that the paths below it now lead elsewhere.
    */
   touches?: readonly string[];
   quick?: QuickForm;

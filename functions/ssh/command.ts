@@ -32,6 +32,10 @@ function quote(word: Word): string {
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
+/** Keeps a subshell apart from a parenthesis before it, because a shell may take `((` for the start of arithmetic. */
+const after = (piece: string, word: string): string =>
+  piece.endsWith("(") && word.startsWith("(") ? ` ${word}` : word;
+
 /**
  * Makes a `Command`, and is the only way to make one from text. Every placeholder is quoted, and a list becomes one
  * word an item. Keep placeholders outside quotes, and put `--` before a value that could start with a dash. Backslashes
@@ -39,7 +43,10 @@ function quote(word: Word): string {
  */
 export function sh(parts: TemplateStringsArray, ...values: (Word | readonly Word[])[]): Command {
   const words = values.map((value) => (isWord(value) ? quote(value) : value.map(quote).join(" ")));
-  return new Command(piecesOf(parts).reduce((text, piece, index) => text + words[index - 1]! + piece));
+  const pieces = piecesOf(parts);
+  return new Command(
+    pieces.reduce((text, piece, index) => text + after(pieces[index - 1]!, words[index - 1]!) + piece),
+  );
 }
 
 /** Joins commands so that they run in turn, up to the first that fails. */

@@ -89,11 +89,31 @@ touch /tmp/case/made: {cmd.run: [creates: /tmp/case/made]}`);
     expect(await bench.exec("ls")).toBe("empty\nf\nmade\n");
   });
 
-  test("does not wait on a dead mount that a guard or a requisite keeps a state from", async () => {
-    const device = "mknod /dev/fuse c 10 229; exec 3<>/dev/fuse";
+  async function mountDead() {
+    const device = "[ -e /dev/fuse ] || mknod /dev/fuse c 10 229; exec 3<>/dev/fuse";
     const mount = "mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 dead /mnt";
     const pid = await bench.exec(`${device}; ${mount}; sleep 999 </dev/null >/dev/null 2>&1 & echo $!`);
     onTestFinished(() => bench.exec(`kill -9 ${pid.trim()}; umount -l /mnt`));
+  }
+
+  test("makes a symlink to a dead mount, and goes on", async () => {
+    await mountDead();
+    const results = await run("/tmp/case/l: {file.symlink: [target: /mnt/data]}\n/tmp/case/f: file.managed");
+    expect(results.map(({ result }) => result)).toEqual([true, true]);
+    expect(await bench.exec("readlink l; rm l")).toBe("/mnt/data\n");
+  });
+
+  test("gives up on a path that a new symlink has led to a dead mount", async () => {
+    await mountDead();
+    const results = await run(
+      "/tmp/case/l: {file.symlink: [target: /mnt]}\n/tmp/case/l/f: {file.managed: [makedirs: True]}",
+    );
+    await bench.exec("rm l");
+    expect(results).toMatchObject([{ result: true }, { result: false, comment: expect.stringContaining("no answer") }]);
+  });
+
+  test("does not wait on a dead mount that a guard or a requisite keeps a state from", async () => {
+    await mountDead();
     const results = await run(`
 /tmp/case: file.directory
 /mnt/a: {file.directory: [onchanges: [/tmp/case]]}

@@ -47,6 +47,11 @@ test("any word stays one word", async () => {
   await expect(fc.assert(echoes, { seed: 1, numRuns: 50 })).resolves.toBeUndefined();
 });
 
+test("a subshell right inside another is not taken for arithmetic", async () => {
+  const inner = sh`(echo a)`;
+  expect(await output(sh`echo "$(${inner})"; bash -c ${sh`(${inner})`.text}`)).toBe("a\na\n");
+});
+
 test("a NUL in a word is refused", () => {
   expect(() => sh`rm ${"/tmp/a\0b"}`).toThrow("NUL");
 });

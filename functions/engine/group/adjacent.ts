@@ -11,6 +11,7 @@ const MOST_ADJACENT = 200;
 /** Lets one state's action do the work of the states after it, as one transaction installs many states' packages. */
 export class AdjacentStates {
   readonly #sharers = new Map<State, State[]>();
+  readonly #shared = new Set<State>();
 
   constructor(
     private readonly upcoming: Upcoming,
@@ -32,9 +33,14 @@ export class AdjacentStates {
     this.#sharers.set(current, sharers);
     return (isPlain(current) ? this.upcoming.afterAnyResult(current, MOST_ADJACENT, fits) : []).map((state) => ({
       args: state.main.args,
-      share: () => (sharers.push(state), this.triggers.mayChange(state)),
+      share: () => (sharers.push(state), this.#shared.add(state), this.triggers.mayChange(state)),
       settle: (report) => void this.heads.set(state, { plan: reporting(report), replies: [] }),
     }));
+  }
+
+  /** Tells whether an earlier state's action may have done this one's work. */
+  isShared(state: State): boolean {
+    return this.#shared.has(state);
   }
 
   /** Lists the states whose work an action of this one may have done. */

@@ -23,9 +23,20 @@ export class Checks {
   readonly #checked = new Set<AnsweredBatch>();
   readonly #touched = new Set<string>();
 
-  /** Tells whether a member so far touches a path that these facts are about, so that checking them would be in vain. */
+  /**
+   * Tells whether a member so far touches a path that these facts are about, so that checking them would be in vain. A
+   * check has no time limit, so it must not follow a new symlink either, which may lead to a dead mount.
+   */
   areOutdated(grounds: readonly Ground[]): boolean {
-    return grounds.some(({ fact }) => !fact.holds && this.#touched.has(fact.subject));
+    return grounds.some(
+      ({ fact }) => (!fact.holds && this.#touched.has(fact.subject)) || this.#leadsElsewhere(fact.subject),
+    );
+  }
+
+  #leadsElsewhere(path: string): boolean {
+    for (let end = path.indexOf("/"); end >= 0; end = path.indexOf("/", end + 1))
+      if (this.#touched.has(path.slice(0, end + 1))) return true;
+    return false;
   }
 
   of(grounds: readonly Ground[]): Pick<Member, "check" | "needsTidyHost"> {

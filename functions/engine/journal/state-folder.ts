@@ -16,6 +16,9 @@ export function findStateFolder(stateDir?: string): Command {
   return stateDir.startsWith("/") ? sh`_state=${stateDir}` : sh`_state=${LOGIN_HOME}/${stateDir.replace(/^~\/?/, "")}`;
 }
 
+/** In an action, the folder that is there for as long as the run holds the host. It is empty if there is no journal. */
+export const HELD_LOCK = sh`"\${_held-}"`;
+
 /**
  * Our folder on the host, as one shell word. A login's set-up and the journal both set `_state`, and any other shell
  * gets the default folder.

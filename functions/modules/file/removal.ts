@@ -1,5 +1,16 @@
 import { basename, dirname, isAbsolute } from "node:path/posix";
-import { type Action, allOf, type Command, CONTENT_LIMITS, defineFact, partsOf, type Plan, sh } from "../api.ts";
+import { withTimeLimit } from "../../ssh/time-limit.ts";
+import {
+  type Action,
+  allOf,
+  type Command,
+  CONTENT_LIMITS,
+  defineFact,
+  partsOf,
+  PATH_LIMITS,
+  type Plan,
+  sh,
+} from "../api.ts";
 import { below, inBatches, type RawPath } from "./raw-paths.ts";
 
 /** Drops a path's final slash. With the slash, `rm -r link/` would empty the directory that a symlink points to. */
@@ -128,8 +139,16 @@ export function apart(source: string, target: string, verb: "copy" | "move"): Co
 export const linkDestination = (path: string, target: string): string =>
   isAbsolute(target) ? target : below(dirname(path), target);
 
-export const notItsOwnTarget = (path: string, target: string): Command =>
-  unless(
-    dependsOn(linkDestination(path, target), path),
+/**
+ * Checks that a symlink at `path` would not lead through itself. If it replaces no file or directory, nothing can be lost,
+ * so a target that gives no answer, as on a dead mount, passes.
+ */
+export function notItsOwnTarget(path: string, target: string, mayReplace = true): Command {
+  const destination = linkDestination(path, target);
+  return unless(
+    mayReplace
+      ? dependsOn(destination, path)
+      : sh`(${withTimeLimit(leadsThrough(destination, path), PATH_LIMITS.together)}) >/dev/null 2>&1`,
     `The target ${target} is ${path} itself, or is reached through it, so a symlink there would lead nowhere`,
   );
+}

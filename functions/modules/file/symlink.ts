@@ -134,21 +134,25 @@ function plan(given: Arguments, found: Found): Plan {
   }
   const lacksParent = parent.kind !== "directory";
   const backup = aside === undefined ? undefined : settingAside(path, aside, given.force);
-  const checks = [notItsOwnTarget(path, given.target), ...(backup?.checks ?? [])];
+  const leadsElsewhere = notItsOwnTarget(path, given.target, isOccupied);
+  const checks = [leadsElsewhere, ...(backup?.checks ?? [])];
   if (aside && found.backup && exists(found.backup)) {
     const reason = `The backup ${aside} would replace the target ${given.target}`;
     checks.push(unless(dependsOn(linkDestination(path, given.target), aside), reason));
   }
   const steps = [
     // The target is checked again here, because the name can be compared with it only once its parents exist.
-    lacksParent && allOf([makeParents(path, { ...owner, mode: given.mode }), notItsOwnTarget(path, given.target)]),
+    lacksParent && allOf([makeParents(path, { ...owner, mode: given.mode }), leadsElsewhere]),
     backup?.run ?? (isOccupied && at.kind === "directory" && remove(path)),
     sh`ln -sfn -- ${given.target} ${path} && chown -h -- ${`${owner.user?.id}:${owner.group?.id}`} ${path}`,
   ];
   const absentParent = `Directory ${dirname(path)} for symlink is not present`;
   const note = lacksParent ? `\n${given.makedirs ? `${dirname(path)} will be created` : absentParent}` : "";
   const creation = changing({
-    action: { run: allOf(steps.filter((step) => step !== false)), touches: isOccupied ? undefined : [path] },
+    action: {
+      run: allOf(steps.filter((step) => step !== false)),
+      touches: isOccupied ? undefined : [path, `${path}/`],
+    },
     preview: previewOf(found, given.target, note),
     success: { comment: `Created new symlink ${path} -> ${given.target}`, changes: Dict.of({ new: path }) },
     failure: (reply) => ({ comment: `Unable to create new symlink ${path} -> ${given.target}: ${reasonOf(reply)}` }),

@@ -1,3 +1,4 @@
+import { sortBy } from "es-toolkit";
 import { type Command, defineFact, type Fact, linesOf, sh } from "../api.ts";
 import { withDpkgInTurn } from "./dpkg-in-turn.ts";
 import type { Arrival, InstallOptions, Inventory, Offer, PackageManager, PackageTarget, Scope } from "./manager.ts";
@@ -39,16 +40,14 @@ function listed<Answer>(pick: (entries: Entry[]) => Answer): Fact<Answer> {
 const isInstalled = ({ status }: Entry): boolean => status === "installed" || status.startsWith("triggers-");
 const versionsOf = (entries: Entry[]): Inventory => new Map(entries.map(({ name, version }) => [name, version]));
 
+const PROVIDED = sh`dpkg-query -W -f '\${db:Status-Status} \${Provides}\n' | sed -n 's/^installed //p'`;
+const providedIn = (output: string): Set<string> => new Set(output.replace(/\(.*?\)/g, "").split(/[\s,]+/));
+
 const providedFact = defineFact<boolean>({
   describe: (name) => `learn what provides ${name}`,
-  ask: () => sh`dpkg-query -W -f '\${db:Status-Status} \${Provides}\n' | sed -n 's/^installed //p'`,
+  ask: () => PROVIDED,
   parse(output, names) {
-    const provided = new Set(
-      output
-        .toString()
-        .replace(/\(.*?\)/g, "")
-        .split(/[\s,]+/),
-    );
+    const provided = providedIn(output.toString());
     return names.map((name) => provided.has(name));
   },
 });
@@ -78,7 +77,8 @@ const upgradesFact = defineFlaggedFact<Inventory>((flags) => ({
 
 /**
  * The flags end in the packages to install. The stand-in for dpkg needs apt to unpack all before it sets any up, and must
- * not take the place of one that the host has chosen.
+ * not take the place of one that the host has chosen. The output starts with a line that says whether apt takes
+ * recommendations, and one with what the installed packages provide. Both are empty if no package needs another.
  */
 const arrivalsFact = defineFlaggedFact<Arrival[] | undefined>((flags) => ({
   describe: () => "learn what installing would bring",
@@ -86,19 +86,33 @@ const arrivalsFact = defineFlaggedFact<Arrival[] | undefined>((flags) => ({
     case $steps in *${"\nConf "}*${"\nInst "}*) exit 0 ;; esac
     ! printf '%s\n' "$steps" | grep -Eq '^(Remv|Purg|Inst [^ ]+ \[)' || exit 0
     ! grep -Rqsi 'Bin::dpkg ' /etc/apt/apt.conf /etc/apt/apt.conf.d || exit 0
-    apt-cache ${NO_PATTERNS} show $(printf '%s\n' "$steps" | sed -n 's/^Inst \([^ ]*\) (\([^ ]*\).*/\1=\2/p') || :`,
+    records=$(apt-cache ${NO_PATTERNS} show $(printf '%s\n' "$steps" | sed -n 's/^Inst \([^ ]*\) (\([^ ]*\).*/\1=\2/p'))
+    case $records in
+      *Depends:* | *Recommends:* | *Suggests:*)
+        eval "$(apt-config shell recommends APT::Install-Recommends/b suggests APT::Install-Suggests/b)"
+        [ "$suggests" != true ] || exit 0
+        echo "$recommends"; ${PROVIDED} | tr '\n' ,; echo ;;
+      *) printf '\n\n' ;;
+    esac
+    printf '%s\n' "$records"`,
   parse(output) {
-    const kinds = ["Depends", "Pre-Depends", ...when(!flags.includes("--no-install-recommends"), "Recommends")];
-    const records = output.toString().split("\n\n");
+    const [recommends, provides = "", ...rest] = output.toString().split("\n");
+    const takesRecommended = recommends !== "false" && !flags.includes("--no-install-recommends");
+    const kinds = ["Depends", "Pre-Depends", ...when(takesRecommended, "Recommends")];
+    const provided = providedIn(provides);
+    const records = rest.join("\n").split("\n\n");
     const arrivals = records.flatMap((record) => {
       const namesIn = (field: string): string[][] =>
         (new RegExp(`^${field}: (.*)`, "m").exec(record)?.[1]?.split(",") ?? []).map((choices) =>
           choices.split("|").map((choice) => choice.trim().replace(/[ :(].*/, "")),
         );
       const [name] = namesIn("Package").flat();
-      return name ? [{ name, provides: namesIn("Provides").flat(), needs: kinds.flatMap(namesIn) }] : [];
+      const needs = kinds
+        .flatMap(namesIn)
+        .map((choices) => ({ choices, mayBeMet: choices.some((choice) => provided.has(choice)) }));
+      return name ? [{ name, provides: namesIn("Provides").flat(), needs }] : [];
     });
-    return [arrivals.length > 0 ? arrivals : undefined];
+    return [arrivals.length > 0 ? sortBy(arrivals, ["name"]) : undefined];
   },
 }));
 

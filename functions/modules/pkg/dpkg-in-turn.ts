@@ -1,5 +1,7 @@
-import { STATE_FOLDER } from "../../engine/journal/state-folder.ts";
+import { HELD_LOCK, STATE_FOLDER } from "../../engine/journal/state-folder.ts";
 import { type Command, sh } from "../api.ts";
+
+const STOPPED = "Seaspray stopped before";
 
 /**
  * Stands in for dpkg in a transaction that several states share. apt would unpack all the packages, and then set them up
@@ -7,6 +9,9 @@ import { type Command, sh } from "../api.ts";
  * has not, so this unpacks and sets up one state's packages after another's. Packages with no scripts cannot tell.
  *
  * A package that cannot be set up does not stop the next state, as it would not in Salt. apt's own last step reports it.
+ *
+ * It stops between two states if the run no longer holds the host, or if a package has changed apt's settings, by which
+ * the later packages were chosen.
  */
 const STAND_IN = sh`#!/bin/sh
 case " $* " in *" --unpack "*) ;; *) exec dpkg "$@" ;; esac
@@ -23,15 +28,22 @@ done
 set -f; options=$*
 unpack() { dpkg $options --no-triggers --unpack --auto-deconfigure "$@"; }
 if members=$(for file in $files; do dpkg-deb --ctrl-tarfile "$file"; done | tar -itf -); then
-  case $members in *inst*) ;; *) unpack $files; exit ;; esac
+  case $members in *inst* | *conffiles*) ;; *) unpack $files; exit ;; esac
 fi
 named=$(for file in $files; do printf '%s %s\n' "$(dpkg-deb --field "$file" Package)" "$file"; done)
-is_first=yes
+settings() { find -L /etc/apt -type f -exec cksum {} + 2>/dev/null; }
+is_first=yes chosen_by=$(settings)
 for share in $SEASPRAY_SHARES; do
   set --
   for entry in $named; do case " $share " in *" \${entry%% *} "*) set -- "$@" "\${entry#* }" ;; esac; done
   [ $# != 0 ] || continue
-  [ -n "$is_first" ] || dpkg $options --configure --pending
+  if [ -z "$is_first" ]; then
+    dpkg $options --configure --pending; code=$?
+    if [ ! -d "\${SEASPRAY_LOCK:-/}" ] || [ "$(settings)" != "$chosen_by" ]; then
+      [ $code != 0 ] || printf '\n%s %s\n' ${STOPPED} "$share"
+      exit 1
+    fi
+  fi
   is_first=; unpack "$@" || exit
 done
 `;
@@ -42,7 +54,13 @@ export function withDpkgInTurn(shares: readonly (readonly string[])[], apt: (opt
     [ -d "\${stand_in%/*}" ] || mkdir -p -m 700 -- "\${stand_in%/*}"
     trap 'rm -f -- "$stand_in"' EXIT
     printf %s ${STAND_IN.text} >"$stand_in" && chmod 700 -- "$stand_in" || exit
-    export SEASPRAY_SHARES=${shares.map((share) => share.join(" ")).join("\n")}
+    export SEASPRAY_LOCK=${HELD_LOCK} SEASPRAY_SHARES=${shares.map((share) => share.join(" ")).join("\n")}
     ${apt(sh`"-oDir::Bin::dpkg=$stand_in"`)}
   )`;
+}
+
+/** Gives the index of the share before which the stand-in has stopped, with all well until then, or else -1. */
+export function stoppedBefore(shares: readonly (readonly string[])[], output: Buffer): number {
+  const lines = new Set(output.toString().split(/\r?\n/));
+  return shares.findIndex((share) => lines.has(`${STOPPED} ${share.join(" ")}`));
 }

@@ -52,8 +52,8 @@ export interface PackageTarget {
 export interface Arrival {
   name: string;
   provides: string[];
-  /** What it brings along. Each item lists the alternatives. */
-  needs: string[][];
+  /** What it brings along. A need `mayBeMet` if an installed package provides one of its choices, in some version. */
+  needs: { choices: string[]; mayBeMet: boolean }[];
 }
 
 export interface Holds {

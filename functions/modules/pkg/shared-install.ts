@@ -1,4 +1,4 @@
-import { takeWhile, uniqBy } from "es-toolkit";
+import { intersection, isEqual, partition, takeWhile, uniqBy } from "es-toolkit";
 import {
   type Action,
   type CommandResult,
@@ -9,6 +9,7 @@ import {
   sh,
   type StateContext,
 } from "../api.ts";
+import { stoppedBefore } from "./dpkg-in-turn.ts";
 import { type Decision, type Found, reportHoldsAlone, reportInstall } from "./installed-report.ts";
 import type { Arrival, Inventory, PackageTarget } from "./manager.ts";
 import { namesOf } from "./packages.ts";
@@ -74,13 +75,22 @@ export async function sharedInstall(
       inventory,
     );
   if (!shares) return undefined;
+  // A package that an earlier state brings along is not named, or apt would note that it was installed by hand.
+  const own = new Set(parts.flatMap((part, index) => intersection(namesOf(part.targets), shares[index]!)));
+  const [named, unnamed] = partition(targets, ({ name }) => own.has(name));
+  if (unnamed.some(({ choice }) => choice === "exact")) return undefined;
+  if (unnamed.length > 0 && !isEqual(await host.read(manager.arrivals(named, args)), arrivals)) return undefined;
 
   for (const { state } of parts) state?.share();
   const common = { ...found, args };
   const brought = parts.map((part, index) => ({ ...part, share: shares[index]! }));
-  return attempting(await installing(targets, found, { ...args, shares }, host), (shared, now) =>
-    finishing({ common, parts: brought, shared, retries: new Map() }, now),
-  );
+  return attempting(await installing(named, found, { ...args, shares }, host), (shared, now) => {
+    const stop = stoppedBefore(shares, shared.stdout);
+    // The states after a stop get no report, so they are planned afresh at their turn.
+    const done =
+      stop < 0 ? { parts: brought, shared } : { parts: brought.slice(0, stop), shared: { ...shared, code: 0 } };
+    return finishing({ common, ...done, retries: new Map() }, now);
+  });
 }
 
 const FAILED = "The installation failed with exit code";
@@ -171,11 +181,11 @@ export function sharesOf(
     for (const name of share) {
       const needs = byName.get(name)?.needs;
       if (!needs) return undefined;
-      for (const choices of needs) {
+      for (const { choices, mayBeMet } of needs) {
         const meeting = new Set(choices.flatMap(offering));
         const isMet = choices.some((choice) => inventory.has(choice)) || [...meeting].some((met) => brought.has(met));
         if (isMet || meeting.size === 0) continue;
-        if (meeting.size > 1 || !meeting.has(choices[0]!)) return undefined;
+        if (mayBeMet || meeting.size > 1 || !meeting.has(choices[0]!)) return undefined;
         share.push(choices[0]!);
         brought.add(choices[0]!);
       }

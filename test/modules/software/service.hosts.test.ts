@@ -81,8 +81,12 @@ case $1 in
   status) [ -e /run/app.pid ] ;;
 esac`;
 
-describeOnHosts("services under SysV", () => {
+describeOnHosts("services under SysV", () => testSysv("dash"));
+describeOnHosts("services under SysV, with bash for sh", () => testSysv("bash"));
+
+function testSysv(shell) {
   const host = useSandboxHost({ name: "sysv" });
+  beforeAll(() => host.exec(`ln -sf ${shell} /bin/sh`));
   const runner = useRunner(host, { grains: DEBIAN });
   beforeAll(() =>
     host.exec(`cat >/etc/init.d/app <<'END'\n${SYSV_SCRIPT}\nEND\nchmod 755 /etc/init.d/app; update-rc.d app defaults`),
@@ -106,7 +110,7 @@ describeOnHosts("services under SysV", () => {
     expect(await runner.call("service.status", ["app", "^sleep 42+42$"])).toBe(true);
     expect(await runner.call("service.status", ["app", "sleep 4243"])).toBe(false);
   });
-});
+}
 
 const OPENRC_SCRIPT = `#!/sbin/openrc-run
 command=/bin/sleep command_args=4242 command_background=yes pidfile=/run/app.pid extra_started_commands=reload

@@ -1,7 +1,10 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { AdjacentStates } from "../../../functions/engine/group/adjacent.ts";
 import { connect } from "../../../functions/ssh/connect.ts";
 import { SOFTWARE_TOOLS } from "../../../scripts/hosts/software.ts";
+import { PATIENTLY, projectFolder } from "../../support/folder.ts";
 import { describeOnHosts, useSandboxHost } from "../../support/sandbox.ts";
 import { apply } from "../session.ts";
 
@@ -22,12 +25,21 @@ const REPOSITORY = String.raw`
   look='echo $0 sees $(dpkg-query -W -f "${"$"}{db:Status-Abbrev}${"$"}{Package} ") >>/run/seen'
   for name in mm nn oo pp; do build $name '' postinst "$look"; done; build early 'Depends: lib\n' preinst "$look"
   build eager 'Pre-Depends: lib\n'
+  build curious 'Suggests: cc\n'
+  build pins '' postinst 'printf "Package: bb\nPin: version *\nPin-Priority: -1\n" >/etc/apt/preferences.d/own'
+  mkdir -p /srv/build/lean/etc/apt/apt.conf.d /srv/build/lean/DEBIAN
+  echo 'APT::Install-Recommends "false";' >/srv/build/lean/etc/apt/apt.conf.d/own
+  echo /etc/apt/apt.conf.d/own >/srv/build/lean/DEBIAN/conffiles; build lean
+  build slow '' postinst 'echo waiting >/run/seen; until [ -e /run/release ]; do sleep 0.05; done'
   apt-ftparchive packages . >Packages
   : >/var/lib/dpkg/status; rm -rf /var/lib/dpkg/info/*.list /var/lib/dpkg/triggers/* /var/lib/apt/lists/* /etc/apt/apt.conf.d/70debconf
   echo 'DPkg::Pre-Install-Pkgs {"echo >>/run/transactions";};' >/etc/apt/apt.conf.d/count
   echo 'deb [trusted=yes] file:/srv/repo ./' >/etc/apt/sources.list; apt-get -qq update 2>/dev/null`;
 
-const RESET = "dpkg-query -W -f '${Package} ' | xargs -r dpkg -P >/dev/null 2>&1; : >/run/transactions >/run/seen";
+const RESET = `dpkg-query -W -f '\${Package} ' | xargs -r dpkg -P >/dev/null 2>&1; : >/run/transactions >/run/seen
+  rm -f /etc/apt/*.d/own /var/lib/apt/extended_states`;
+const INSTALLED = "dpkg-query -W -f '${db:Status-Abbrev}${Package} ' 2>/dev/null || :";
+const setting = (line) => `echo '${line}' >/etc/apt/apt.conf.d/own`;
 const each = (...names) => names.map((name) => `${name}: pkg.installed`).join("\n");
 
 describeOnHosts("adjacent package states", () => {
@@ -35,11 +47,11 @@ describeOnHosts("adjacent package states", () => {
   beforeAll(() => host.exec(REPOSITORY));
   afterEach(() => vi.restoreAllMocks());
 
-  async function play(sls) {
-    await host.exec(RESET);
+  async function play(sls, from = "") {
+    await host.exec(`${RESET}\n${from}`);
     const { shell } = await connect(host.login());
     const { results } = await apply(sls, { shell }).finally(() => shell.close());
-    const installed = await host.exec("dpkg-query -W -f '${db:Status-Abbrev}${Package} ' 2>/dev/null || :");
+    const installed = await host.exec(`${INSTALLED}; apt-mark showauto`);
     // apt names the program that it ran for dpkg.
     for (const result of results) result.comment = result.comment.replace(/Sub-process \S+/, "Sub-process");
     const seen = await host.exec("cat /run/seen");
@@ -66,10 +78,36 @@ describeOnHosts("adjacent package states", () => {
     ["a recommended package that cannot be configured", each("aa", "fond"), 1],
     ["a first package that fails", each("refuses", "aa", "bb"), 4],
     ["other options", `${each("aa")}\nweb: {pkg.installed: [install_recommends: False]}`, 2],
-  ])("end as they do in turn, with %s", async (_, sls, transactions) => {
-    const shared = await play(sls);
+    ["a version of a package that an earlier one brings", `${each("api")}\nlib: {pkg.installed: [version: '1']}`, 1],
+    ["a host that takes no recommendations", each("web", "cc"), 1, setting('APT::Install-Recommends "false";')],
+    ["a host that takes suggestions", each("curious", "cc"), 1, setting('APT::Install-Suggests "true";')],
+    ["a need that an installed package provides for", each("cron", "exim"), 2, "dpkg -i /srv/repo/postfix.deb"],
+    ["a script that pins a later package", each("api", "pins", "bb", "cc"), 2],
+    ["a package that holds a setting of apt's", each("api", "lean", "web", "aa"), 2],
+  ])("end as they do in turn, with %s", async (_, sls, transactions, from) => {
+    const shared = await play(sls, from);
     vi.spyOn(AdjacentStates.prototype, "of").mockReturnValue([]);
-    expect(shared).toEqual({ ends: (await play(sls)).ends, transactions });
+    expect(shared).toEqual({ ends: (await play(sls, from)).ends, transactions });
+  });
+
+  test("stop before the next state's packages at Ctrl-C, and none is said not to have run", async () => {
+    await host.exec(RESET);
+    const project = projectFolder({
+      key: host.login().privateKeys[0].text,
+      roster: `h: {host: ${host.address}, port: ${host.port}, priv: key}`,
+      "states/a.sls": `${each("api", "slow", "mm")}\nlast: test.nop`,
+    });
+    const command = project.start("-i", "h", "state.apply", "a", "--out=json");
+    await expect.poll(() => host.exec("cat /run/seen"), PATIENTLY).toBe("waiting\n");
+    command.kill("SIGINT");
+    const [stdout] = await Promise.all([text(command.stdout), once(command, "exit")]);
+    await host.exec("touch /run/release");
+    await expect.poll(() => host.exec("ls /var/lib/seaspray"), PATIENTLY).not.toContain("dpkg");
+    expect(Object.values(JSON.parse(stdout).h).map(({ comment }) => comment.split(":")[0])).toEqual([
+      ...Array(3).fill("State was interrupted, and may be partly applied"),
+      "State was not run",
+    ]);
+    expect(await host.exec(`${INSTALLED}; apt-mark showauto`)).toBe("ii api ii lib ii slow lib\n");
   });
 
   test("all fail if apt does, though every package has arrived", async () => {
