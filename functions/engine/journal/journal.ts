@@ -11,11 +11,11 @@ import { type CommandResult, HostError, type RunOptions, type Shell } from "../.
 import type { Fact, FactBatch, FactKind } from "../fact.ts";
 import { diverged, goingDown, JournalError, leftNoResult, NoRoomForGroup } from "./error.ts";
 import type { Ending } from "./host-entry.ts";
-import type { GuardRequest } from "./host-folder.ts";
 import type { HostLock } from "./host-lock.ts";
 import { PendingTriggers } from "./pending-triggers.ts";
 import { digestOf, type RecordedReads, sealEntry, type Sealer } from "./recorded-reads.ts";
 import { Replay } from "./replay.ts";
+import { type Behind, SentBehind } from "./sent-behind.ts";
 
 export interface JournalParts {
   shell(): Promise<Shell>;
@@ -33,20 +33,13 @@ export interface JournalParts {
 
 type EntryKind = "action" | "guard";
 
-export interface ActionOwner {
+export interface ActionOwner extends Behind {
   /** The state that acts. */
   owner?: string;
   /** The pending triggers that are cleared once the action has run. */
   clears?: readonly string[];
   /** A group that was killed has a reply all the same, which tells how far it came. */
   isGroup?: boolean;
-  /**
-   * Called once the action is on its way, so that reads can follow it with no wait. The function that it gives is called
-   * if their answers must not be used.
-   */
-  onSent?: () => () => void;
-  /** The guard that comes next if the action succeeds. It is sent behind the action, to run only in that case. */
-  nextGuard?: GuardRequest;
 }
 
 interface Request extends Pick<RunOptions, "stdin"> {
@@ -83,8 +76,7 @@ export class Journal {
   #lastAction: Promise<unknown> = Promise.resolve();
   readonly #fences: Partial<Record<EntryKind, Promise<void>>> = {};
   #isGoingDown = false;
-  /** The guard that was sent behind the last action. It is recorded, like any other, when its turn comes. */
-  #earlyGuard?: { text: string; reply: Promise<CommandResult | undefined> };
+  #sentBehind?: SentBehind;
 
   /** The shell for requests that change nothing. Their replies are recorded for a replay. */
   readonly reader: Shell = { run: (command, options) => this.#read(command, options), close: async () => {} };
@@ -224,12 +216,10 @@ export class Journal {
   }
 
   #read(command: Command, options?: RunOptions): Promise<CommandResult> {
-    const early = this.#earlyGuard?.text === command.text ? this.#earlyGuard.reply : undefined;
-    if (!early) return this.recall(requestDigest(command, options?.stdin), () => this.setUp(command, options));
-    this.#earlyGuard = undefined;
-    const collect = async (): Promise<CommandResult> =>
-      (await this.#watched(() => early)) ?? this.setUp(command, options);
-    return this.recall(requestDigest(command, options?.stdin), collect);
+    const early = this.#sentBehind?.takeReplyTo(command);
+    const ask = (): Promise<CommandResult> => this.setUp(command, options);
+    const collect = early && (async () => (await this.#watched(() => early)) ?? ask());
+    return this.recall(requestDigest(command, options?.stdin), collect ?? ask);
   }
 
   async #act(
@@ -251,7 +241,7 @@ export class Journal {
       return ending;
     }
 
-    this.#earlyGuard = undefined;
+    this.#sentBehind = undefined;
     const lock = await this.parts.lock();
     await (this.#fences[kind] ??= this.parts.beforeFirstAction(lock, kind));
     this.unjournalledFrom = undefined;
@@ -264,19 +254,10 @@ export class Journal {
     if (!isLeftRunning) {
       const running = lock.folder.run(lock.name, entry, journalled);
       // A guard that gets an entry of its own cannot be sent before that entry.
-      if (nextGuard && !this.journalsGuards && !this.isActing) {
-        const reply = lock.folder.runIfSucceeded(lock.name, entry, nextGuard);
-        // A failure is thrown to whoever collects the reply.
-        reply.catch(() => {});
-        this.#earlyGuard = { text: nextGuard.command.text, reply };
-      }
-      const dropFacts = onSent?.();
-      const dropReads = (): void => {
-        this.#earlyGuard = undefined;
-        dropFacts?.();
-      };
+      const guard = this.journalsGuards || this.isActing ? undefined : nextGuard;
+      const behind = (this.#sentBehind = new SentBehind(lock, entry, { onSent, nextGuard: guard }));
       const ending = await running.catch((error: unknown) => {
-        dropReads();
+        behind.drop();
         if (!isGroup || !(error instanceof JournalError) || error.trouble !== "unwritable") throw error;
         // Nothing was claimed, so the next action takes over the entry, and tells a resumed run of this refusal.
         reads.answers.push([refusal, true]);
@@ -285,7 +266,7 @@ export class Journal {
         throw new NoRoomForGroup();
       });
       // A command whose wrapper was killed may still be running.
-      if (ending.isGoingDown || !ending.reply) dropReads();
+      if (ending.isGoingDown || !ending.reply) behind.drop();
       this.#reads.since = new Date();
       return this.#noted(ending);
     }
