@@ -28,7 +28,8 @@ export interface Surroundings extends Pick<Ports, "store" | "bus" | "compute" | 
   count(mishap: string): void;
 }
 
-const never = new Promise<never>(() => {});
+/** Each wait has its own promise, because a shared one would keep every dead worker in memory. */
+const never = (): Promise<never> => new Promise(() => {});
 
 /** One invocation of a function, which may be killed or frozen before and after anything that it does. */
 export class Worker implements LinkEnd {
@@ -74,7 +75,7 @@ export class Worker implements LinkEnd {
   async #awake(): Promise<void> {
     const { timeline } = this.world;
     while (timeline.seconds < this.#frozenUntil) await timeline.sleep(this.#frozenUntil - timeline.seconds + 0.001);
-    if (this.#death.signal.aborted) await never;
+    if (this.#death.signal.aborted) await never();
   }
 
   /** Firestore's client sends a commit again when its answer is lost. The rest is what `FirestoreStore` does then. */
