@@ -1,17 +1,16 @@
 import { HELD_LOCK, STATE_FOLDER } from "../../engine/journal/state-folder.ts";
 import { type Command, sh } from "../api.ts";
 
-const STOPPED = "Seaspray stopped before";
+const STOPPED = "Seaspray stopped after";
+const FAILED = "Seaspray stopped at";
 
 /**
  * Stands in for dpkg in a transaction that several states share. apt would unpack all the packages, and then set them up
  * in an order of its own. A package's scripts may look at what an earlier state has installed, or at what a later one
  * has not, so this unpacks and sets up one state's packages after another's. Packages with no scripts cannot tell.
  *
- * A package that cannot be set up does not stop the next state, as it would not in Salt. apt's own last step reports it.
- *
- * It stops between two states if the run no longer holds the host, or if a package has changed apt's settings, by which
- * the later packages were chosen.
+ * It stops at the first state whose packages fail. It also stops if the run no longer holds the host, or if a package has
+ * changed apt's settings, by which the later packages were chosen.
  */
 const STAND_IN = sh`#!/bin/sh
 case " $* " in *" --unpack "*) ;; *) exec dpkg "$@" ;; esac
@@ -32,19 +31,15 @@ if members=$(for file in $files; do dpkg-deb --ctrl-tarfile "$file"; done | tar 
 fi
 named=$(for file in $files; do printf '%s %s\n' "$(dpkg-deb --field "$file" Package)" "$file"; done)
 settings() { find -L /etc/apt -type f -exec cksum {} + 2>/dev/null; }
-is_first=yes chosen_by=$(settings)
+stop() { printf '\n%s %s\n' "$1" "$2"; exit 1; }
+last= chosen_by=$(settings)
 for share in $SEASPRAY_SHARES; do
   set --
   for entry in $named; do case " $share " in *" \${entry%% *} "*) set -- "$@" "\${entry#* }" ;; esac; done
   [ $# != 0 ] || continue
-  if [ -z "$is_first" ]; then
-    dpkg $options --configure --pending; code=$?
-    if [ ! -d "\${SEASPRAY_LOCK:-/}" ] || [ "$(settings)" != "$chosen_by" ]; then
-      [ $code != 0 ] || printf '\n%s %s\n' ${STOPPED} "$share"
-      exit 1
-    fi
-  fi
-  is_first=; unpack "$@" || exit
+  [ -z "$last" ] || { [ -d "\${SEASPRAY_LOCK:-/}" ] && [ "$(settings)" = "$chosen_by" ]; } || stop ${STOPPED} "$last"
+  unpack "$@" && dpkg $options --configure --pending || stop ${FAILED} "$share"
+  last=$share
 done
 `;
 
@@ -59,8 +54,15 @@ export function withDpkgInTurn(shares: readonly (readonly string[])[], apt: (opt
   )`;
 }
 
-/** Gives the index of the share before which the stand-in has stopped, with all well until then, or else -1. */
-export function stoppedBefore(shares: readonly (readonly string[])[], output: Buffer): number {
+/** Tells which share the stand-in came to last, and whether that one failed. Gives nothing if it went through. */
+export function stopIn(
+  shares: readonly (readonly string[])[],
+  output: Buffer,
+): { index: number; hasFailed: boolean } | undefined {
   const lines = new Set(output.toString().split(/\r?\n/));
-  return shares.findIndex((share) => lines.has(`${STOPPED} ${share.join(" ")}`));
+  const [stopped, failed] = [STOPPED, FAILED].map((said) =>
+    shares.findIndex((share) => lines.has(`${said} ${share.join(" ")}`)),
+  );
+  const index = Math.max(stopped!, failed!);
+  return index < 0 ? undefined : { index, hasFailed: index === failed };
 }

@@ -9,7 +9,7 @@ import {
   sh,
   type StateContext,
 } from "../api.ts";
-import { stoppedBefore } from "./dpkg-in-turn.ts";
+import { stopIn } from "./dpkg-in-turn.ts";
 import { type Decision, type Found, reportHoldsAlone, reportInstall } from "./installed-report.ts";
 import type { Arrival, Inventory, PackageTarget } from "./manager.ts";
 import { namesOf } from "./packages.ts";
@@ -33,7 +33,7 @@ interface Part extends Pick<Sharer, "packages"> {
 /** `share` has the packages that the state would have brought alone, with their dependencies. */
 type SharedPart = Part & { share: readonly string[] };
 
-/** A transaction that has run, and the replies of the parts that were then installed singly. */
+/** A transaction that has run, and the replies of the parts that failed in it or were then installed singly. */
 interface Progress {
   common: Found & Pick<Decision, "args">;
   parts: readonly SharedPart[];
@@ -85,11 +85,12 @@ export async function sharedInstall(
   const common = { ...found, args };
   const brought = parts.map((part, index) => ({ ...part, share: shares[index]! }));
   return attempting(await installing(named, found, { ...args, shares }, host), (shared, now) => {
-    const stop = stoppedBefore(shares, shared.stdout);
+    const stop = stopIn(shares, shared.stdout);
+    if (!stop) return finishing({ common, parts: brought, shared, retries: new Map() }, now);
     // The states after a stop get no report, so they are planned afresh at their turn.
-    const done =
-      stop < 0 ? { parts: brought, shared } : { parts: brought.slice(0, stop), shared: { ...shared, code: 0 } };
-    return finishing({ common, ...done, retries: new Map() }, now);
+    const reached = brought.slice(0, stop.index + 1);
+    const retries = new Map(stop.hasFailed ? [[reached.at(-1)!, shared]] : []);
+    return finishing({ common, parts: reached, shared: { ...shared, code: 0 }, retries }, now);
   });
 }
 
