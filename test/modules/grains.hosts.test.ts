@@ -96,6 +96,15 @@ describeOnHosts("grains", () => {
     expect([typeof (await shown(expression, { shell })), shell.requests]).toEqual(["string", requests]);
   });
 
+  test.each([
+    "dict(read=grains.get).read('role')",
+    "(grains.get | default(none))('role')",
+    "namespace(o=opts.get).o('grains').role",
+  ])("a method of the grains may be passed on for a VM with a request's values: %s", async (expression) => {
+    const assignedGrains = dictFromPlain({ role: "a: b" });
+    expect(await shown(expression, { assignedGrains, isRequested: true })).toBe("a: b");
+  });
+
   test("an assigned one replaces a slow one, or with grains_deep_merge merges into it", async () => {
     const assignedGrains = dictFromPlain({ ip4_interfaces: { own: [] } });
     const has = (options) =>

@@ -35,6 +35,10 @@ describe("a value from a VM's request", () => {
     ["as a key", "{% for key in pillar.x %}a: {{ key }}{% endfor %}", { [STATE]: 1 }],
     ["in a printed mapping", "a: {{ pillar.x }}", { k: `x"', evil: y, z: w` }],
     ["through a function", "a: {{ salt['test.echo'](pillar.x) }}", STATE],
+    ["through traverse", "a: {{ pillar | traverse('x:b') }}", { b: STATE }],
+    ["as the default of traverse", "a: {{ {} | traverse('b', 'c ' ~ pillar.x) }}", STATE],
+    ["in lists that are added", "a: {{ (['b'] + pillar.x)[1] }}", [STATE]],
+    ["in a list with a default", "a: {{ (pillar.x | default([]))[0] }}", [STATE]],
     ["in a macro", "{% macro m(v) %}a: {{ v }}{% endmacro %}b:\n{{ m(pillar.x) | indent(2, true) }}", STATE],
     ["beside a macro", "{% macro m() %}a: {% endmacro %}{{ m() ~ pillar.x }}", STATE],
     ["in a captured block", "{% set b %}a: {{ pillar.x }}{% endset %}{{ b }}", STATE],
@@ -168,6 +172,20 @@ describe("a value from a VM's request", () => {
       });
     },
   );
+
+  test.each([
+    "{% set _ = pillar.x | default([]) %}",
+    "{% set _ = nothing | default(pillar.x) %}",
+    "{% set _ = pillar | traverse('y', 'c') %}",
+  ])("is not searched again at each step of a loop: %s", async (step) => {
+    const x = Array.from({ length: 100_000 }, () => "b");
+    expect(await render(`{% for i in range(2000) %}${step}{% endfor %}a: {{ pillar.x[0] }}`, x)).toEqual({ a: "b" });
+  });
+
+  test("may be printed on each line of a long block", async () => {
+    const sls = "a: |\n{% for i in range(5000) %}  {{ i }} {{ pillar.x }}\n{% endfor %}";
+    expect((await render(sls, "b: c")).a.split("\n").at(-2)).toBe("4999 b: c");
+  });
 
   test("is followed from grains through a pillar file", async () => {
     const pillar = { "top.sls": "base: {'*': [p]}", "p.sls": "y: {{ grains.g | reverse | json }}\nz: '[b, c]'" };

@@ -2,7 +2,7 @@ import { attempt } from "es-toolkit";
 import { isNumeric } from "../../values/compare.ts";
 import { leavesOf } from "../../values/leaves.ts";
 import { repr } from "../../values/repr.ts";
-import { PyObject, type Value } from "../../values/value.ts";
+import { Dict, PyObject, type Value } from "../../values/value.ts";
 import { plain } from "../markup.ts";
 import { BoundMethod } from "../methods/lookup.ts";
 import { Loop } from "../runtime/loop-state.ts";
@@ -27,7 +27,10 @@ export interface Operation {
 /** `%c` and `{:c}` turn a number into any character. */
 const CHARACTER_FORMAT = /%(?:\([^)]*\))?[-#+ \d.*]*c|\{[^{}:]*:(?:.?[<>=^])?\d*c\}/;
 
-export const receiverOf = (value: Value): Value => (value instanceof BoundMethod ? value.self : value);
+/** Gives what a method belongs to, unless that is a mapping: the items of the grains may have yet to be loaded. */
+export function receiverOf(value: Value): Value {
+  return value instanceof BoundMethod && !(value.self instanceof Dict) ? value.self : value;
+}
 
 /**
  * Notes what is the request's in the result of any operation, and gives the spans of a result that is a text. If an
@@ -43,6 +46,9 @@ export function traceResult(request: RequestValues, { operands, result, repeat }
   const text = textOf(result);
   const subject = textOf(values[0] ?? null);
   if (text !== undefined && text === subject) return operands[0]!.spans;
+  // An operand that comes back has nothing new in it, and to search it at each step of a loop would be slow.
+  if (text === undefined && values.includes(result) && operands.every(({ spans }) => spans.length === 0))
+    return NO_SPANS;
 
   const held = leavesOf(values.filter((value) => textOf(value) === undefined));
   const requested = held.filter((leaf) => request.has(leaf));

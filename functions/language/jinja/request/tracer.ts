@@ -108,9 +108,11 @@ export class Tracer {
         return this.#traceCall(operation);
       case "filter":
         return this.#traceFilter(node.application.name, operation);
+      case "binary":
+        // Lists that are added or repeated hold only values that exist already.
+        return Array.isArray(result) ? NO_SPANS : traceResult(request, operation);
       case "concat":
       case "slice":
-      case "binary":
       case "-":
       case "+":
         return traceResult(request, operation);
@@ -167,6 +169,7 @@ export class Tracer {
     const { operands, result } = operation;
     const [subject, first] = operands as [Traced, ...Traced[]];
     if (LOADERS.has(name) && textOf(subject.value) !== undefined) return request.spansOf(result);
+    if (name === "traverse" && textOf(subject.value) === undefined) return this.#traceAccess(operation);
     if (name === "indent") return traceResult(request, operation, this.#marginOf(operation));
     const serialized = this.#serialized(name, subject, result);
     if (serialized) return serialized;

@@ -55,7 +55,8 @@ export function requireData(
     const [scalar] = touched;
     if (!scalar && isInComment(document, span, ends[first - 1] ?? 0)) continue;
     if (standsAsData(document, span, touched)) continue;
-    const places = isPlain(text) ? placesOf(text, scalar?.text ?? "") : placesInScalar(document, span, text, scalar);
+    if (!scalar && isPlain(text)) continue;
+    const places = scalar && isPlain(text) ? search(scalar, text) : placesInScalar(document, span, text, scalar);
     if (!places) throw injection(given, original);
     if (scalar) found.set(scalar, (found.get(scalar) ?? new Map<string, Spans>()).set(text, places));
   }
@@ -104,10 +105,21 @@ function placesInScalar(
   // A block takes its own indentation off each line, and that may only be what `indent` has put there.
   for (const taken of range(span.margin ?? 0, -1, -1)) {
     const margin = (span.margin ?? 0) - taken || undefined;
-    const places = placesOf(text.replaceAll(`\n${" ".repeat(taken)}`, "\n"), scalar.text, { ...span, margin });
+    const places = search(scalar, text.replaceAll(`\n${" ".repeat(taken)}`, "\n"), { ...span, margin });
     if (places.length > 0) return places;
   }
   return undefined;
+}
+
+const searches = new WeakMap<WrittenScalar, Map<string, Spans>>();
+
+/** Finds a text in a scalar only once, because a block may have the same value on each of its many lines. */
+function search(scalar: WrittenScalar, part: string, like?: Span): Spans {
+  const known = searches.get(scalar) ?? new Map<string, Spans>();
+  const key = JSON.stringify([part, like?.data, like?.margin, like?.isMixed]);
+  const places = known.get(key) ?? placesOf(part, scalar.text, like);
+  searches.set(scalar, known.set(key, places));
+  return places;
 }
 
 /** Refuses a text that would parse but for the request, because the parser's message might show the value. */
