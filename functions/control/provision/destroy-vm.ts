@@ -3,19 +3,34 @@ import type { HostRecord } from "../../ports/records/hosts.ts";
 import { key, replace, type Stored, update, type Write } from "../../ports/store.ts";
 import { discardLater } from "./discard.ts";
 import { vmPlace } from "./labels.ts";
+import { findOrphans, type FoundOrphan } from "./orphans.ts";
 import { finishEarlierCall } from "./power-call.ts";
 import { removalOf } from "./remove-vm.ts";
 import { queueDueTasks } from "./request.ts";
 import { requireAllowedName } from "./reserve.ts";
-import type { VmTask } from "./task.ts";
-import { isFinalError, TaskFailure, TaskRefusal } from "./worker.ts";
+import type { TaskBatch, VmTask } from "./task.ts";
+import { isFinalError, TaskFailure, TaskRefusal, unlessFinal } from "./worker.ts";
 
 export async function destroyVm(task: VmTask): Promise<void> {
   const host = await withdrawHost(task);
-  if (!host) return;
+  if (!host) return requireNoOrphan(task);
   // Calls go by name, so a stop that is still on its way could reach the next VM of this name.
   await finishEarlierCall(task, host);
   await deleteWithRecord(task, host);
+}
+
+/** The names of a batch share one listing. */
+const listings = new WeakMap<TaskBatch, Promise<FoundOrphan[] | undefined>>();
+
+/** Fails the destroy of a name that has no host, if a VM of that name runs on, as one may after a restore. */
+async function requireNoOrphan(task: VmTask): Promise<void> {
+  const { batch, name, record } = task;
+  if (record.instanceId !== undefined) return;
+  if (!listings.has(batch)) listings.set(batch, findOrphans(task).catch(unlessFinal));
+  if (!(await listings.get(batch))?.some((orphan) => (orphan.claimedAs ?? orphan.name) === name)) return;
+  throw new TaskFailure(
+    `${name} is an orphan, so its VM was not deleted. An operator can delete it with seaspray cloud --delete-orphan ${name}.`,
+  );
 }
 
 /** Gives the profile of the last VM of this name, if the store remembers that it was destroyed or found gone. */

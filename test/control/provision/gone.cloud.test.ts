@@ -8,7 +8,7 @@ import { toStoredJson } from "../../../functions/language/values/stored-json.ts"
 import { Dict } from "../../../functions/language/values/value.ts";
 import { TOPICS } from "../../../functions/ports/bus.ts";
 import { describeOnBothStores } from "../../support/both-stores.ts";
-import { newCloudWorld } from "./cloud-world.ts";
+import { backUp, newCloudWorld } from "./cloud-world.ts";
 
 const SWEEP_SECONDS = 901;
 const failing = (world, failed) => (world.compute.faultFor = (kind) => kind === failed && { kind: "final" });
@@ -86,6 +86,40 @@ describeOnBothStores("a VM that goes", (newStore) => {
       expect(await world.all("schedules")).toMatchObject([{ name: "backup", target: ["web-b"] }]);
     },
   );
+
+  test.each([
+    [false, ["web-b"]],
+    [true, ["web-a", "web-b"]],
+  ])("is named by a schedule.add delayed until its create failed only if it is kept (%s)", async (isKept, target) => {
+    const world = await newCloudWorld({ keep_on_failure: isKept }, {}, { store: newStore() });
+    await world.request("other", "create", ["web-b"]);
+    await world.push({ "states/vm.sls": "a: test.fail_without_changes" });
+    await world.publish(TOPICS.provision, world.message("c", "create", ["web-a"]));
+    const create = world.queue.pop();
+    const add = { function: "schedule.add", args: ["backup"], kwargs: { function: "test.ping", days: 1 } };
+    await world.publish(TOPICS.jobs, { requestId: "late", target: ["web-a", "web-b"], ...add });
+    const late = world.queue.pop();
+    world.advance(1);
+    await world.deliver(create);
+    await world.tickAfter(1);
+    expect(world.answers("c")).toMatchObject([{ status: "failed" }]);
+    await world.deliver(late);
+    expect(await world.all("schedules")).toMatchObject([{ name: "backup", target }]);
+  });
+
+  test.each([0, 1])("is not answered as destroyed while it runs on as an orphan (pool: %i)", async (pool) => {
+    const world = await newCloudWorld({ pool }, {}, { store: newStore() });
+    await world.request("other", "create", ["web-b"]);
+    await world.tickAfter(1);
+    const restore = await backUp(world);
+    const [{ instanceName = "web-a" }] = await world.request("c", "create", ["web-a"]);
+    await restore();
+    expect(await world.request("d", "destroy", ["web-a", "web-c"])).toMatchObject([
+      { status: "failed", cause: expect.stringContaining("--delete-orphan web-a") },
+      { status: "destroyed" },
+    ]);
+    expect(world.names()).toContain(instanceName);
+  });
 
   test("is answered as destroyed once a delete that failed has worked, and can be destroyed again", async () => {
     const world = await newCloudWorld({}, {}, { store: newStore() });
