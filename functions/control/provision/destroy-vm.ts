@@ -2,7 +2,7 @@ import type { Ports } from "../../ports/ports.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
 import { key, replace, type Stored, update, type Write } from "../../ports/store.ts";
 import { discardLater } from "./discard.ts";
-import { vmPlace } from "./labels.ts";
+import { OWNER_LABEL, vmPlace } from "./labels.ts";
 import { findOrphans, type FoundOrphan } from "./orphans.ts";
 import { finishEarlierCall } from "./power-call.ts";
 import { removalOf } from "./remove-vm.ts";
@@ -13,24 +13,41 @@ import { isFinalError, TaskFailure, TaskRefusal, unlessFinal } from "./worker.ts
 
 export async function destroyVm(task: VmTask): Promise<void> {
   const host = await withdrawHost(task);
-  if (!host) return requireNoOrphan(task);
+  const isOrphan = host
+    ? await destroyHost(task, host)
+    : task.record.instanceId === undefined && (await hasOrphan(task));
+  if (!isOrphan) return;
+  throw new TaskFailure(
+    `${task.name} is an orphan, so its VM was not deleted. An operator can delete it with seaspray cloud --delete-orphan ${task.name}.`,
+  );
+}
+
+/** Destroys the host's VM. Tells whether that had gone already, and a later one of its name runs on. */
+async function destroyHost(task: VmTask, host: HostRecord): Promise<boolean> {
   // Calls go by name, so a stop that is still on its way could reach the next VM of this name.
   await finishEarlierCall(task, host);
-  await deleteWithRecord(task, host);
+  const wasThere = await deleteOrLeaveForLater(task, host);
+  // This is asked while the host still holds the name, so that the next create's VM cannot be taken for an orphan.
+  const isOrphan = !wasThere && ((await isInPlaceOf(host, task)) || (await hasOrphan(task)));
+  await removeHost(task, host);
+  return isOrphan;
 }
 
 /** The names of a batch share one listing. */
 const listings = new WeakMap<TaskBatch, Promise<FoundOrphan[] | undefined>>();
 
-/** Fails the destroy of a name that has no host, if a VM of that name runs on, as one may after a restore. */
-async function requireNoOrphan(task: VmTask): Promise<void> {
-  const { batch, name, record } = task;
-  if (record.instanceId !== undefined) return;
+/** Tells whether a VM of this name runs on with no host, as one may after a restore. */
+async function hasOrphan(task: VmTask): Promise<boolean> {
+  const { batch, name } = task;
   if (!listings.has(batch)) listings.set(batch, findOrphans(task).catch(unlessFinal));
-  if (!(await listings.get(batch))?.some((orphan) => (orphan.claimedAs ?? orphan.name) === name)) return;
-  throw new TaskFailure(
-    `${name} is an orphan, so its VM was not deleted. An operator can delete it with seaspray cloud --delete-orphan ${name}.`,
-  );
+  return Boolean((await listings.get(batch))?.some((orphan) => (orphan.claimedAs ?? orphan.name) === name));
+}
+
+/** Tells whether another VM of ours is where the host's was. It counts as no orphan until that host is removed. */
+async function isInPlaceOf(host: HostRecord, task: VmTask): Promise<boolean> {
+  if (host.vm!.instanceId === undefined) return false;
+  const found = await task.compute((compute) => compute.get(vmPlace(host))).catch(unlessFinal);
+  return found !== undefined && found.id !== host.vm!.instanceId && OWNER_LABEL in found.labels;
 }
 
 /** Gives the profile of the last VM of this name, if the store remembers that it was destroyed or found gone. */
@@ -95,26 +112,29 @@ async function tombstone({ name, request, services }: VmTask): Promise<Write[]> 
   ];
 }
 
-/** Deletes the VM, and then its record and all else that names it. */
-async function deleteWithRecord(task: VmTask, host: HostRecord): Promise<void> {
-  const { request, services } = task;
+/** Deletes the VM, and tells whether it was there. */
+function deleteOrLeaveForLater(task: VmTask, host: HostRecord): Promise<boolean> {
   const { instanceId, label } = host.vm!;
-  const removal = async (): Promise<Write[]> => {
-    const left = await task.readHost();
-    const isSame = left?.data.status === "destroying" && left.data.vm!.label === label;
-    return isSame ? removalOf(left, services, request.requestId) : [];
-  };
-  await task.deleteVm(vmPlace(host), instanceId).catch(async (error: unknown) => {
+  return task.deleteVm(vmPlace(host), instanceId).catch(async (error: unknown) => {
     if (!isFinalError(error)) throw error;
     const cause = `The VM could not be deleted yet, and will be: ${error.message}`;
     // The outcome is stored with the background task, so that the deletion always finds it, and turns it to `destroyed`.
     await task.commit(async () => {
       task.markPhase("finished", { status: "failed", cause, awaitsDeletionOf: label });
-      return [discardLater(vmPlace(host), services)];
+      return [discardLater(vmPlace(host), task.services)];
     });
     throw new TaskFailure(cause);
   });
+}
+
+/** Removes the host's record, and all else that names it. */
+async function removeHost(task: VmTask, host: HostRecord): Promise<void> {
+  const { request, services } = task;
   let writes: Write[] = [];
-  await task.commit(async () => (writes = await removal()));
+  await task.commit(async () => {
+    const left = await task.readHost();
+    const isSame = left?.data.status === "destroying" && left.data.vm!.label === host.vm!.label;
+    return (writes = isSame ? await removalOf(left, services, request.requestId) : []);
+  });
   await queueDueTasks(writes, services);
 }

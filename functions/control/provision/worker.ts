@@ -68,12 +68,16 @@ export class Worker {
     return this.compute((compute) => identified(compute, place, instanceId));
   }
 
-  /** Deletes a VM. Each try looks it up again first, because the name may have gone to another VM while we waited. */
-  deleteVm(place: VmPlace, instanceId?: string): Promise<void> {
+  /**
+   * Deletes a VM, and tells whether it was there. Each try looks it up again first, because the name may have gone to
+   * another VM while we waited.
+   */
+  deleteVm(place: VmPlace, instanceId?: string): Promise<boolean> {
     const startedAt = this.services.clock.now().toISOString();
     return this.compute(async (compute, throttled) => {
       const instance = await identified(compute, place, instanceId);
       if (instance) await compute.delete(place, uuidOf("delete", instance.id, startedAt, String(throttled)));
+      return instance !== undefined;
     });
   }
 }

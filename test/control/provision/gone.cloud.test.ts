@@ -121,6 +121,22 @@ describeOnBothStores("a VM that goes", (newStore) => {
     expect(world.names()).toContain(instanceName);
   });
 
+  test.each([0, 1])("nor when the restored store has the VM that had its name before (pool: %i)", async (pool) => {
+    const world = await newCloudWorld({ pool }, {}, { store: newStore() });
+    await world.tickAfter(1);
+    await world.request("old", "create", ["web-a"]);
+    await world.tickAfter(1);
+    const restore = await backUp(world);
+    await world.request("d1", "destroy", ["web-a"]);
+    await world.tickAfter(1);
+    const [{ instanceName = "web-a" }] = await world.request("new", "create", ["web-a"]);
+    await restore();
+    expect(await world.request("d2", "destroy", ["web-a"])).toMatchObject([
+      { status: "failed", cause: expect.stringContaining("--delete-orphan web-a") },
+    ]);
+    expect([world.names().includes(instanceName), await world.get("hosts", "web-a")]).toEqual([true, undefined]);
+  });
+
   test("is answered as destroyed once a delete that failed has worked, and can be destroyed again", async () => {
     const world = await newCloudWorld({}, {}, { store: newStore() });
     await world.request("c", "create", ["web-a"]);
