@@ -89,15 +89,16 @@ export interface Compute {
   delete(instance: InstanceName, requestId: string): Promise<void>;
   power(action: PowerAction, instance: InstanceName, requestId: string): Promise<void>;
   /**
-   * Gives one metadata value to `edit`, and stores what it returns if that differs. Does nothing if the VM is gone.
-   * Unless it `waits`, it resolves as soon as the operation has been accepted.
+   * Gives one metadata value to `edit`, and stores what it returns if that differs. Gives the value that the VM then
+   * has, or nothing if the VM is gone. Unless it `waits`, it resolves as soon as the operation has been accepted. `edit`
+   * may be called twice.
    */
   editMetadata(
     instance: InstanceName,
     key: string,
     edit: (value: string) => string,
     options?: { waits: boolean },
-  ): Promise<void>;
+  ): Promise<string | undefined>;
   /** Adds labels to those that the VM has. */
   addLabels(instance: InstanceName, labels: Record<string, string>): Promise<void>;
   /**

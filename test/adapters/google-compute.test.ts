@@ -173,6 +173,20 @@ test("one metadata value is edited, and the others are kept", async () => {
   ]);
 });
 
+test.each([
+  ["nothing", async () => {}, "ours", 1],
+  ["another's edit", (other, vm) => other.editMetadata(vm, "mark", () => "theirs"), "theirs", 2],
+  ["a deletion", (other, vm) => other.delete(vm, randomUUID()), undefined, 2],
+])("an edit in a hurry goes by the last read, after %s", async (_, meanwhile, holder, calls) => {
+  const vm = spec(`hurried-${holder}`);
+  await compute.insert(vm, randomUUID());
+  expect(await compute.editMetadata(vm, "mark", (value) => value)).toBe("");
+  await meanwhile(new GoogleCompute({ simulator: simulator.endpoint }), vm);
+  simulator.calls.length = 0;
+  expect(await compute.editMetadata(vm, "mark", (value) => value || "ours", { waits: false })).toBe(holder);
+  expect(simulator.calls).toHaveLength(calls);
+});
+
 test("a listing follows every page of 1,100 VMs, and filters by label", async () => {
   for (let index = 0; index < 1100; index++)
     simulator.add(`projects/big/zones/us-central1-${"ab"[index % 2]}`, `vm-${index}`, { tier: `t${index % 100}` });

@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import type * as google from "@google-cloud/compute";
 import { memoize } from "es-toolkit";
+import { LRUCache } from "lru-cache";
 import pTimeout from "p-timeout";
 import { messageOf } from "../../errors/diagnostic.ts";
 import {
@@ -16,6 +17,7 @@ import { callError, httpStatusOf, operationError } from "./compute-errors.ts";
 import { instanceFrom, resourceOf } from "./compute-resources.ts";
 
 type Operation = google.protos.google.cloud.compute.v1.IOperation;
+type Metadata = google.protos.google.cloud.compute.v1.IMetadata;
 type ClientOptions = ConstructorParameters<typeof google.InstancesClient>[0];
 
 export interface ComputeEndpoint {
@@ -55,6 +57,7 @@ export class GoogleCompute implements Compute {
   >(
     name: Name,
   ) => Promise<Client<Name>>;
+  readonly #lastMetadata = new LRUCache<string, Metadata>({ max: 100, ttl: 60_000 });
 
   constructor(private readonly endpoint: ComputeEndpoint = {}) {}
 
@@ -98,18 +101,27 @@ export class GoogleCompute implements Compute {
     key: string,
     edit: (value: string) => string,
     { waits = true } = {},
-  ): Promise<void> {
+  ): Promise<string | undefined> {
     const client = await this.#client("instances");
     const named = { project: instance.project, zone: instance.zone, instance: instance.name };
+    const id = Object.values(named).join("/");
+    const last = this.#lastMetadata.get(id);
+    this.#lastMetadata.delete(id);
+    // Compute Engine refuses an outdated fingerprint, so a caller in a hurry can try the last one that was read.
+    const guess = last && !waits ? edited(last, key, edit) : undefined;
+    if (guess?.changed) {
+      const setting = client.setMetadata({ ...named, metadataResource: guess.changed });
+      if (await send(setting.catch(unlessOutdated))) return guess.value;
+    }
+
     const [found] = await send(client.get(named).catch(unlessNotFound));
-    if (!found) return;
-    const [items, fingerprint] = [found.metadata?.items ?? [], found.metadata?.fingerprint];
-    const before = items.find((item) => item.key === key)?.value ?? "";
-    const value = edit(before);
-    if (value === before) return;
-    const metadataResource = { fingerprint, items: [...items.filter((item) => item.key !== key), { key, value }] };
-    const [{ latestResponse }] = await send(client.setMetadata({ ...named, metadataResource }));
-    if (waits) await this.#succeed(instance, latestResponse as Operation);
+    if (!found) return undefined;
+    const { value, changed } = edited(found.metadata ?? {}, key, edit);
+    if (changed) {
+      const [{ latestResponse }] = await send(client.setMetadata({ ...named, metadataResource: changed }));
+      if (waits) await this.#succeed(instance, latestResponse as Operation);
+    } else this.#lastMetadata.set(id, found.metadata ?? {});
+    return value;
   }
 
   async addLabels(instance: InstanceName, labels: Record<string, string>): Promise<void> {
@@ -194,6 +206,23 @@ export class GoogleCompute implements Compute {
       authClient: new PassThroughClient() as never,
     };
   }
+}
+
+/** Edits one value. It also gives the whole metadata, if that has changed. */
+function edited(
+  { fingerprint, items }: Metadata,
+  key: string,
+  edit: (value: string) => string,
+): { value: string; changed?: Metadata } {
+  const before = items?.find((item) => item.key === key)?.value ?? "";
+  const value = edit(before);
+  const others = items?.filter((item) => item.key !== key) ?? [];
+  return { value, changed: value === before ? undefined : { fingerprint, items: [...others, { key, value }] } };
+}
+
+function unlessOutdated(error: unknown): undefined {
+  if (httpStatusOf(error) !== 412 && httpStatusOf(error) !== 404) throw error;
+  return undefined;
 }
 
 function unlessNotFound(error: unknown): [undefined] {

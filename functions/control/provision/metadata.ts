@@ -12,9 +12,5 @@ export function metadataValue(
   ifEmpty = "",
   options?: { waits: boolean },
 ): Promise<string | undefined> {
-  return worker.compute(async (compute) => {
-    let found: string | undefined;
-    await compute.editMetadata(vm, name, (value) => (found = value || ifEmpty), options);
-    return found;
-  });
+  return worker.compute((compute) => compute.editMetadata(vm, name, (value) => value || ifEmpty, options));
 }

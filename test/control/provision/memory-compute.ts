@@ -77,7 +77,7 @@ export class MemoryCompute {
   editMetadata(instance, key, edit) {
     return this.#call("editMetadata", instance, undefined, () => {
       const metadata = this.vms.get(pathOf(instance))?.spec.metadata;
-      if (metadata) metadata[key] = edit(metadata[key] ?? "");
+      return metadata && (metadata[key] = edit(metadata[key] ?? ""));
     });
   }
 
