@@ -50,7 +50,7 @@ export async function applyStates(work: VmWork, { host, ...highstate }: Highstat
     services,
   );
   await work.addJob(job);
-  const slice = { ...sliceContext(job, services), takeLogin: () => work.takeLogin() };
+  const slice = { ...sliceContext(job, services), ...work.lendLogin() };
   const outcome = await driveHost(slice, name, signal, services);
   if (outcome.status === "succeeded") return job.revision;
   if (signal.aborted) throw new TaskStopped();

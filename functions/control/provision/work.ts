@@ -1,6 +1,7 @@
 import type { Services } from "../../hosts/services.ts";
 import { finishIfDone } from "../../jobs/halt.ts";
 import { MAX_ATTEMPTS } from "../../jobs/run/admission.ts";
+import type { SliceContext } from "../../jobs/run/slice-context.ts";
 import { awaitAll } from "../../ports/await-all.ts";
 import type { Lease } from "../../ports/lease.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
@@ -17,6 +18,7 @@ export abstract class VmWork<Progress extends VmProgress = VmProgress> extends W
   createTimeout?: CreateTimeout;
   readonly #jobs: JobRecord[] = [];
   #login?: Connection;
+  #loginEnd?: Promise<void>;
 
   constructor(
     /** The progress that the lease stores. */
@@ -69,14 +71,19 @@ export abstract class VmWork<Progress extends VmProgress = VmProgress> extends W
     this.#login = login;
   }
 
-  takeLogin(): Connection | undefined {
+  #takeLogin(): Connection | undefined {
     const login = this.#login;
     this.#login = undefined;
     return login;
   }
 
+  /** Gives what a highstate needs to use the login that is kept, if one is. `closeLogin` then waits for its end. */
+  lendLogin(): Pick<SliceContext, "takeLogin" | "waitLater"> {
+    return this.#login ? { takeLogin: () => this.#takeLogin(), waitLater: (end) => void (this.#loginEnd = end) } : {};
+  }
+
   async closeLogin(): Promise<void> {
-    await this.takeLogin()?.shell.close();
+    await Promise.all([this.#takeLogin()?.shell.close(), this.#loginEnd]);
   }
 
   /** Whether `addJob` leaves the job's jid for the next write to store, and makes no write of its own. */

@@ -48,6 +48,7 @@ export async function attemptUntilSettled(
 
     const connection = new HostConnection(host, claimed);
     let next: Next;
+    let discarding: Promise<void> | undefined;
     try {
       const end = await attemptOnce(connection, claimed);
       next =
@@ -57,11 +58,13 @@ export async function attemptUntilSettled(
           : await whatFollows(end, connection, claimed));
       if (typeof next === "object" && "status" in next) {
         const stored = await claimed.finish(next).catch(holding(next));
-        if (stored && !next.foundVmDown) await connection.discardJournal();
+        if (stored && !next.foundVmDown) discarding = connection.discardJournal();
         return stored;
       }
     } finally {
-      await connection.hangUp();
+      const tidying = discarding ? discarding.then(() => connection.hangUp()) : connection.hangUp();
+      if (discarding && claimed.slice.waitLater) claimed.slice.waitLater(tidying);
+      else await tidying;
     }
     if (typeof next === "object") return (await claimed.leave(next)) && next.seconds === 0 ? "continues" : undefined;
     await services.clock.sleep(next * 1000, signal);

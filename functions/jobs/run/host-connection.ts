@@ -57,9 +57,11 @@ export class HostConnection {
   async shell(expected?: readonly Command[]): Promise<Shell> {
     const { job, slice, signal, services } = this.claimed;
     if (signal.aborted) throw new HostError("link-lost", "The run was stopped.");
-    const { shell, hostKey } = await (this.#login ??= stopLeftovers(this.host, this.claimed).then(
-      () => slice.takeLogin?.() ?? connectHost(this.host, { ...job, expected, signal }, services),
-    ));
+    const { shell, hostKey } = await (this.#login ??= stopLeftovers(this.host, this.claimed).then(() => {
+      const open = slice.takeLogin?.();
+      open?.shell.sendAhead?.(expected ?? []);
+      return open ?? connectHost(this.host, { ...job, expected, signal }, services);
+    }));
     this.hostKey = hostKey;
     if (!this.loggedInAt && job.runTimeoutSeconds !== undefined)
       void shellProcessOf(shell).then((found) => (this.shellProcess = found));

@@ -20,6 +20,8 @@ export interface SliceContext {
   readonly listeners?: SharedListeners;
   /** Hands over a login that is already open to the job's only host, at most once. */
   takeLogin?(): Connection | undefined;
+  /** Takes over the wait for a run to remove its journal and hang up, once its result is stored. */
+  waitLater?(tidying: Promise<void>): void;
 }
 
 export function sliceContext(job: JobRecord, services: Services): SliceContext {

@@ -52,7 +52,7 @@ test("a claim whose pillar changes 30 files makes one login, and few round trips
   for (const number of range(FILES)) expect(readFileSync(join(folder, `${number}`), "utf8")).toBe("of-r.\n");
   const trips = member.trips().slice(earlier);
   expect(trips).toHaveLength(1);
-  // It makes 17, with the login. On a busy machine, a reply may come between two requests that do not wait for it.
+  // It makes 16, with the login. On a busy machine, a reply may come between two requests that do not wait for it.
   expect(trips[0]).toBeLessThanOrEqual(19);
   expect({ reads: reader.reads, ...counts }).toEqual({ reads: 24, commits: 14, conflicts: 0, writes: 29 });
   await expect.poll(() => member.connections(), PATIENTLY).toBe(0);
