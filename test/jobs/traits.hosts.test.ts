@@ -129,7 +129,9 @@ test.each([
 
 test("runas is refused by an own state, and by a function, that cannot honour it", async () => {
   const sls = "b: {bad.state: [runas: daemon]}";
-  expect((await apply(sls, { states: stateWith("") })).value).toEqual([expect.stringContaining('uses "runas"')]);
+  expect((await apply(sls, { states: stateWith("") })).results).toMatchObject([
+    { result: false, comment: expect.stringContaining('uses "runas"') },
+  ]);
   expect((await apply(sls, { states: stateWith("runsNoCommand: true") })).results).toMatchObject([{ result: true }]);
   expect((await apply("a: {test.nop: [runas: daemon, onlyif: [{fun: service.stop, name: x}]]}")).results).toMatchObject(
     [{ result: false, comment: expect.stringContaining('service.stop does not support "runas"') }],
