@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { sum } from "es-toolkit";
+import { isEqual, sum } from "es-toolkit";
 import { digestOf } from "../../functions/engine/journal/recorded-reads.ts";
 import { messageOf } from "../../functions/errors/diagnostic.ts";
 import { sh } from "../../functions/ssh/command.ts";
@@ -92,10 +92,15 @@ export function seaspray(site: Site, nodeFlags: string[] = []): Tool {
 
 export function saltSsh(site: Site, program: string): Tool {
   // With `--no-host-keys`, the copy that a state run makes would still ask about the key, and wait for ever.
-  const settings = ({ hosts }: Work): object => ({
-    root_dir: join(site.folder, "salt-root"),
-    known_hosts_file: site.write("known_hosts", hosts.map(knownHost).join("")),
-  });
+  const root = join(site.folder, "salt-root");
+  let listed: readonly string[] | undefined;
+  const settings = ({ hosts, states }: Work): object => {
+    // For 20 seconds, Salt would go on with its list of the last tree's files.
+    if (!isEqual(states, listed))
+      rmSync(join(root, "var/cache/salt/master/file_lists"), { recursive: true, force: true });
+    listed = states;
+    return { root_dir: root, known_hosts_file: site.write("known_hosts", hosts.map(knownHost).join("")) };
+  };
   return { ...saltLike("salt-ssh", [program], settings, site), isPeer: true };
 }
 

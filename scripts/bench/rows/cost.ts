@@ -65,6 +65,7 @@ async function scheduledApply(
     name,
     "function=state.apply",
     `once=${slot.toISOString().slice(0, 19)}`,
+    "timezone=UTC",
     "--out=quiet",
   );
   await setTimeout(+slot - Date.now());
