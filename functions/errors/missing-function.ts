@@ -1,3 +1,4 @@
+import { memoize } from "es-toolkit";
 import type { Diagnostic } from "./diagnostic.ts";
 // This file lists, for each module of Salt 3007.1, the names of its functions.
 import salt from "./salt-functions.json" with { type: "json" };
@@ -8,9 +9,9 @@ type FunctionKind = keyof typeof salt;
 /** A template can make a name of any length, and comparing a long one is slow. */
 const LONGEST_NAME = 200;
 
-function namesInSalt(kind: FunctionKind): string[] {
-  return Object.entries(salt[kind]).flatMap(([module, names]) => names.split(" ").map((name) => `${module}.${name}`));
-}
+const namesInSalt = memoize((kind: FunctionKind): readonly string[] =>
+  Object.entries(salt[kind]).flatMap(([module, names]) => names.split(" ").map((name) => `${module}.${name}`)),
+);
 
 /** Tells a typo from a function that Salt has and we lack. `known` has the names of ours. */
 export function whyMissing(

@@ -108,10 +108,11 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
       : { sls: [], findings: [] };
   for (const { id, states } of summaries) blockers.add(id, ofTree, { states, heldUp: new Map() });
   const sorted = findings.sorted();
-  const blocked = new Set(blockers.sorted().flatMap((blocker) => blocker.hosts));
+  const worstFirst = blockers.sorted();
+  const blocked = new Set(worstFirst.flatMap((blocker) => blocker.hosts));
   return {
     findings: sorted,
-    blockers: blockers.sorted(),
+    blockers: worstFirst,
     hosts: summaries.map((summary) => ({ ...summary, isReady: !blocked.has(summary.id) })),
     unassigned,
     passed: sorted.every(({ severity }) => severity !== "error"),
