@@ -64,6 +64,11 @@ describe.concurrent("seaspray check, as a team that is about to move reads it", 
     expect((await check(site("a: test.nop", { ...files, ...others }))).unassigned).toEqual({ sls: [], findings: [] });
   });
 
+  test.each(["states", "."])("still checks the states when the pillar's root is %s", async (root) => {
+    const files = { roster, master: `pillar_roots: {base: [${root}]}`, "states/a.sls": "a: zpool.present" };
+    expect((await check(files)).found).toContain("error unknown-function zpool.present");
+  });
+
   test("ends with each blocker once, and each host", async () => {
     const sls = `
 ok: test.nop

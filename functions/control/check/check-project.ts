@@ -32,7 +32,7 @@ export async function checkProject(
 ): Promise<CheckReport> {
   const revision = unstoredRevision(source);
   const reactors = uniqBy(source.reactors, ({ origin }) => origin);
-  const pillarFiles = new Set(source.pillar.files.map(({ origin }) => origin));
+  const pillarFiles = pillarAmongStates(source);
   const report = await checkTree({ ...request, pillarFiles, revision: unstoredRevision(withoutReactors(source)) });
   const { functions } = await catalogOf(revision.states).catch(() => catalog);
   const mistakes: Diagnostic[] = [];
@@ -42,6 +42,13 @@ export async function checkProject(
     findings: [...report.findings, ...mistakes.map((found) => ({ ...asMistake(found), hosts: [] }))],
     passed: report.passed && mistakes.length === 0,
   };
+}
+
+/** Lists the files of a pillar root that lies inside a root of the states. Their paths are shorter in the pillar. */
+function pillarAmongStates({ states, pillar }: RevisionSource): Set<string> {
+  const inStates = new Map(states.files.map(({ origin, path }) => [origin, path]));
+  const nested = pillar.files.filter(({ origin, path }) => inStates.get(origin)?.endsWith(`/${path}`));
+  return new Set(nested.map(({ origin }) => origin));
 }
 
 function withoutReactors(source: RevisionSource): RevisionSource {
