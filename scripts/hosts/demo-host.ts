@@ -25,6 +25,8 @@ export interface DemoHost {
   port: number;
   hostKey: string;
   connections(): number;
+  /** How many shells are running. One may outlive its connection. */
+  shells(): number;
   stop(): Promise<void>;
 }
 
@@ -46,6 +48,7 @@ export async function startDemoHost({
   const allowed = ssh2.utils.parseKey(authorizedKey);
   if (allowed instanceof Error) throw allowed;
   const clients = new Set<Connection>();
+  const shells = new Set<ChildProcess>();
 
   const server = new ssh2.Server({ hostKeys: [hostKey.privateKey] }, (client) => {
     clients.add(client);
@@ -57,7 +60,10 @@ export async function startDemoHost({
       proves(context, allowed) ? context.accept() : context.reject(["publickey"]),
     );
     client.on("session", (acceptSession) =>
-      acceptSession().on("exec", (accept, _reject, { command }) => execute(command, accept(), home, path)),
+      acceptSession().on("exec", (accept, _reject, { command }) => {
+        const shell = execute(command, accept(), home, path);
+        shells.add(shell.on("exit", () => shells.delete(shell)));
+      }),
     );
   });
   await once(server.listen(port, address), "listening");
@@ -67,6 +73,7 @@ export async function startDemoHost({
     port: (server.address() as AddressInfo).port,
     hostKey: hostKey.publicKey,
     connections: () => clients.size,
+    shells: () => shells.size,
     async stop() {
       for (const client of clients) client.end();
       await new Promise((resolve) => server.close(resolve));
@@ -89,7 +96,7 @@ function proves(context: AuthContext, allowed: ParsedKey): boolean {
   return !context.signature || allowed.verify(context.blob!, context.signature, context.hashAlgo) === true;
 }
 
-function execute(command: string, channel: ServerChannel, home: string, path: string | undefined): void {
+function execute(command: string, channel: ServerChannel, home: string, path: string | undefined): ChildProcess {
   const shell: ChildProcess = spawn("/bin/sh", ["-c", command], {
     cwd: home,
     env: { HOME: home, PATH: path },
@@ -104,4 +111,5 @@ function execute(command: string, channel: ServerChannel, home: string, path: st
     channel.exit(code ?? 255);
     channel.end();
   });
+  return shell;
 }

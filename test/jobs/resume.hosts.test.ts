@@ -212,19 +212,24 @@ reload: {cmd.wait: [name: echo reload >>log]}`,
     const world = await slowWorld({ files });
     const relay = world.relays.h1;
     const observe = async (cutAt) => {
+      await expect.poll(() => world.servers.h1.shells(), PATIENTLY).toBe(0);
       for (const name of readdirSync(world.path())) rmSync(world.path(name), { recursive: true });
       writeFileSync(world.path("count"), "x\n");
       Object.assign(relay, { pieces: 0, cutAt });
       const { h1 } = await world.job("*", "state.apply");
-      // Cut before the login was over: the host counts as unreachable, and nothing has run.
-      if (typeof h1 === "string" && !existsSync(world.path(".seaspray"))) return undefined;
+      if (typeof h1 === "string") {
+        // The cut came before the host had granted its lock, so the host counts as unreachable, and nothing has run.
+        expect(readdirSync(world.path()).filter((name) => name !== ".seaspray")).toEqual(["count"]);
+        expect(readFileSync(world.path("count"), "utf8")).toBe("x\n");
+        return undefined;
+      }
       const results = Object.values(h1).map((state) => [state.__id__, state.result, Object.keys(state.changes)]);
       return { results, files: ["log", "count", "note"].map((name) => readFileSync(world.path(name), "utf8")) };
     };
     const unbroken = await observe();
     expect(unbroken.files[0]).toBe("before set True\nonce\nscript\nflaky\nflaky\ncalled set\nreload\n");
     const { pieces } = relay;
-    for (let cutAt = 20; cutAt < pieces; cutAt += 7)
+    for (let cutAt = 16; cutAt < pieces; cutAt += cutAt < 20 ? 1 : 7)
       expect((await observe(cutAt)) ?? unbroken, `cut at ${cutAt}`).toEqual(unbroken);
     const resumed = (await world.all("runs")).filter(({ attempt }) => attempt > 1);
     expect(resumed.length).toBeGreaterThan(5);
