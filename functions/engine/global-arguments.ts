@@ -78,7 +78,7 @@ export const globalArguments = z.object({
 export type GlobalArguments = z.output<typeof globalArguments>;
 
 /** Arguments that `onlyif` and `unless` commands take from their state, whatever its function. */
-export const GUARD_OPTIONS = ["cwd", "root", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
+export const GUARD_OPTIONS = ["cwd", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
 
 export const UNSUPPORTED_GLOBALS = ["provider", "runas_password"];
 

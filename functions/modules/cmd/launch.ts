@@ -2,13 +2,14 @@ import { isAbsolute } from "node:path/posix";
 import { CANNOT_START } from "../../engine/guards.ts";
 import { MAX_OUTPUT_BYTES, outputLost, outputTooLarge } from "../../ssh/shell.ts";
 import { type Action, type Command, type CommandResult, DiagnosticError, sh, str } from "../api.ts";
+import { type Chroot, inChroot } from "./chroot.ts";
 import type { CommandOptions } from "./options.ts";
 import { relayed, wholeOutput } from "./relay.ts";
 import { ADOPT_LOGIN, shellOfUser } from "./run-as.ts";
 import { LATE_CODE, limitedTo } from "./time-limit.ts";
 
 /** A user's command: a line for a shell, or words to run without one. */
-export interface Launch extends CommandOptions {
+export interface Launch extends CommandOptions, Chroot {
   command: string | string[];
   /** The `shell` grain, which stands in for the login's shell. */
   usualShell?: string;
@@ -29,7 +30,8 @@ export const BOTH_STREAMS: readonly Stream[] = ["stdout", "stderr"];
 
 export interface Completion {
   pid: bigint;
-  retcode: bigint;
+  /** It is null for a command that was left running. */
+  retcode: bigint | null;
   stdout: string;
   stderr: string;
   timedOut: boolean;
@@ -54,6 +56,11 @@ export const CHOOSE_SHELL = choosingShell(sh`$SHELL`);
 const SAY_PID = sh`if [ -r /proc/self/stat ]; then IFS=" " read -r _pid _ </proc/self/stat; else _pid=$(exec /bin/sh -c 'echo $PPID'); fi
   echo "$_pid$_greets"`;
 
+/** Starts the command in a session of its own, so that it outlives our login, and prints its pid. */
+const START_DETACHED = sh`command -v setsid >/dev/null || { printf 'The host needs setsid for "bg".'; exit; }
+  setsid "$@" </dev/null >/dev/null 2>&1 &
+  echo $!; exit`;
+
 const TIMED_OUT = "\u001eseaspray: the command ran out of time\u001e";
 /** tcsh, fish and zsh read their start-up files for every command. What those print comes before this line. */
 const STARTED = "seaspray-shell-has-started";
@@ -65,6 +72,9 @@ const refuse = (reason: string): Command => sh`{ printf %s ${reason}; exit; }`;
  * ours: the command's pid and whether its shell may print a greeting, or why the command could not start.
  */
 export function launch(request: Launch): Action & { stdin?: Buffer } {
+  if (request.root) return launch({ ...request, ...inChroot(request.root, request) });
+  if (request.group && !request.runas) return launch({ ...request, runas: "root" });
+  if (request.bg && (request.timeout || request.stdin)) return launch({ ...request, timeout: null, stdin: null });
   const { runas, shell, usualShell, timeout, output, stdin = null, stdin_raw_newlines: isRaw } = request;
   const input = stdin === null ? undefined : Buffer.from(isRaw ? str(stdin) : str(stdin).replaceAll("\\n", "\n"));
   const findShell = shell
@@ -96,7 +106,7 @@ export function launch(request: Launch): Action & { stdin?: Buffer } {
   // As in Salt, root enters the folder, so it need not be open to the user.
   const enter = sh`cd /; _entered=; ${request.cwd ? sh`! ${entering(request.cwd)} || _entered=1` : sh`:`}`;
   const words = sh`"$@" -c ${boot.text} sh "$shell" ${runas ? sh`"$_entered"` : []}`;
-  const start = sh`${runas ? sh`${enter}; ${shellOfUser(runas, refuse)}` : sh`set -- sh`}
+  const start = sh`${runas ? sh`${enter}; ${shellOfUser(runas, refuse, request.group)}` : sh`set -- sh`}
     ${timeout ? limitedTo(timeout, words, sh`printf %s ${TIMED_OUT}`) : sh`exec ${words}`}`;
   return actionOf(start, Buffer.concat([setUp, input ?? Buffer.alloc(0)]));
 }
@@ -116,6 +126,7 @@ function setUpScript(request: Launch): Command {
     ${prependPath ? sh`PATH=${prependPath}:$PATH` : []}
     ${umask ? sh`umask ${umask}` : []}
     command -v -- "$1" >/dev/null || { printf "Unable to run command '%s': it was not found" "$1"; exit; }
+    ${request.bg ? START_DETACHED : []}
     ${SAY_PID}
     exec "$@" ${(request.stdin ?? null) === null ? sh`</dev/null` : []} ${output === "dropped" ? sh`>/dev/null 2>&1` : mergeStderr ? sh`2>&1` : []}`;
 }
@@ -143,6 +154,7 @@ export function completionOf(request: Launch, reply: CommandResult): Completion 
     return { pid: BigInt(pid), retcode: 1n, stdout, stderr: "", timedOut: true };
   }
   if (header === undefined) throw startFailure(request, reply);
+  if (request.bg) return { pid: BigInt(pid), retcode: null, stdout: "", stderr: "", timedOut: false };
 
   const output = textOf("stdout", request, reply).slice(header.length);
   const stdout = greets ? withoutGreeting(output) : output;
@@ -156,7 +168,8 @@ export function completionOf(request: Launch, reply: CommandResult): Completion 
 }
 
 function textOf(stream: Stream, request: Launch, reply: CommandResult): string {
-  const received = reply[stream].toString();
+  const { output_encoding: encoding } = request;
+  const received = encoding ? new TextDecoder(encoding).decode(reply[stream]) : reply[stream].toString();
   const isRelayed = request.output === "piped" && !(stream === "stderr" && request.mergeStderr);
   const isCut = reply.truncated && reply[stream].length >= MAX_OUTPUT_BYTES;
   if (isCut && !request.mayCut?.includes(stream)) throw outputTooLarge();

@@ -18,6 +18,23 @@ const commaList = anyValue.transform((given: Value) =>
   typeof given === "string" ? given.split(",").map((item) => item.trim()) : [given ?? []].flat().map(str),
 );
 
+/** Gives the name by which Node knows one of Python's encodings, if it does and the encoding keeps ASCII as it is. */
+function knownEncoding(name: string): string | undefined {
+  for (const label of [name, name.replaceAll("_", "-"), name.replaceAll(/[-_]/g, "")]) {
+    try {
+      const { encoding } = new TextDecoder(label);
+      return encoding.startsWith("utf-16") ? undefined : encoding;
+    } catch {
+      continue;
+    }
+  }
+  return undefined;
+}
+
+const outputEncoding = text
+  .transform(knownEncoding)
+  .pipe(z.string("must be an encoding that extends ASCII, such as latin-1 or shift_jis"));
+
 /** The options of every way of running a command. The first five are in the order of Salt's positional parameters. */
 export const commandOptions = z.object({
   cwd: text.nullish().describe("The folder to run in. The user's home when omitted."),
@@ -25,6 +42,7 @@ export const commandOptions = z.object({
   runas: text.nullish().describe("The user to run as, with that user's login environment."),
   shell: text.nullish().describe("The shell to run with. The login's own, as in the shell grain, when omitted."),
   env: environment.default([]).describe("Environment variables. They show on no command line."),
+  group: text.nullish().describe("The primary group to run with. The host needs util-linux's setpriv."),
   prepend_path: text.nullish().describe("A folder to put first in PATH."),
   umask: octalMode.nullish().describe("The umask to run with."),
   timeout: numeric.nullish().describe("Seconds after which the command is killed, with its descendants."),
@@ -35,6 +53,9 @@ export const commandOptions = z.object({
   success_stdout: commaList.default([]).describe("Report exit code 0 if the output holds any of these."),
   success_stderr: commaList.default([]).describe("Report exit code 0 if the error output holds any of these."),
   ignore_retcode: truthy.default(false).describe("Do not let the exit code fail the call."),
+  bg: truthy.default(false).describe("Start the command and leave it running. It gets no input and no timeout."),
+  output_encoding: outputEncoding.nullish().describe("The encoding of the output. UTF-8 when omitted."),
+  use_vt: truthy.optional().describe("Accepted. Output is not streamed, and the command gets no terminal."),
   output_loglevel: anyValue.optional().describe("Accepted. Output is never logged."),
 });
 export type CommandOptions = z.output<typeof commandOptions>;

@@ -18,6 +18,14 @@ export function switchingTo(user: Command): Command {
     set -- setsid "$@"`;
 }
 
+/** As `switchingTo`, with another primary group. */
+const switchingWithGroup = (user: Command, group: string, refuse: (reason: string) => Command): Command =>
+  sh`getent group -- ${group} >/dev/null || ${refuse(`Group '${group}' is not available`)}
+    case $(setpriv --help 2>&1) in
+      *--init-groups*) set -- setsid setpriv --reuid=${user} --regid=${group} --init-groups -- "$@" ;;
+      *) echo 'The host needs the setpriv of util-linux for "group".' >&2; exit 1 ;;
+    esac`;
+
 /** Sets `_user`, `_uid` and `_home`, or fails. A host with BusyBox alone has no getent. */
 const lookingUp = (user: string): Command => sh`_entry=$(getent passwd -- ${user} 2>/dev/null) ||
     _entry=$(while IFS= read -r _line; do case $_line in ${user}:*) printf %s "$_line"; exit ;; esac; done </etc/passwd; exit 1) && {
@@ -54,7 +62,7 @@ const OWN_VARIABLES =
  * As in Salt, the user's profile runs beforehand in a `$shell` of its own, and only its variables are kept, so nothing
  * else that it does can reach the command. They are the user's text, and only the user's shell evaluates them.
  */
-export function shellOfUser(user: string, refuse: (reason: string) => Command): Command {
+export function shellOfUser(user: string, refuse: (reason: string) => Command, group?: string | null): Command {
   const tooSlow = `The profile of ${user} did not end within ${PROFILE_SECONDS} seconds, so its variables are not set.`;
   const logIn = sh`/bin/sh -c ${LOG_IN.text} sh "$shell" "$_user" "$_home" "exec $_posix -c "${`'${DUMP}'`} "$@"`;
   return sh`${lookingUp(user)} || ${refuse(`User '${user}' is not available`)}
@@ -62,14 +70,14 @@ export function shellOfUser(user: string, refuse: (reason: string) => Command): 
     set --
     case $(id -u) in
       0)
-        ${switchingTo(sh`"$_user"`)}
+        ${group ? switchingWithGroup(sh`"$_user"`, group, refuse) : switchingTo(sh`"$_user"`)}
         unset ${OWN_VARIABLES}
         _profile=$(${limitedTo(PROFILE_SECONDS, logIn, sh`printf '%s\n' ${tooSlow} >&2`)})
         case $_profile in *${END}) _profile=\${_profile#${BEGIN}} _profile=\${_profile%${END}} ;; *) _profile= ;; esac
         _umask=$(umask)
         export _profile _umask _user _home ;;
-      "$_uid") ;;
-      *) echo 'Only root may use "runas". Log in as root, or set "sudo: True" in the roster.' >&2; exit 1 ;;
+      ${group ? [] : sh`"$_uid") ;;`}
+      *) echo ${`Only root may use "${group ? "group" : "runas"}". Log in as root, or set "sudo: True" in the roster.`} >&2; exit 1 ;;
     esac
     set -- "$@" "$_posix"`;
 }

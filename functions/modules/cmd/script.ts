@@ -20,7 +20,11 @@ export interface Script {
   /** A folder that does not exist yet, for the script's time on the host. */
   folder: string;
   name: string;
+  /** The program that reads it, in place of the one that its first line names. */
+  interpreter?: string;
 }
+
+export const scriptFolder = (context: CallContext): string => `/tmp/seaspray-${context.draw().toString("hex", 0, 16)}`;
 
 /** What Salt reports for a script that is not in the tree. */
 export const notCached = (): Dict => Dict.of({ pid: 0n, retcode: 1n, stdout: "", stderr: "", cache_error: true });
@@ -40,7 +44,7 @@ export async function loadScript(
     : await file.read();
   return {
     bytes: Buffer.from(content),
-    folder: `/tmp/seaspray-${context.draw().toString("hex", 0, 16)}`,
+    folder: scriptFolder(context),
     name: basename(place.path),
   };
 }
@@ -55,7 +59,7 @@ export function launchScript(
 ): { request: Launch; action: Action } {
   const { bytes, folder } = script;
   const path = `${folder}/${script.name}`;
-  const interpreter = interpreterOf(bytes);
+  const interpreter = script.interpreter ? sh`${script.interpreter}` : interpreterOf(bytes);
   const command = `${sh`${interpreter ?? []} ${path}`.text} ${typeof args === "string" ? args : sh`${args}`.text}`;
   const request = { ...options, command, isBareScript: !interpreter };
   const { run, stdin = Buffer.alloc(0) } = launch(request);

@@ -3,6 +3,7 @@
  * `functions.ts` and `which.ts`. `launch.ts` builds the request for a command and reads its reply, with `run-as.ts` for
  * `runas`, `time-limit.ts` for `timeout`, `relay.ts` for the outputs and `script.ts` for salt:// scripts. `options.ts`
  * has the shared arguments, `stateful.ts` reads a command's own report, and `permitted.ts` bars commands.
+ * `template.ts` renders a command, `chroot.ts` runs one under another root, and `tty.ts` writes to a terminal.
  */
 import {
   type Action,
@@ -25,6 +26,7 @@ import { BOTH_STREAMS, completionOf, type Launch, launch, missingFolder } from "
 import { commandOptions } from "./options.ts";
 import { launchScript, loadScript, notCached, scriptOptions, scriptSource } from "./script.ts";
 import { statefulReport } from "./stateful.ts";
+import { commandTemplate, rendered } from "./template.ts";
 
 const args = z.object({
   name: text.describe("The command, which a shell reads."),
@@ -36,7 +38,7 @@ const args = z.object({
     .describe("The command's output says whether it changed anything."),
 });
 
-const unsupported = "root group password bg use_vt clean_env encoded_cmd output_encoding".split(" ");
+const unsupported = ["password", "clean_env", "encoded_cmd"];
 
 /** `label` is the command as the comment quotes it. */
 type Outcome = Pick<z.output<typeof args>, "stateful" | "ignore_timeout"> & { label: string };
@@ -57,19 +59,29 @@ function planCommand(given: Outcome, request: Launch, action: Action, preview: O
 
 export const run = defineState("cmd.run", {
   summary: "Runs a command, every time. Hold it back with onlyif, unless, creates or onchanges.",
-  args,
-  unsupported: [...unsupported, "template"],
+  args: args.extend({
+    root: text.nullish().describe("A folder to chroot into, with /dev, /proc and /sys mounted for the command alone."),
+    template: commandTemplate,
+  }),
+  unsupported,
   onWatch: "itself",
-  probe: async (_given, host) => shellGrain(await host.grains()),
-  plan(given, usualShell) {
+  async probe({ name, cwd, template }, host) {
+    const usualShell = shellGrain(await host.grains());
+    if (!template) return { usualShell, command: name, cwd };
+    const { context, environment } = await host.turn();
+    return { usualShell, ...(await rendered(name, cwd, context, environment)) };
+  },
+  plan(given, { usualShell, ...line }) {
     const { name } = given;
-    const request = { ...termsOf(given, usualShell), command: name };
+    const request = { ...termsOf(given, usualShell), ...line };
     const preview = { comment: `Command "${name}" would have been executed`, changes: Dict.of({ cmd: name }) };
     return planCommand({ ...given, label: `"${name}"` }, request, launch(request), preview);
   },
 });
 
+// A script is removed as soon as its command returns, so it cannot be left running.
 const scriptArgs = args
+  .omit({ bg: true })
   .extend({
     name: text.describe("The script's salt:// path, unless source gives it. What follows a space is its arguments."),
     source: scriptSource.optional().describe("The script's salt:// path."),
@@ -86,7 +98,7 @@ export const scriptUrlOf = (name: string): string => name.replace(/ .*/s, "");
 const script = defineState("cmd.script", {
   summary: "Runs a script from the state tree, every time.",
   args: scriptArgs,
-  unsupported,
+  unsupported: [...unsupported, "root", "bg"],
   takesAnything: "template",
   onWatch: "itself",
   async probe(given, host) {
@@ -104,7 +116,7 @@ const script = defineState("cmd.script", {
     const { request, action } = launchScript(
       found,
       given.args || given.name.replace(/^[^ ]* ?/, ""),
-      termsOf(given, usualShell),
+      termsOf({ ...given, bg: false }, usualShell),
     );
     return planCommand({ ...given, label: `'${given.name}'` }, request, action, { comment });
   },
@@ -115,7 +127,7 @@ function reportOf({ label, ignore_timeout: ignoresTimeout }: Outcome, request: L
     const completion = completionOf(request, reply);
     if (completion.timedOut && ignoresTimeout) completion.retcode = 0n;
     const changes = completionToDict(completion);
-    return { result: completion.retcode === 0n, comment: `Command ${label} run`, changes };
+    return { result: !completion.retcode, comment: `Command ${label} run`, changes };
   } catch (error) {
     if (!(error instanceof DiagnosticError)) throw error;
     const { cwd } = request;

@@ -3,12 +3,10 @@ import { ENVIRONMENT_FILE } from "../../ssh/framed-shell.ts";
 import {
   allOf,
   changing,
-  defineFact,
   defineState,
   Dict,
   dict,
   fail,
-  partsOf,
   reasonOf,
   reporting,
   sh,
@@ -17,12 +15,12 @@ import {
   truthy,
   z,
 } from "../api.ts";
+import { environmentFact, variableFact } from "./facts.ts";
 
-const variableFact = defineFact<string | null>({
-  describe: (name) => `read the variable ${name}`,
-  ask: (names) => sh`for _name in ${names}; do printenv "$_name"; printf '\0'; done`,
-  parse: (output) => partsOf(output).map((line) => (line ? line.slice(0, -1) : null)),
-});
+const NAME = /^[a-z_]\w*$/i;
+
+/** `clear_all` keeps PATH, without which no later state could work, and what a shell sets for itself. */
+const NEVER_CLEARED = ["PATH", "PWD", "OLDPWD", "SHLVL", "_"];
 
 export const setenv = defineState("environ.setenv", {
   secretChanges: true,
@@ -34,16 +32,20 @@ export const setenv = defineState("environ.setenv", {
       .union([text, z.literal(false), dict], "must be text, False or a mapping")
       .describe("Its value, or a mapping of names to values."),
     false_unsets: truthy.default(false).describe("False unsets a variable, rather than emptying it."),
+    clear_all: truthy.default(false).describe("Take every other variable but PATH as False."),
     update_minion: truthy.optional().describe("Accepted. The variables last until the run ends."),
   }),
-  unsupported: ["clear_all"],
-  probe({ name, value, false_unsets: unsets }, host) {
+  async probe({ name, value, false_unsets: unsets, clear_all: clears }, host) {
+    const given = value instanceof Dict ? value : new Dict([[name, value]]);
+    const others = (clears ? [...(await host.read(environmentFact())).keys()] : [])
+      .filter((key) => NAME.test(key) && !NEVER_CLEARED.includes(key) && !given.has(key))
+      .map((key) => [key, false] as const);
     return Promise.all(
-      Array.from(value instanceof Dict ? value : new Dict([[name, value]]), async ([key, given]) => {
-        if (!/^[a-z_]\w*$/i.test(str(key))) fail(`A shell cannot take "${str(key)}" as a variable's name.`);
+      [...others, ...given].map(async ([key, setting]) => {
+        if (!NAME.test(str(key))) fail(`A shell cannot take "${str(key)}" as a variable's name.`);
         return {
           key: str(key),
-          wanted: given === false ? (unsets ? null : "") : str(given),
+          wanted: setting === false ? (unsets ? null : "") : str(setting),
           found: await host.read(variableFact(str(key))),
         };
       }),

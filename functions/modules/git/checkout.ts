@@ -1,36 +1,8 @@
 import { unescape } from "node:querystring";
-import { type CallContext, type Command, fail, integer, oneOrMany, sh, text, truthy, z } from "../api.ts";
-import { ask, type GitScript, gitScript } from "./run.ts";
-
-const word = text.pipe(z.string().regex(/^[^-]/, "must not be empty or start with a dash"));
-const alwaysTrue = z.literal(true, "must be True, since False is not supported").optional();
-
-export const latestArguments = z.object({
-  name: word.describe("The repository's URL."),
-  target: text.pipe(z.string().startsWith("/", "must be an absolute path")).describe("The directory of the checkout."),
-  rev: word.default("HEAD").describe("A branch, a tag or a commit. The remote's HEAD when omitted."),
-  branch: word.optional().describe("The local branch. The one that is checked out when omitted."),
-  remote: word.default("origin").describe("The name of the remote."),
-  user: text.optional().describe("The user to run git as."),
-  depth: integer.optional().describe("Fetch only this many commits."),
-  submodules: truthy.default(false).describe("Update submodules too."),
-  force_clone: truthy.default(false).describe("Empty a target that is not a repository."),
-  force_fetch: truthy.default(false).describe("Accept remote branches whose history was rewritten."),
-  force_checkout: truthy.default(false).describe("Discard uncommitted changes to switch branches."),
-  force_reset: z
-    .union([z.boolean(), z.literal("remote-changes")], "must be True, False or remote-changes")
-    .default(false)
-    .describe("Discard local commits and changes: always, or only on remote-changes."),
-  update_head: alwaysTrue.describe("Accepted. HEAD is always moved."),
-  fetch_tags: alwaysTrue.describe("Accepted. Tags are always fetched."),
-  sync_tags: truthy.optional().describe("Accepted. Local tags are never deleted."),
-  identity: oneOrMany(text.pipe(z.string().startsWith("/", "must be an absolute path on the host")))
-    .default([])
-    .describe("Private keys on the host."),
-  https_user: text.optional().describe("The user for https."),
-  https_pass: text.optional().describe("Its password. It is neither stored in the checkout nor put on a command line."),
-});
-export type Arguments = z.output<typeof latestArguments>;
+import { type Command, fail, type Plan, type Prober, refusal, refusedAtApply, sh } from "../api.ts";
+import { userFact } from "../shared/file/facts.ts";
+import type { Access, Checkable, Runner } from "./arguments.ts";
+import { ask, type GitScript, gitScript, userOf } from "./run.ts";
 
 /** The revision that is wanted. */
 export interface Goal {
@@ -59,7 +31,7 @@ export interface Found {
 }
 
 /** Splits the repository's URL from the credentials that it may hold. */
-export function addressOf({ name, https_user: user, https_pass: password }: Arguments): {
+export function addressOf({ name, https_user: user, https_pass: password }: Access): {
   url: string;
   user?: string;
   password?: string;
@@ -75,7 +47,7 @@ export function addressOf({ name, https_user: user, https_pass: password }: Argu
   return { url: scheme + rest, user: user ?? unescape(written), password: password ?? unescape(secret.join(":")) };
 }
 
-export function scriptFor(given: Arguments, script: Command): GitScript {
+export function scriptFor(given: Access, script: Command): GitScript {
   const { url, user, password = "" } = addressOf(given);
   // The login is for this server alone: a submodule may be on anybody's.
   const server = /^https?:\/\/[^/]+/i.exec(url)?.[0];
@@ -86,15 +58,42 @@ export function scriptFor(given: Arguments, script: Command): GitScript {
       : sh`git() { command git -c credential.helper= -c ${`credential.${server}.helper=!${helper.text}`} "$@"; }`;
   const keys = given.identity.flatMap((key) => ["-i", key]);
   const ssh = keys.length > 0 ? sh`export GIT_SSH_COMMAND=${sh`ssh -o BatchMode=yes ${keys}`.text}` : sh`:`;
-  return gitScript(sh`${login}; ${ssh}; ${script}`, given.user, {
+  return gitScript(sh`${login}; ${ssh}; ${script}`, given, {
     SEASPRAY_GIT_USER: user ?? "",
     SEASPRAY_GIT_PASSWORD: password,
   });
 }
 
-export async function inspect(given: Arguments, context: CallContext): Promise<Found> {
+/** Lists the remote's HEAD, and its branch or tag of this name. */
+export const askingRemote = (given: Access, rev: string): Command =>
+  sh`git ls-remote -- ${addressOf(given).url} HEAD ${[`refs/heads/${rev}`, `refs/tags/${rev}`, `refs/tags/${rev}^{}`]}`;
+
+/** Answers as `askingRemote` would for a tag, with the first of `names` that the checkout has. Fails if it has none. */
+export const askingCheckout = (target: string, rev: string, names: readonly string[]): Command =>
+  sh`([ -e ${target}/.git ] && for name in ${names}; do
+      commit=$(git -C ${target} rev-parse -q --verify "$name^{commit}" 2>/dev/null) || continue
+      printf '%s\trefs/tags/%s\n' "$commit" ${rev}; exit 0
+    done; exit 1)`;
+
+/** Says why git cannot be run yet, if its user is missing. */
+export async function missingUser(given: Runner, host: Prober): Promise<string | undefined> {
+  const user = userOf(given);
+  return user && !(await host.read(userFact(user))) ? `User '${user}' is not available` : undefined;
+}
+
+/** Fails a plan for a problem. A dry run still previews it if an earlier state may install git or make the user. */
+export function unlessProblem(problem: string | undefined, plan: Plan): Plan {
+  const isMendable = /has no git|is not available/.test(problem ?? "");
+  return problem && !isMendable ? refusal(problem) : refusedAtApply(problem ?? "", plan);
+}
+
+/** Reads the checkout, and finds `rev` in what `lookUp` prints. */
+export async function inspect(given: Checkable, lookUp: Command, host: Prober): Promise<Found> {
   const { target, remote, rev } = given;
-  const script = sh`git ls-remote -- ${addressOf(given).url} HEAD ${[`refs/heads/${rev}`, `refs/tags/${rev}`, `refs/tags/${rev}^{}`]} || exit
+  const problem = await missingUser(given, host);
+  if (problem) return { isOccupied: false, problem };
+  const { context } = await host.turn();
+  const script = sh`{ ${lookUp}; } || exit
     if [ -e ${target}/.git ]; then
       cd ${target} && changes=$(git --no-optional-locks status --porcelain -uno --ignore-submodules) || exit 3
       printf '\0%s' "$(git rev-parse -q --verify HEAD)" "$(git symbolic-ref -q --short HEAD)" "$(git config ${`remote.${remote}.url`})" "\${changes:+dirty}"
@@ -109,8 +108,12 @@ export async function inspect(given: Arguments, context: CallContext): Promise<F
   return { goal: goalOf(rev, listing), checkout, isOccupied: commit !== undefined };
 }
 
+/** Reads the commit of each ref, from the output of `ls-remote` or `show-ref`. */
+export const refsIn = (listing: string): Map<string, string> =>
+  new Map(Array.from(listing.matchAll(/^(\w+)[\t ](.+)$/gm), ([, commit = "", ref = ""]) => [ref, commit]));
+
 function goalOf(rev: string, listing: string): Goal | undefined {
-  const refs = new Map(Array.from(listing.matchAll(/^(\w+)\t(.+)$/gm), ([, commit = "", ref = ""]) => [ref, commit]));
+  const refs = refsIn(listing);
   const candidates = [
     ["head", rev === "HEAD" ? refs.get("HEAD") : undefined],
     ["branch", refs.get(`refs/heads/${rev}`)],

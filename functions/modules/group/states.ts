@@ -1,6 +1,7 @@
 import {
   type Action,
   changing,
+  type Command,
   type CommandResult,
   defineState,
   Dict,
@@ -16,11 +17,11 @@ import {
   z,
 } from "../api.ts";
 import type { Group } from "../shared/accounts/facts.ts";
-import { accountName, groupByNameOrId, numericId, shadowTool } from "../shared/accounts/names.ts";
+import { accountName, groupByNameOrId, libuserTool, localOnly, numericId, shadowTool } from "../shared/accounts/names.ts";
 
 const users = oneOrMany(accountName).nullish();
 
-const presentArguments = z.object({
+export const presentArguments = z.object({
   name: accountName.describe("The group."),
   gid: z.preprocess((value) => (value === "" ? null : value), numericId.nullish()).describe("The group ID."),
   system: truthy.default(false).describe("Take a new group's ID from the system range."),
@@ -28,6 +29,7 @@ const presentArguments = z.object({
   delusers: users.describe("Users who must not be."),
   members: users.describe("All of the members."),
   non_unique: truthy.default(false).describe("Allow a group ID that is taken."),
+  local: localOnly,
 });
 
 type PresentArguments = z.output<typeof presentArguments>;
@@ -35,10 +37,9 @@ type PresentArguments = z.output<typeof presentArguments>;
 export const groupPresent = defineState("group.present", {
   summary: "Makes a group, and keeps its ID and members as they are given.",
   args: presentArguments,
-  unsupported: ["local"],
   looksAgain: true,
-  probe: ({ name, gid }, host) =>
-    Promise.all([groupByNameOrId(name, host), gid ? groupByNameOrId(String(gid), host) : undefined]),
+  probe: ({ name, gid, local }, host) =>
+    Promise.all([groupByNameOrId(name, host, local), gid ? groupByNameOrId(String(gid), host, local) : undefined]),
   plan(args, [group, holderOfId]) {
     const { name, gid, addusers, delusers, members } = args;
     // Salt answers these two mistakes with a result of None, which passes for success. Here they fail.
@@ -50,6 +51,7 @@ export const groupPresent = defineState("group.present", {
     if (addusers?.some((user) => delusers?.includes(user)))
       return refusal("Error. Same user(s) can not be added and deleted simultaneously");
     if (group) return planUpdate(args, group);
+    if (holderOfId && args.local && args.non_unique) return refusal('lgroupadd cannot share an ID. Leave out "local".');
     const plan = planCreation(args);
     if (!holderOfId || args.non_unique) return plan;
     return {
@@ -84,18 +86,24 @@ function memberChanges(name: string, differences: Dict): Action[] {
   return calls.map((words) => ({ run: shadowTool("gpasswd", [...words, name]) }));
 }
 
-function idWords({ gid, non_unique: isShared }: PresentArguments): string[] {
+function idWords({ gid, non_unique: isShared }: Pick<PresentArguments, "gid" | "non_unique">): string[] {
   return gid ? ["-g", String(gid), ...(isShared ? ["-o"] : [])] : [];
 }
 
+export function creation(args: Pick<PresentArguments, "name" | "gid" | "system" | "non_unique" | "local">): Command {
+  const rest = [...(args.system ? ["-r"] : []), args.name];
+  return args.local
+    ? libuserTool("lgroupadd", [...idWords({ gid: args.gid, non_unique: false }), ...rest])
+    : shadowTool("groupadd", [...idWords(args), ...rest]);
+}
+
 function planCreation(args: PresentArguments): Plan {
-  const { name, system } = args;
-  const groupadd = shadowTool("groupadd", [...idWords(args), ...(system ? ["-r"] : []), name]);
+  const { name } = args;
   return {
-    actions: [{ run: groupadd }, ...memberChanges(name, differencesOf(args, { gid: 0n, members: [] }))],
+    actions: [{ run: creation(args) }, ...memberChanges(name, differencesOf(args, { gid: 0n, members: [] }))],
     preview: () => ({ result: null, comment: `Group ${name} set to be added` }),
     async conclude(replies, host) {
-      const made = await groupByNameOrId(name, host);
+      const made = await groupByNameOrId(name, host, args.local);
       if (!made) return { result: false, comment: `Failed to create new group ${name}: ${reasonOf(replies[0]!)}` };
       const left = differencesOf(args, made);
       if (left.size > 0)
@@ -118,7 +126,7 @@ function planUpdate(args: PresentArguments, group: Group): Plan {
     ],
     preview: () => ({ result: null, comment }),
     async conclude(replies, host) {
-      const left = differencesOf(args, (await groupByNameOrId(name, host)) ?? group);
+      const left = differencesOf(args, (await groupByNameOrId(name, host, args.local)) ?? group);
       if (left.size > 0) return failure(`${comment}Some changes could not be applied`, left, replies);
       return { result: true, comment, changes: Dict.of({ Final: "All changes applied successfully" }) };
     },
@@ -136,9 +144,8 @@ function failure(comment: string, left: Dict, replies: readonly CommandResult[])
 
 export const groupAbsent = defineState("group.absent", {
   summary: "Removes a group.",
-  args: z.object({ name: accountName.describe("The group.") }),
-  unsupported: ["local"],
-  probe: ({ name }, host) => groupByNameOrId(name, host),
+  args: z.object({ name: accountName.describe("The group."), local: localOnly }),
+  probe: ({ name, local }, host) => groupByNameOrId(name, host, local),
   plan({ name }, group) {
     if (group?.name !== name) return unchanged("Group not present");
     return changing({

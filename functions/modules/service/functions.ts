@@ -54,6 +54,17 @@ async function allServices(context: CallContext): Promise<string[]> {
   return (await askHost(context, init.all)).toSorted();
 }
 
+const atBoot = (state: "enabled" | "disabled", summary: string): ExecutionFunction =>
+  defineFunction(`service.get_${state}`, {
+    ...READS,
+    summary,
+    args: z.object({}),
+    async run(_args, context) {
+      const init = await askHost(context, initFact);
+      return (await askHost(context, init.atBoot(state))).toSorted();
+    },
+  });
+
 const status = defineFunction("service.status", {
   ...READS,
   summary: "Whether a service is running. With wildcards, a mapping of all that match.",
@@ -64,8 +75,8 @@ const status = defineFunction("service.status", {
   async run(args, context) {
     const host = proberOf(context);
     if (!isGlob(args.name)) return (await survey(args, host)).isRunning;
-    // A template, such as getty@, has no status of its own.
-    const names = (await allServices(context)).filter(compileGlob(args.name)).filter((name) => !/@(\.|$)/.test(name));
+    // A template, such as getty@, has no status of its own. Whatever rcS is asked, it runs the boot scripts.
+    const names = (await allServices(context)).filter(compileGlob(args.name)).filter((name) => !/@(\.|$)|^rcS?$/.test(name));
     return new Dict(
       await Promise.all(names.map(async (name) => [name, (await survey({ name }, host)).isRunning] as const)),
     );
@@ -102,6 +113,8 @@ export const serviceFunctions = [
     args: z.object({}),
     run: (_args, context) => allServices(context),
   }),
+  atBoot("enabled", "The names of the services that start at boot."),
+  atBoot("disabled", "The names of the services that could start at boot, and do not."),
   defineFunction("service.systemctl_reload", {
     ...ACTS,
     summary: "Has systemd read its units again.",

@@ -24,6 +24,8 @@ export type Verb = "start" | "stop" | "restart" | "reload" | "force-reload" | "e
 /** What the service module needs of an init system. */
 export interface InitSystem {
   readonly all: Fact<string[]>;
+  /** The services that are set to start at boot, or set not to. */
+  atBoot(state: "enabled" | "disabled"): Fact<string[]>;
   status(name: string): Fact<Status>;
   control(verb: Verb, name: string, options?: { no_block?: boolean }): Command;
 }

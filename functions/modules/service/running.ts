@@ -35,6 +35,7 @@ const deadArguments = z.object({
   sig,
   init_delay: numeric.default(0).describe("Seconds to wait after starting or stopping it."),
   no_block: truthy.default(false).describe("systemd: do not wait for it to start or stop."),
+  timeout: numeric.nullish().describe("Limits onlyif and unless. As in Salt on Linux, it does not limit the service."),
 });
 
 const runningArguments = deadArguments.extend({
@@ -43,6 +44,7 @@ const runningArguments = deadArguments.extend({
   full_restart: truthy.default(false).describe("Accepted. Every restart stops the service and starts it again."),
   unmask: truthy.default(false).describe("systemd: unmask it first."),
   unmask_runtime: truthy.default(false).describe("systemd: remove a runtime mask first."),
+  wait: numeric.nullish().describe("Accepted. As in Salt, it has no effect: use init_delay."),
 });
 
 type Arguments = z.output<typeof deadArguments> & Partial<z.output<typeof runningArguments>>;

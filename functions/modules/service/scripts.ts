@@ -30,6 +30,25 @@ function defineStatusFact(isRunning: Command, isEnabled: Command): (name: string
   });
 }
 
+/** Defines the list of the services that do, or do not, pass `isEnabled`. It runs none of their scripts. */
+function defineBootFact(isEnabled: Command): InitSystem["atBoot"] {
+  return defineFact<string[]>({
+    describe: (state) => `list the ${state} services`,
+    ask: () => sh`for script in /etc/init.d/*; do
+        [ -f "$script" ] && [ -x "$script" ] || continue
+        name=\${script##*/}
+        if { ${isEnabled}; } >/dev/null 2>&1; then echo "enabled $name"; else echo "disabled $name"; fi
+      done`,
+    parse: (output, states) =>
+      states.map((state) =>
+        linesOf(output).flatMap((line) => (line.startsWith(state) ? line.slice(state.length + 1) : [])),
+      ),
+  });
+}
+
+const HAS_START_LINK = sh`ls /etc/rc[2-5S].d/S[0-9][0-9]"$name" 2>/dev/null | grep .`;
+const IS_IN_RUNLEVEL = sh`ls -d /etc/runlevels/*/"$name"`;
+
 /** Runs an init script with both outputs in a file. Scripts complain on either, and a daemon would hold a pipe open. */
 function detached(command: Command): Command {
   return sh`(
@@ -45,10 +64,8 @@ const script = (name: Command | string, verb: string): Command =>
 
 export const sysv: InitSystem = {
   all: allFact(),
-  status: defineStatusFact(
-    script(sh`"$name"`, "status"),
-    sh`ls /etc/rc[2-5S].d/S[0-9][0-9]"$name" 2>/dev/null | grep .`,
-  ),
+  atBoot: defineBootFact(HAS_START_LINK),
+  status: defineStatusFact(script(sh`"$name"`, "status"), HAS_START_LINK),
   control(verb, name) {
     if (verb !== "enable" && verb !== "disable") return detached(script(name, verb));
     return detached(sh`
@@ -59,7 +76,8 @@ export const sysv: InitSystem = {
 
 export const openrc: InitSystem = {
   all: allFact(),
-  status: defineStatusFact(sh`rc-service "$name" status`, sh`ls -d /etc/runlevels/*/"$name"`),
+  atBoot: defineBootFact(IS_IN_RUNLEVEL),
+  status: defineStatusFact(sh`rc-service "$name" status`, IS_IN_RUNLEVEL),
   control(verb, name) {
     if (verb === "enable") return detached(sh`rc-update add ${name} default`);
     if (verb === "disable") {

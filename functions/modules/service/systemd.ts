@@ -48,14 +48,21 @@ function statusOf(entry: string): Status {
   };
 }
 
-const allFact = defineFact<string[]>({
+/** Lists the units whose files are in a state, or all of them for "". */
+const unitsFact = defineFact<string[]>({
   describe: () => "list the services",
   ask: () => sh`systemctl list-unit-files --no-legend --full`,
-  parse: (output) => [linesOf(output).map((line) => line.replace(/(\.service)? .*/, ""))],
+  parse: (output, states) =>
+    states.map((state) =>
+      linesOf(output)
+        .filter((line) => state === "" || line.split(/\s+/)[1] === state)
+        .map((line) => line.replace(/(\.service)? .*/, "")),
+    ),
 });
 
 export const systemd: InitSystem = {
-  all: allFact(),
+  all: unitsFact(""),
+  atBoot: unitsFact,
   status: (name) => statusFact(unitOf(name)),
   control: (verb, name, options) => sh`systemctl ${options?.no_block ? ["--no-block"] : []} ${verb} -- ${unitOf(name)}`,
 };

@@ -18,7 +18,7 @@ export const AGEING = [
 export type Shadow = { passwd: string } & Record<(typeof AGEING)[number][1], bigint>;
 
 /** Reads a user's shadow entry. It is undefined for a user of a directory service, or if the login may not read it. */
-const shadowFact = defineFact<Shadow | undefined>({
+export const shadowFact = defineFact<Shadow | undefined>({
   describe: (name) => `look up ${name}`,
   isTame: true,
   ask: (names) => sh`if [ -r /etc/shadow ]; then file=/etc/shadow; else file=/dev/null; fi
@@ -68,7 +68,7 @@ export async function readAccount(args: PresentArguments, host: FactReader): Pro
     return names.flatMap((group, index) => (found[index] ? [[group, found[index]]] : []));
   };
   const [user, shadow, memberships, named, hasHome] = await Promise.all([
-    userNamed(name, host),
+    userNamed(name, host, args.local),
     host.read(shadowFact(name)),
     host.read(membershipFact(name)),
     readGroups([name, ...groups, ...optional, ...(gid === undefined ? [] : [gid])]),

@@ -1,7 +1,7 @@
 import { type Action, allOf, type Command, sh, str } from "../api.ts";
 import { makeParents } from "../file/permissions.ts";
 import type { User } from "../shared/accounts/facts.ts";
-import { shadowTool } from "../shared/accounts/names.ts";
+import { libuserTool, shadowTool } from "../shared/accounts/names.ts";
 import { type Account, AGEING } from "./account.ts";
 import type { PresentArguments } from "./arguments.ts";
 import {
@@ -32,22 +32,34 @@ export function creation(args: PresentArguments, account: Account): Action[] {
   // As in Salt, the primary group lists the user as a member only when there are other groups too.
   const idOf = (group = ""): bigint | undefined => account.groups.get(group)?.gid;
   const hasFurtherGroups = groups.some((group) => idOf(group) !== idOf(primary));
-  const words = [
+  const further = when(hasFurtherGroups, "-G", groups.join(","));
+  const common = [
     ...option("-s", args.shell),
     ...option("-u", args.uid),
     ...option("-g", primary),
+    ...option("-d", args.home),
+    ...when(!args.createhome, "-M"),
+    ...when(args.system, "-r"),
+  ];
+  const details = option("-c", gecosOf(args, "") || undefined);
+  const words = [
+    ...common,
     ...when(primary === undefined && args.usergroup, "-U"),
     ...when(args.usergroup === false, "-N"),
-    args.createhome ? "-m" : "-M",
+    ...when(args.createhome, "-m"),
     ...when(args.nologinit, "-l"),
-    ...option("-d", args.home),
     ...when(!args.unique && args.uid !== undefined, "-o"),
-    ...when(args.system, "-r"),
-    ...when(hasFurtherGroups, "-G", groups.join(",")),
-    ...option("-c", gecosOf(args, "") || undefined),
+    ...further,
+    ...details,
   ];
+  const making = args.local
+    ? [
+        libuserTool("luseradd", [...common, ...when(args.usergroup === false, "-n"), ...details, name]),
+        ...(hasFurtherGroups ? [shadowTool("usermod", [...further, name])] : []),
+      ]
+    : [shadowTool("useradd", [...words, name])];
   return [
-    { run: shadowTool("useradd", [...words, name]) },
+    ...making.map((run) => ({ run })),
     ...shadowChanges(name, shadowDifferences(args, { hash: account.hash })),
   ];
 }

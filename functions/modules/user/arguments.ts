@@ -1,5 +1,5 @@
 import { oneOrMany, text, truthy, z } from "../api.ts";
-import { accountName, field, numericId } from "../shared/accounts/names.ts";
+import { accountName, field, localOnly, numericId } from "../shared/accounts/names.ts";
 
 /** Makes an argument optional. Formulas pass None, or an empty text, for whatever pillar leaves unset. */
 function given<Schema extends z.ZodType>(schema: Schema, description: string): z.ZodType<z.output<Schema> | undefined> {
@@ -48,6 +48,8 @@ export const presentArguments = z.object({
   allow_uid_change: truthy.default(false).describe("Allow an existing user's ID to change."),
   allow_gid_change: truthy.default(false).describe("Allow an existing user's primary group to change."),
   password_lock: truthy.nullish().describe("Lock or unlock the password."),
+  local: localOnly,
+  loginclass: given(text, "Accepted. Only BSD has login classes, so as in Salt it has no effect."),
 });
 
 export type PresentArguments = z.output<typeof presentArguments>;

@@ -17,9 +17,8 @@ import {
   type Value,
   z,
 } from "../api.ts";
-import { groupAbsent, groupPresent } from "../group/states.ts";
 import { allUsersFact, membershipFact } from "../shared/accounts/facts.ts";
-import { groupByNameOrId, userNamed } from "../shared/accounts/names.ts";
+import { userNamed } from "../shared/accounts/names.ts";
 import { describeUser } from "./info.ts";
 import { userAbsent, userPresent } from "./states.ts";
 
@@ -29,22 +28,17 @@ async function through(state: StateFunction, given: Dict, context: CallContext):
   return true;
 }
 
-async function requireAccount(
-  kind: "User" | "Group",
-  name: string,
-  shouldExist: boolean,
-  context: CallContext,
-): Promise<void> {
-  const found = await (kind === "User" ? userNamed : groupByNameOrId)(name, proberOf(context));
+async function requireUser(name: string, shouldExist: boolean, context: CallContext): Promise<void> {
+  const found = await userNamed(name, proberOf(context));
   if (Boolean(found) === shouldExist) return;
   throw new DiagnosticError({
     code: "function-failed",
-    cause: `${kind} '${name}' ${found ? "already exists" : "does not exist"}`,
+    cause: `User '${name}' ${found ? "already exists" : "does not exist"}`,
   });
 }
 
 async function changeUser(name: string, settings: Record<string, Value>, context: CallContext): Promise<true> {
-  await requireAccount("User", name, true, context);
+  await requireUser(name, true, context);
   return through(
     userPresent,
     Dict.of({ name, createhome: false, allow_uid_change: true, allow_gid_change: true, ...settings }),
@@ -60,17 +54,6 @@ const changer = (setting: string): ExecutionFunction =>
     run: ({ name, ...settings }, context) => changeUser(name as string, settings, context),
   });
 
-const memberChanger = (name: string, summary: string, setting: string): ExecutionFunction =>
-  defineFunction(name, {
-    ...ACTS,
-    summary,
-    args: z.object({ name: text, username: text }),
-    async run({ name: group, username }, context) {
-      await requireAccount("Group", group, true, context);
-      return through(groupPresent, Dict.of({ name: group, [setting]: [username] }), context);
-    },
-  });
-
 const optional = anyValue.optional();
 
 export const userFunctions: ExecutionFunction[] = [
@@ -80,7 +63,7 @@ export const userFunctions: ExecutionFunction[] = [
     args: z.object({ name: text, uid: optional, gid: optional, groups: optional, home: optional, shell: optional }),
     takesExtra: { kwargs: true },
     async run({ groups, ...args }, context, { kwargs }) {
-      await requireAccount("User", args.name, false, context);
+      await requireUser(args.name, false, context);
       return through(
         userPresent,
         new Dict([...Dict.of({ ...args, groups: typeof groups === "string" ? groups.split(",") : groups }), ...kwargs]),
@@ -97,7 +80,7 @@ export const userFunctions: ExecutionFunction[] = [
       force: flag.default(false),
     }),
     async run({ name, remove, force }, context) {
-      await requireAccount("User", name, true, context);
+      await requireUser(name, true, context);
       return through(userAbsent, Dict.of({ name, purge: remove, force }), context);
     },
   }),
@@ -126,24 +109,4 @@ export const userFunctions: ExecutionFunction[] = [
       );
     },
   }),
-  defineFunction("group.add", {
-    ...ACTS,
-    summary: "Makes a group.",
-    args: z.object({ name: text, gid: optional, system: flag.default(false) }),
-    async run(args, context) {
-      await requireAccount("Group", args.name, false, context);
-      return through(groupPresent, Dict.of(args), context);
-    },
-  }),
-  defineFunction("group.delete", {
-    ...ACTS,
-    summary: "Removes a group.",
-    args: z.object({ name: text }),
-    async run(args, context) {
-      await requireAccount("Group", args.name, true, context);
-      return through(groupAbsent, Dict.of(args), context);
-    },
-  }),
-  memberChanger("group.adduser", "Adds a user to a group.", "addusers"),
-  memberChanger("group.deluser", "Takes a user out of a group.", "delusers"),
 ];

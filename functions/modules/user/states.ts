@@ -1,5 +1,5 @@
 /**
- * The `user` states, and the execution functions for users and groups. For `user.present`, `arguments.ts` has the
+ * The `user` states and functions. For `user.present`, `arguments.ts` has the
  * arguments, `account.ts` reads the account, `differences.ts` compares the two, and `actions.ts` builds the commands.
  * `removal.ts` has the command of `user.absent`. Most functions that only read are in `info.ts`, and the others are in
  * `functions.ts`.
@@ -21,7 +21,7 @@ import {
   z,
 } from "../api.ts";
 import { membershipFact, type User } from "../shared/accounts/facts.ts";
-import { accountName, groupByNameOrId, userNamed } from "../shared/accounts/names.ts";
+import { accountName, groupByNameOrId, localOnly, userNamed } from "../shared/accounts/names.ts";
 import { userFact } from "../shared/file/facts.ts";
 import { type Account, AGEING, readAccount } from "./account.ts";
 import { changes, creation } from "./actions.ts";
@@ -35,7 +35,7 @@ const REDACTED = "XXX-REDACTED-XXX";
 export const userPresent = defineState("user.present", {
   summary: "Makes a user, and keeps the given details as they are given.",
   args: presentArguments,
-  unsupported: ["local", "loginclass", "win_homedrive", "win_profile", "win_logonscript", "win_description"],
+  unsupported: ["win_homedrive", "win_profile", "win_logonscript", "win_description"],
   manages: async ({ name, home }, host) => [home ?? "", (await host.read(userFact(name)))?.[5] ?? ""],
   looksAgain: true,
   probe: readAccount,
@@ -46,12 +46,14 @@ export const userPresent = defineState("user.present", {
   },
 });
 
-function problemWith(args: PresentArguments, { groups, hash }: Account): string | undefined {
+function problemWith(args: PresentArguments, { groups, hash, user }: Account): string | undefined {
   const withComma = [args.fullname, args.roomnumber, args.workphone, args.homephone].find((detail) =>
     detail?.includes(","),
   );
   if (withComma !== undefined) return `Unsupported char ',' in ${withComma}`;
   if (hash?.includes(":")) return "The password is not a hash. For plain text, add hash_password: True.";
+  if (args.local && !user && (!args.unique || args.nologinit))
+    return 'luseradd cannot make a user with "unique: False" or "nologinit". Leave out "local".';
   const missing = (args.groups ?? []).filter((group) => !groups.has(group));
   return missing.length > 0 ? `The following group(s) are not present: ${missing.join(",")}` : undefined;
 }
@@ -150,27 +152,27 @@ export const userAbsent = defineState("user.absent", {
       .default(false)
       .describe("Remove the mail and the home directory too, unless that is not the user's alone."),
     force: truthy.default(false).describe("Even while the user is logged in."),
+    local: localOnly,
   }),
-  unsupported: ["local"],
-  probe: ({ name }, host) => Promise.all([userNamed(name, host), host.read(membershipFact(name))]),
-  plan({ name, purge, force }, [user, memberships]) {
+  probe: ({ name, local }, host) => Promise.all([userNamed(name, host, local), host.read(membershipFact(name))]),
+  plan({ name, purge, force, local }, [user, memberships]) {
     if (!user) return unchanged(`User ${name} is not present`);
     return {
       actions: [{ run: removal(user, purge, force) }],
       preview: () => ({ result: null, comment: `User ${name} set for removal` }),
-      conclude: ([reply], host) => concludeRemoval(name, memberships, reply!, host),
+      conclude: ([reply], host) => concludeRemoval({ name, local }, memberships, reply!, host),
     };
   },
 });
 
 async function concludeRemoval(
-  name: string,
+  { name, local }: { name: string; local: boolean },
   memberships: readonly string[],
   reply: CommandResult,
   host: FactReader,
 ): Promise<Report> {
   const [user, ...groups] = await Promise.all([
-    userNamed(name, host),
+    userNamed(name, host, local),
     ...memberships.map((group) => groupByNameOrId(group, host)),
   ]);
   // userdel also fails for a mail spool that was never there.

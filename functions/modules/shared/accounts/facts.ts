@@ -1,4 +1,4 @@
-import { type Command, defineFact, linesOf, sh } from "../../api.ts";
+import { type Command, defineFact, type Fact, linesOf, sh } from "../../api.ts";
 
 export interface User {
   name: string;
@@ -48,6 +48,20 @@ export const allUsersFact = defineFact<User[]>({
   ask: () => listing("passwd"),
   parse: (output) => [entriesOf(output, /^[^:#]+:[^:]*:\d+:\d+:/).map(userOf)],
 });
+
+const defineLocalFact = (file: string): ((name: string) => Fact<string[] | undefined>) =>
+  defineFact({
+    describe: (name) => `look up ${name} in ${file}`,
+    ask: () => sh`cat ${file}`,
+    parse(output, names) {
+      const entries = entriesOf(output, /^[^:#]+:[^:]*:\d+:/);
+      return names.map((name) => entries.find(([named, , id]) => named === name || id === name));
+    },
+  });
+
+/** The fields of an account in the host's own files, whatever a directory service says. */
+export const localUserFact = defineLocalFact("/etc/passwd");
+export const localGroupFact = defineLocalFact("/etc/group");
 
 export const allGroupsFact = defineFact<Group[]>({
   describe: () => "list the groups",
