@@ -18,6 +18,9 @@ export const SOFTWARE_TOOLS = [
 /** The image on which the database modules are tested. Neither server is started. */
 export const DATABASE_SERVERS = ["mariadb-server", "postgresql"];
 
+/** The image on which local accounts are tested. The second package stands in for a directory service. */
+export const ACCOUNT_TOOLS = ["libuser", "libnss-extrausers"];
+
 /** The image on which the file modules and their relatives are tested. */
 export const FILE_TOOLS = [
   "acl",

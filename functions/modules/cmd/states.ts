@@ -4,6 +4,7 @@
  * `runas`, `time-limit.ts` for `timeout`, `relay.ts` for the outputs and `script.ts` for salt:// scripts. `options.ts`
  * has the shared arguments, `stateful.ts` reads a command's own report, and `permitted.ts` bars commands.
  * `template.ts` renders a command, `chroot.ts` runs one under another root, and `tty.ts` writes to a terminal.
+ * `own-script.ts` runs the scripts of other modules as a user.
  */
 import {
   type Action,

@@ -1,4 +1,5 @@
 import { text as textOf } from "node:stream/consumers";
+import { renderTemplate } from "../../language/sls/render.ts";
 import {
   anyValue,
   defineFact,
@@ -12,10 +13,12 @@ import {
   type Plan,
   sh,
   str,
+  templateEngine,
   text,
   unchanged,
   z,
 } from "../api.ts";
+import { requireSaltUrl } from "../cp/tree-functions.ts";
 import { treeFileOf } from "../pkg/fetch.ts";
 import { sentences } from "../pkg/reports.ts";
 import { patiently, waitsAmong } from "../pkg/tools.ts";
@@ -132,10 +135,19 @@ const setFile = defineState("debconf.set_file", {
   summary: "Keeps the answers that a file of debconf selections gives.",
   args: z.object({
     source: text.pipe(z.string().startsWith("salt://", "must be a salt:// path")).describe("The file."),
+    template: templateEngine.optional().describe("Render it with jinja."),
+    context: dict.nullish().describe("Variables for the template."),
+    defaults: dict.nullish().describe("Variables for the template, which context overrides."),
   }),
-  unsupported: ["template", "context", "defaults"],
-  async probe({ source }, host) {
-    const answers = answersIn(await textOf(treeFileOf(source, await host.turn()).stream()), source);
+  takesAnything: "template",
+  async probe({ source, template, context, defaults }, host) {
+    const turn = await host.turn();
+    const file = treeFileOf(source, turn);
+    const variables = new Dict([...turn.extras, ...(defaults ?? []), ...(context ?? [])]);
+    const selections = template
+      ? await renderTemplate(await turn.context.renderInputs(), requireSaltUrl(source, turn.environment), variables)
+      : await textOf(file.stream());
+    const answers = answersIn(selections, source);
     return { answers, pending: await pendingAmong(answers, host) };
   },
   plan: (_args, { answers, pending }) => planAnswers(answers, pending),

@@ -1,8 +1,9 @@
 import { matchesGlob } from "../../language/match/glob.ts";
 import { allOf, Dict, fail, type Plan, type Prober, refusal, sh, unchanged } from "../api.ts";
+import { missingUser } from "../cmd/own-script.ts";
 import type { Arguments } from "./arguments.ts";
-import { addressOf, missingUser, refsIn, scriptFor } from "./checkout.ts";
-import { ask, planScript } from "./run.ts";
+import { addressOf, refsIn, scriptFor } from "./checkout.ts";
+import { planScript } from "./run.ts";
 import { clonePreview, emptying, fetching, occupied, refspecsOf, settingUrl } from "./target.ts";
 
 /** `git.latest` with `bare` or `mirror`. */
@@ -32,7 +33,7 @@ export async function inspectBare(given: Arguments, host: Prober): Promise<Bare>
       cd ${target} && git rev-parse --git-dir >/dev/null || exit 3
       printf '\0%s\0' "$(git config ${`remote.${remote}.url`})"; git show-ref --head || [ $? = 1 ] || exit 3
     elif [ -e ${target} ] && [ -n "$(ls -A ${target})" ]; then printf '\0'; fi`;
-  const { retcode, stdout, stderr } = await ask(scriptFor(given, script), (await host.turn()).context);
+  const { retcode, stdout, stderr } = await scriptFor(given, script).ask((await host.turn()).context);
   if (retcode === 3n) fail(stderr.trim());
   if (retcode !== 0n) return { ...unknown, problem: `Failed to check remote refs: ${stderr.trim()}` };
   const [listing = "", url, own] = stdout.split("\0");

@@ -1,8 +1,8 @@
 import { unescape } from "node:querystring";
 import { type Command, fail, type Plan, type Prober, refusal, refusedAtApply, sh } from "../api.ts";
-import { userFact } from "../shared/file/facts.ts";
-import type { Access, Checkable, Runner } from "./arguments.ts";
-import { ask, type GitScript, gitScript, userOf } from "./run.ts";
+import { missingUser, type OwnScript } from "../cmd/own-script.ts";
+import type { Access, Checkable } from "./arguments.ts";
+import { gitScript } from "./run.ts";
 
 /** The revision that is wanted. */
 export interface Goal {
@@ -47,7 +47,7 @@ export function addressOf({ name, https_user: user, https_pass: password }: Acce
   return { url: scheme + rest, user: user ?? unescape(written), password: password ?? unescape(secret.join(":")) };
 }
 
-export function scriptFor(given: Access, script: Command): GitScript {
+export function scriptFor(given: Access, script: Command): OwnScript {
   const { url, user, password = "" } = addressOf(given);
   // The login is for this server alone: a submodule may be on anybody's.
   const server = /^https?:\/\/[^/]+/i.exec(url)?.[0];
@@ -75,12 +75,6 @@ export const askingCheckout = (target: string, rev: string, names: readonly stri
       printf '%s\trefs/tags/%s\n' "$commit" ${rev}; exit 0
     done; exit 1)`;
 
-/** Says why git cannot be run yet, if its user is missing. */
-export async function missingUser(given: Runner, host: Prober): Promise<string | undefined> {
-  const user = userOf(given);
-  return user && !(await host.read(userFact(user))) ? `User '${user}' is not available` : undefined;
-}
-
 /** Fails a plan for a problem. A dry run still previews it if an earlier state may install git or make the user. */
 export function unlessProblem(problem: string | undefined, plan: Plan): Plan {
   const isMendable = /has no git|is not available/.test(problem ?? "");
@@ -99,7 +93,7 @@ export async function inspect(given: Checkable, lookUp: Command, host: Prober): 
       printf '\0%s' "$(git rev-parse -q --verify HEAD)" "$(git symbolic-ref -q --short HEAD)" "$(git config ${`remote.${remote}.url`})" "\${changes:+dirty}"
       ${given.submodules ? sh`printf '\0'; git submodule status --recursive || exit 3` : []}
     elif [ -e ${target} ] && [ -n "$(ls -A ${target})" ]; then printf '\0'; fi`;
-  const { retcode, stdout, stderr } = await ask(scriptFor(given, script), context);
+  const { retcode, stdout, stderr } = await scriptFor(given, script).ask(context);
   if (retcode === 3n) fail(stderr.trim());
   if (retcode !== 0n) return { isOccupied: false, problem: `Failed to check remote refs: ${stderr.trim()}` };
   const [listing = "", commit, branch, url = "", dirty, submodules = ""] = stdout.split("\0");

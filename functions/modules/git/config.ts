@@ -16,9 +16,9 @@ import {
   unchanged,
   z,
 } from "../api.ts";
+import { missingUser, userOf } from "../cmd/own-script.ts";
 import { runnerArguments } from "./arguments.ts";
-import { missingUser } from "./checkout.ts";
-import { ask, gitScript, planScript, userOf } from "./run.ts";
+import { gitScript, planScript } from "./run.ts";
 
 const place = z.object({
   repo: text.optional().describe("The repository whose key it is."),
@@ -57,7 +57,7 @@ export const configSet = defineState("git.config_set", {
     requirePlace(given);
     if (await missingUser(given, host)) return [];
     const { context } = await host.turn();
-    const { stdout } = await ask(gitScript(sh`${config(given)} -z --get-all -- ${given.name}`, given), context);
+    const { stdout } = await gitScript(sh`${config(given)} -z --get-all -- ${given.name}`, given).ask(context);
     return stdout.split("\0").slice(0, -1);
   },
   plan(given, old) {
@@ -97,7 +97,7 @@ export const configUnset = defineState("git.config_unset", {
     requirePlace(given);
     const pattern = `^(${given.name.replace(/^\^+|\$+$/g, "")})$`;
     const script = gitScript(sh`${config(given)} -z --get-regexp -- ${pattern} ${given.value_regex ?? []}`, given);
-    const { retcode, stdout, stderr } = await ask(script, (await host.turn()).context);
+    const { retcode, stdout, stderr } = await script.ask((await host.turn()).context);
     if (retcode !== 0n && (retcode !== 1n || stderr)) fail(`Could not read git's configuration: ${stderr.trim()}`);
     const matches = new Map<string, string[]>();
     for (const [, key = "", value = ""] of stdout.matchAll(/([^\n\0]+)\n?([^\0]*)\0/g))

@@ -19,7 +19,6 @@ import { splitWords } from "../shared/words.ts";
 import { absolutePath, type Access, accessArguments, type Runner, runnerArguments, word } from "./arguments.ts";
 import { addressOf, refsIn, scriptFor } from "./checkout.ts";
 import { initArguments, initFlags } from "./present.ts";
-import { ask } from "./run.ts";
 
 const words = z.union([text.transform(splitWords), listOf(text)], "must be text or a list").default([]);
 const cwd = absolutePath.describe("The repository.");
@@ -56,10 +55,7 @@ async function runGit(command: Command, given: Given, reads: boolean, context: C
     { name: "", identity: [], ...given },
     sh`cd ${given.cwd ?? "/"} && git ${given.git_opts ?? []} ${command}`,
   );
-  const { action } = script;
-  const { retcode, stdout, stderr } = reads
-    ? await ask(script, context)
-    : script.read(await (await context.shell()).run(action.run, action));
+  const { retcode, stdout, stderr } = await (reads ? script.ask(context) : script.run(context));
   return retcode === 0n ? stdout.trimEnd() : fail(`git failed: ${(stderr || stdout).trim()}`);
 }
 

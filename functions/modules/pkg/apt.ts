@@ -148,7 +148,7 @@ function remove(names: readonly string[], how: "remove" | "purge"): Command {
     ${how === "purge" ? PURGE_REST : sh`:`}`);
 }
 
-const releaseOf = ({ fromrepo = "" }: Scope): string[] => when(fromrepo, "-t", fromrepo);
+const releaseOf = ({ fromrepo, repo = "" }: Scope): string[] => when(fromrepo || repo, "-t", fromrepo || repo);
 const upgradeVerb = (options: InstallOptions): string => (options.dist_upgrade ? "dist-upgrade" : "upgrade");
 
 function flagsOf(options: InstallOptions): string[] {
@@ -157,6 +157,8 @@ function flagsOf(options: InstallOptions): string[] {
     ...conffiles.map((choice) => `-oDPkg::Options::=--force-${choice}`),
     ...when(options.install_recommends === false, "--no-install-recommends"),
     ...when(options.skip_verify, "--allow-unauthenticated"),
+    ...when(options.force_yes, "--force-yes"),
+    ...when(options.downloadonly, "--download-only"),
     ...when(options.only_upgrade, "--only-upgrade"),
     ...releaseOf(options),
   ];

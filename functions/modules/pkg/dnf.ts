@@ -7,7 +7,7 @@ import { defineFileVersionFact, defineFlaggedFact, patiently, when } from "./too
 const LOCKED =
   "already locked by|holding the yum lock|create transaction lock|obtain rpm transaction lock|system repository is locked";
 const ARCHITECTURE = /\.(noarch|x86_64|i[3-6]86|aarch64|armv7hl|ppc64le|s390x)$/;
-const VERSION_FORMAT = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
+export const VERSION_FORMAT = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
 const VERSION_LOCKS = [
   "/etc/dnf/plugins/versionlock.list",
   "/etc/dnf/versionlock.toml",
@@ -36,7 +36,7 @@ function program(words: readonly string[]): Command {
   return sh`${IS_UNLOCKED} && "$(command -v dnf || echo yum)" -y --setopt=exit_on_lock=True ${spelled}`;
 }
 
-const dnf = (words: readonly string[]): Command => patiently(program(words), LOCKED);
+export const dnf = (words: readonly string[]): Command => patiently(program(words), LOCKED);
 
 function normalize(name: string, native: string): string {
   return name.replace(ARCHITECTURE, (suffix, asked) => (asked === native || asked === "noarch" ? "" : suffix));
@@ -94,7 +94,9 @@ const heldFact = defineFact<ReadonlySet<string>>({
   },
 });
 
-function scopeOf({ fromrepo, enablerepo = [], disablerepo = [], disableexcludes, update_holds }: Scope): string[] {
+export function scopeOf(scope: Scope): string[] {
+  const { enablerepo = [], disablerepo = [], disableexcludes, update_holds } = scope;
+  const fromrepo = scope.fromrepo || scope.repo;
   const [disabled, enabled] = fromrepo ? [["*"], [fromrepo]] : [disablerepo, enablerepo];
   return [
     ...disabled.map((repository) => `--disablerepo=${repository}`),
@@ -104,7 +106,7 @@ function scopeOf({ fromrepo, enablerepo = [], disablerepo = [], disableexcludes,
   ];
 }
 
-function flagsOf(options: InstallOptions): string[] {
+export function flagsOf(options: InstallOptions): string[] {
   return [...scopeOf(options), ...when(options.skip_verify, "--nogpgcheck")];
 }
 
@@ -137,6 +139,7 @@ export const dnfOrYum: PackageManager = {
         dnf([
           ...flagsOf(options),
           verb,
+          ...when(options.downloadonly, "--downloadonly"),
           ...group.map((target) => target.file ?? (target.choice === "any" ? target.name : specOf(target))),
         ]),
       ),

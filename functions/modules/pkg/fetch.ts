@@ -40,7 +40,7 @@ export function downloadToHost(url: string, extension: string): Fetched {
   return { file, actions: [{ run: storing(sh`{ ${run}; } >"$draft"`, file), stdin }] };
 }
 
-export function treeFileOf(source: string, turn: StateContext): TreeFile {
+export function treeFileOf(source: string, turn: Pick<StateContext, "context" | "environment">): TreeFile {
   const place = parseSaltUrl(source, turn.environment);
   const file = place && turn.context.session.revision.states.file(place.environment, place.path);
   if (file) return file;

@@ -184,7 +184,7 @@ const removal = (functionName: string, state: typeof removed, summary: string): 
   defineFunction(functionName, {
     ...ACTS,
     summary,
-    args: z.object({ name, ...packageArguments.pick({ pkgs: true, version: true, env: true }).shape }),
+    args: z.object({ name, ...packageArguments.pick({ pkgs: true, version: true, env: true, normalize: true }).shape }),
     run: (args, context) => applyNow(state, { ...args, name: "", pkgs: namedBy(args) }, context),
   });
 

@@ -1,5 +1,6 @@
 import {
   allOf,
+  amended,
   type Command,
   defineState,
   DiagnosticError,
@@ -12,7 +13,7 @@ import {
   z,
 } from "../api.ts";
 import type { Holds, PackageManager } from "./manager.ts";
-import { namesOf, type Package, packageArguments, type PackageHost, packagesOf, survey } from "./packages.ts";
+import { installedVersions, LATEST, namesOf, type Package, packageArguments, type PackageHost, packagesOf, survey } from "./packages.ts";
 import { withReplies } from "./reports.ts";
 
 export function holdsOf({ holds }: PackageManager): Holds {
@@ -74,12 +75,17 @@ export interface HoldSurvey {
   holds: Holds;
   held: ReadonlySet<string>;
   names: string[];
+  /** The packages that are installed at another version than the one that was named, and that version. */
+  otherVersions: ReadonlyMap<string, string>;
 }
 
 export async function surveyHolds(named: readonly Package[], host: PackageHost): Promise<HoldSurvey> {
-  const { manager, packages } = await survey(named, host);
+  const { manager, packages, inventory } = await survey(named, host);
   const holds = holdsOf(manager);
-  return { holds, held: await host.read(holds.held), names: namesOf(packages) };
+  const others = packages
+    .filter((one) => one.version !== LATEST && inventory.has(one.name) && !installedVersions(one, inventory, manager)[0])
+    .map(({ name }) => [name, inventory.get(name)!] as const);
+  return { holds, held: await host.read(holds.held), names: namesOf(packages), otherVersions: new Map(others) };
 }
 
 function planHolds(steps: readonly HoldStep[], holds: Holds): Plan {
@@ -103,22 +109,29 @@ function planHolds(steps: readonly HoldStep[], holds: Holds): Plan {
 }
 
 const holdArguments = packageArguments.pick({ name: true, pkgs: true });
+const { version } = packageArguments.shape;
 
 export const held = defineState("pkg.held", {
   summary: "Keeps packages at the versions that they have.",
-  args: z.object({ ...holdArguments.shape, replace: truthy.default(false).describe("Release every other package.") }),
-  unsupported: ["version"],
+  args: z.object({ ...holdArguments.shape, version: version.describe("Warn if another version is the one that is held."), replace: truthy.default(false).describe("Release every other package.") }),
   probe: (args, host) => surveyHolds(packagesOf(args), host),
   plan({ replace }, found) {
     const others = replace ? [...found.held].filter((name) => !found.names.includes(name)) : [];
-    return planHolds([...stepsFor(found.names, true, found.held), ...stepsFor(others, false, found.held)], found.holds);
+    const steps = [...stepsFor(found.names, true, found.held), ...stepsFor(others, false, found.held)];
+    const warnings = Array.from(
+      found.otherVersions,
+      ([name, actual]) => `${name} is held at ${actual}. For another version, use pkg.installed with "hold: True".`,
+    );
+    return amended(planHolds(steps, found.holds), (report) => (warnings.length > 0 ? { ...report, warnings } : report));
   },
 });
 
 export const unheld = defineState("pkg.unheld", {
   summary: "Keeps packages free to be upgraded.",
-  args: z.object({ ...holdArguments.shape, all: truthy.default(false).describe("Release every package.") }),
-  unsupported: ["version"],
+  args: z.object({ ...holdArguments.shape, version: version.describe("Release it only if it has this version."), all: truthy.default(false).describe("Release every package.") }),
   probe: (args, host) => surveyHolds(args.all ? [] : packagesOf(args), host),
-  plan: ({ all }, found) => planHolds(stepsFor(all ? [...found.held] : found.names, false, found.held), found.holds),
+  plan({ all }, found) {
+    const names = all ? [...found.held] : found.names.filter((name) => !found.otherVersions.has(name));
+    return planHolds(stepsFor(names, false, found.held), found.holds);
+  },
 });

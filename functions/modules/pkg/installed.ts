@@ -29,6 +29,7 @@ import {
 import { afterPreparing, refreshing, sentences, withReplies } from "./reports.ts";
 import { type Sharer, sharedInstall } from "./shared-install.ts";
 import { installing, isSettled, obstacleTo, targetFor } from "./targets.ts";
+import { verified, verifyArguments, withAltered, withRepairs } from "./verify.ts";
 
 export const installedArguments = z.object({
   ...packageArguments.shape,
@@ -43,12 +44,13 @@ export const installedArguments = z.object({
   only_upgrade: truthy.default(false).describe("apt: install nothing that is not there already."),
   skip_suggestions: anyValue.optional().describe("Accepted. Names are never suggested."),
   resolve_capabilities: anyValue.optional().describe("Accepted. A virtual package is always resolved."),
+  ...verifyArguments.shape,
 });
 type Arguments = z.output<typeof installedArguments>;
 
 async function probe(args: Arguments, host: Prober): Promise<Found & { sharers?: Sharer[] }> {
   if (args.sources?.length) return probeSources(args, host);
-  const found = await survey(args.sources && !args.pkgs ? [] : packagesOf(args), host);
+  const found = await verified(await survey(args.sources && !args.pkgs ? [] : packagesOf(args), host, args), args, host);
   if (args.hold !== null && found.manager.holds) await host.read(found.manager.holds.held);
   if (found.packages.every((wanted) => isSettled(wanted, found, args))) return { ...found, preparations: [] };
   const turn = await host.turn();
@@ -62,14 +64,14 @@ async function probe(args: Arguments, host: Prober): Promise<Found & { sharers?:
 
 /** Lists the states right after this one that differ from it only in their packages. */
 async function sharersOf(args: Arguments, host: Prober): Promise<Sharer[]> {
-  if (args.hold !== null || args.reinstall || args.only_upgrade || isTruthy(args.refresh)) return [];
+  if (args.hold !== null || args.reinstall || args.pkg_verify || args.only_upgrade || isTruthy(args.refresh)) return [];
   const optionsOf = (given: Arguments): object => omit(given, ["name", "version", "pkgs"]);
   const sharers: Sharer[] = [];
   for (const state of (await host.turn()).adjacent()) {
     const theirs = state.args as Arguments;
     if (!isDeepStrictEqual(optionsOf(theirs), optionsOf(args))) break;
     // A bad name is met again, and reported, at the state's own turn.
-    const found = await survey(packagesOf(theirs), host).catch(() => undefined);
+    const found = await survey(packagesOf(theirs), host, theirs).catch(() => undefined);
     if (!found?.packages.length) break;
     sharers.push({ state, packages: found.packages });
   }
@@ -79,14 +81,15 @@ async function sharersOf(args: Arguments, host: Prober): Promise<Sharer[]> {
 async function probeSources(args: Arguments, host: Prober): Promise<Found> {
   if (args.pkgs?.length)
     throw new DiagnosticError({ code: "bad-package", cause: 'Only one of "pkgs" and "sources" is permitted.' });
-  const found = await survey(args.sources ?? [], host);
+  const found = await survey(args.sources ?? [], host, args);
   const fetched = await Promise.all(
     found.packages.map(async ({ name, source }) => ({
       name,
       ...(await fetchToHost(source, found.manager.fileExtension, host)),
     })),
   );
-  const packages = fetched.map(({ name, file }) => ({ name, file }));
+  const files = fetched.map(({ name, file }) => ({ name, file }));
+  const { packages } = await verified({ ...found, packages: files }, args, host);
   // The index is refreshed for package files too, because their dependencies come from it.
   const isAnyMissing = packages.some(({ name }) => !found.inventory.has(name));
   const refresh = isAnyMissing ? refreshing(args, found.manager, await host.turn()) : [];
@@ -97,7 +100,7 @@ async function probeSources(args: Arguments, host: Prober): Promise<Found> {
 export const installed = defineState("pkg.installed", {
   summary: "Keeps packages installed.",
   args: installedArguments,
-  unsupported: [...UNSUPPORTED, "pkg_verify"],
+  unsupported: UNSUPPORTED,
   onWatch: "itself",
   looksAgain: true,
   probe,
@@ -124,7 +127,7 @@ async function decide(args: Arguments, found: Found, host: FactReader): Promise<
   if (holds && holdSteps.some(isPending)) actions.push({ run: settingHolds(holdSteps, holds) });
   return refusedAtApply(sentences(obstacles, " "), {
     actions,
-    preview: () => (targets.length > 0 ? preview(decision) : reportHoldsAlone(decision, false)),
+    preview: () => (targets.length > 0 ? withAltered(preview(decision), packages) : reportHoldsAlone(decision, false)),
     async conclude(replies, after) {
       const isHeld = replies.every(({ code }) => code === 0);
       const done = isHeld ? decision : { ...decision, holdSteps: [] };
@@ -132,7 +135,7 @@ async function decide(args: Arguments, found: Found, host: FactReader): Promise<
         targets.length > 0
           ? await reportInstall(done, await after.read(manager.inventory), after)
           : reportHoldsAlone(done, true);
-      return withReplies(report, replies, "installing");
+      return withReplies(await withRepairs(report, packages, args, after), replies, "installing");
     },
   });
 }

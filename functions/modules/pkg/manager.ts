@@ -4,7 +4,8 @@
  * execution functions in `functions.ts`. They share `packages.ts` (arguments, and what is installed), `targets.ts`
  * (what to install), `versions.ts` and `ordering.ts` (matching and comparing versions), `fetch.ts` (package files) and
  * `reports.ts`. `shared-install.ts` tells whose each package is, when adjacent states share a transaction, and
- * `dpkg-in-turn.ts` keeps their order in it.
+ * `dpkg-in-turn.ts` keeps their order in it. `downloads.ts`, `groups.ts`, `advisories.ts`, `verify.ts` and `info.ts`
+ * each add one feature that not every manager has.
  */
 import type { Command, Fact } from "../api.ts";
 
@@ -21,6 +22,7 @@ export interface Offer {
 /** Which repositories count. */
 export interface Scope {
   fromrepo?: string;
+  repo?: string;
   enablerepo?: string[];
   disablerepo?: string[];
   disableexcludes?: string;
@@ -31,6 +33,8 @@ export interface InstallOptions extends Scope {
   install_recommends?: boolean;
   skip_verify?: boolean;
   force_conf_new?: boolean;
+  force_yes?: boolean;
+  downloadonly?: boolean;
   only_upgrade?: boolean;
   dist_upgrade?: boolean;
   /** In a transaction that states share, the packages of each, which must be set up in that order. */

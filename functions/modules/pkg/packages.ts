@@ -57,6 +57,7 @@ export const packageArguments = z.object({
     .describe('Several packages, each a name or "name: version".'),
   ignore_epoch: z.boolean("must be True or False").optional().describe("By default, if the version has no epoch."),
   env: commandOptions.shape.env,
+  normalize: truthy.default(true).describe("False keeps the host's architecture at the end of a name."),
 });
 
 const repositories = oneOrMany(text).transform((names) => names.flatMap((name) => name.split(",")).filter(Boolean));
@@ -66,6 +67,7 @@ export const scopeArguments = z.object({
   enablerepo: repositories.optional().describe("dnf: disabled repositories to use."),
   disablerepo: repositories.optional().describe("dnf: repositories to leave out."),
   disableexcludes: text.optional().describe("dnf: whose excludes to set aside: all, main or a repository."),
+  repo: text.optional().describe("The older name of fromrepo."),
 });
 
 export const installArguments = z.object({
@@ -75,11 +77,13 @@ export const installArguments = z.object({
   skip_verify: truthy.default(false).describe("Install packages whose signatures cannot be checked."),
   force_conf_new: truthy.default(false).describe("apt: replace configuration files with the package's."),
   update_holds: truthy.default(false).describe("Change held packages too, and hold them again."),
+  force_yes: truthy.default(false).describe("apt: allow downgrades, unsigned, held and essential packages."),
+  resolve_capabilities: anyValue.optional().describe("Accepted. It is for SUSE."),
 });
 
 /** The arguments that Salt honours on some family of hosts, and that we refuse. */
 export const UNSUPPORTED = [
-  ..."runas debconf repo force_yes cache_valid_time downloadonly download_only".split(" "),
+  ..."runas debconf cache_valid_time downloadonly download_only".split(" "),
   ..."setopt branch diff_attr exclude securitylevel".split(" "),
 ];
 
@@ -102,12 +106,12 @@ export interface Survey<Item extends Package = Package> {
   packages: Item[];
 }
 
-export async function survey<Item extends Package>(named: readonly Item[], host: PackageHost): Promise<Survey<Item>> {
+export async function survey<Item extends Package>(named: readonly Item[], host: PackageHost, { normalize = true } = {}): Promise<Survey<Item>> {
   const grains = await host.grains();
   const manager = managerOf(grains);
   const packages = named.map((item) => {
     if (manager.isName(item.name))
-      return { ...item, name: manager.normalize(item.name, str(grains.get("osarch") ?? "")) };
+      return normalize ? { ...item, name: manager.normalize(item.name, str(grains.get("osarch") ?? "")) } : item;
     const fix = /[=<>]/.test(item.name) ? 'Give a version as "name: version", or in "version".' : undefined;
     throw new DiagnosticError({ code: "bad-package", cause: `"${item.name}" is not a package name.`, fix });
   });

@@ -70,7 +70,7 @@ function defineRemoval(how: How, summary: string): StateFunction<typeof packageA
     args: packageArguments,
     unsupported: UNSUPPORTED,
     onWatch: "itself",
-    probe: async (args, host) => look(await survey(packagesOf(args), host), host),
+    probe: async (args, host) => look(await survey(packagesOf(args), host, args), host),
     plan(args, found) {
       const unwanted = unwantedAmong(found, args);
       if (unwanted.length === 0) return unchanged(alreadyAbsent(found, how));

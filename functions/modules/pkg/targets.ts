@@ -10,6 +10,8 @@ import { fits, type VersionRules } from "./versions.ts";
 export interface Wanted extends Package {
   /** A package file on the host. */
   file?: string;
+  /** Its files that `pkg_verify` found altered, if there are any. */
+  altered?: string[];
 }
 
 export interface Policy extends InstallOptions, Environment, Omit<VersionRules, "compare"> {
@@ -20,7 +22,7 @@ export const rulesOf = (policy: Policy, { compare }: PackageManager): VersionRul
 
 /** Whether the inventory alone shows that there is nothing to do. */
 export function isSettled(wanted: Wanted, { manager, inventory }: Survey, policy: Policy): boolean {
-  if (policy.reinstall || wanted.file || wanted.version === LATEST) return false;
+  if (policy.reinstall || wanted.altered || wanted.file || wanted.version === LATEST) return false;
   return installedVersions(wanted, inventory, rulesOf(policy, manager)).length > 0;
 }
 
@@ -47,7 +49,7 @@ export async function targetFor(
   }
   const order = version === undefined ? 1 : manager.compare(version, installed);
   if (order !== 0) return { ...target, change: order < 0 ? "downgrade" : "install" };
-  return policy.reinstall ? { ...target, change: "reinstall" } : undefined;
+  return policy.reinstall || wanted.altered ? { ...target, change: "reinstall" } : undefined;
 }
 
 /** Chooses the version to install. Returns undefined when the index has nothing that fits. */

@@ -36,7 +36,7 @@ const expected = (targets: readonly PackageTarget[], { inventory }: Survey): Dic
 export const latest = defineState("pkg.latest", {
   summary: "Keeps packages installed, at their newest versions.",
   args: z.object({
-    ...packageArguments.pick({ name: true, pkgs: true, env: true }).shape,
+    ...packageArguments.pick({ name: true, pkgs: true, env: true, normalize: true }).shape,
     ...installArguments.shape,
     only_upgrade: truthy.default(false).describe("Install nothing that is not there already."),
     watch_flags: anyValue.optional().describe("Accepted. It is for Gentoo."),
@@ -47,6 +47,7 @@ export const latest = defineState("pkg.latest", {
     const found = await survey(
       packagesOf(args).map(({ name }) => ({ name, version: LATEST })),
       host,
+      args,
     );
     // The offers are asked for here, so that they share a request with other states' packages.
     await Promise.all(found.packages.map(({ name }) => host.read(found.manager.offer(name, args))));

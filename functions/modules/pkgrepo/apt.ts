@@ -1,5 +1,5 @@
 import { isEqual } from "es-toolkit";
-import { type Action, DiagnosticError, Dict, type Plan, type Prober, refusal, sh } from "../api.ts";
+import { type Action, DiagnosticError, Dict, type Plan, type Prober, refusal, sh, str } from "../api.ts";
 import { apt, unattended } from "../pkg/apt.ts";
 import { REFRESHED } from "../pkg/reports.ts";
 import type { ConfigFile } from "../shared/config-file.ts";
@@ -17,6 +17,8 @@ export interface AptSurvey {
   files: ConfigFile[];
   /** The PPA that the state names, as OWNER/NAME, on a distribution that has PPAs. */
   ppa?: string;
+  /** A private PPA, which is an ordinary source once its line is known. */
+  privatePpa?: { label: string; name: string; file: string };
   keyring?: Keyring;
   /** What the run's states keep in the file that this one cleans. */
   spared?: Source[];
@@ -25,15 +27,33 @@ export interface AptSurvey {
 }
 
 export async function surveyApt(args: AbsentArguments, host: Prober, file?: string): Promise<AptSurvey> {
-  const os = (await host.grains()).get("os");
+  const grains = await host.grains();
+  const os = grains.get("os");
   const asked = (args.ppa ?? /^ppa:.*/.exec(args.name)?.[0])?.replace(/^ppa:/, "");
   const ppa = os === "Ubuntu" || os === "Mint" ? asked : undefined;
-  return { family: "apt", files: await readSources(host, file), ppa };
+  if (!ppa || !args.ppa_auth) return { family: "apt", files: await readSources(host, file), ppa };
+  const [archive, suite] = [archiveOf(ppa), str(grains.get("oscodename") ?? "")];
+  const privatePpa = {
+    label: `ppa:${ppa}`,
+    name: `deb https://${args.ppa_auth}@private-ppa.launchpad.net/${archive}/ubuntu ${suite} main`,
+    file: `/etc/apt/sources.list.d/${archive.replace("/", "-")}-${suite}.list`,
+  };
+  return { family: "apt", files: await readSources(host, file === MAIN_LIST ? privatePpa.file : file), privatePpa };
 }
 
-export async function surveyAptWithKey(args: ManagedArguments, host: Prober): Promise<AptSurvey> {
-  const found = await surveyApt(args, host, args.file && isReadByApt(args.file) ? args.file : MAIN_LIST);
+const archiveOf = (ppa: string): string => (ppa.includes("/") ? ppa : `${ppa}/ppa`);
+
+/** Gives the arguments that a private PPA stands for. */
+function spelledOut(args: ManagedArguments, { privatePpa }: AptSurvey): ManagedArguments {
+  if (!privatePpa) return args;
+  const keyserver = args.keyid?.length ? (args.keyserver ?? "keyserver.ubuntu.com") : undefined;
+  return { ...args, name: privatePpa.name, file: args.file || privatePpa.file, keyserver };
+}
+
+export async function surveyAptWithKey(given: ManagedArguments, host: Prober): Promise<AptSurvey> {
+  const found = await surveyApt(given, host, given.file && isReadByApt(given.file) ? given.file : MAIN_LIST);
   if (found.ppa) return found;
+  const args = spelledOut(given, found);
   const keyring = await keyringOf(args, wantedBy(args).options["signed-by"], host);
   const declared = await declaredSources(host);
   // Several states often share a file that the first of them cleans, as for its deb and deb-src lines.
@@ -42,8 +62,10 @@ export async function surveyAptWithKey(args: ManagedArguments, host: Prober): Pr
 }
 
 /** Gives the paths of the files that list the repository, and of its keyrings. */
-export async function aptPathsOf(args: ManagedArguments, host: Prober): Promise<string[]> {
-  const { files, ppa, keyring } = await surveyAptWithKey(args, host);
+export async function aptPathsOf(given: ManagedArguments, host: Prober): Promise<string[]> {
+  const found = await surveyAptWithKey(given, host);
+  const { files, ppa, keyring } = found;
+  const args = spelledOut(given, found);
   if (ppa) return files.filter((file) => hasPpa(ppa, [file])).map(({ path }) => path);
   const wanted = wantedBy(args);
   const listing = overlapping(wanted, files).map(({ file }) => file.path);
@@ -125,10 +147,13 @@ function flawIn({ disabled, dist, comps, options }: Source): string | undefined 
 }
 
 export function planAptManaged(
-  args: ManagedArguments,
-  { files, ppa, keyring, spared, declared = [] }: AptSurvey,
+  given: ManagedArguments,
+  found: AptSurvey,
 ): Plan {
-  const { name } = args;
+  const { files, ppa, privatePpa, keyring, spared, declared = [] } = found;
+  const { name } = given;
+  const args = spelledOut(given, found);
+  if (privatePpa && !keyring) return refusal(`The private ${privatePpa.label} needs its key, in keyid, key_url or key_text.`);
   if (ppa) return hasPpa(ppa, files) ? alreadyConfigured(name) : configuring(name, changingPpa(ppa, [], args));
   const target = files.find(({ path }) => path === (args.file || MAIN_LIST));
   if (!target) {
@@ -158,24 +183,23 @@ export function planAptManaged(
   };
 }
 
-export function planAptAbsent(args: AbsentArguments, { files, ppa }: AptSurvey): Plan {
-  const name = ppa ? `ppa:${ppa}` : args.name;
+export function planAptAbsent(args: AbsentArguments, { files, ppa, privatePpa }: AptSurvey): Plan {
+  const name = ppa ? `ppa:${ppa}` : (privatePpa?.label ?? args.name);
   const keys = args.keyid?.length ? [removingKeys(args.keyid)] : [];
   if (ppa)
     return hasPpa(ppa, files)
       ? removing(name, [...keys, ...changingPpa(ppa, ["--remove"], args)])
       : alreadyAbsent(name);
-  const rewrites = withoutSource(files, sourceOf(name));
+  const rewrites = withoutSource(files, sourceOf(privatePpa?.name ?? name));
   return rewrites.size > 0
     ? removing(name, [...savingAll(rewrites), ...keys, ...refreshAfter(args)])
     : alreadyAbsent(name);
 }
 
 function hasPpa(ppa: string, files: readonly ConfigFile[]): boolean {
-  const archive = ppa.includes("/") ? ppa : `${ppa}/ppa`;
-  const archiveOf = (uri: string): string | undefined =>
+  const archiveAt = (uri: string): string | undefined =>
     /^https?:\/\/ppa\.launchpad(?:content)?\.net\/(.+)\/ubuntu\/?$/.exec(uri)?.[1];
-  return sourcesIn(files).some(({ uri, disabled }) => !disabled && archiveOf(uri) === archive);
+  return sourcesIn(files).some(({ uri, disabled }) => !disabled && archiveAt(uri) === archiveOf(ppa));
 }
 
 /** Adds or removes a PPA with Ubuntu's own tool, which asks Launchpad. Only Launchpad knows a PPA's key. */

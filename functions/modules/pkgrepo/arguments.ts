@@ -18,6 +18,15 @@ export const absentArguments = z.object({
     .transform((given) => given.trim().replace(/\s*\n\s*/g, " "))
     .describe("apt: the line, as in sources.list. dnf: the repository's id."),
   ppa: line.optional().describe("Ubuntu: a PPA, as OWNER/NAME, in place of the line."),
+  ppa_auth: text
+    .pipe(z.string().regex(/^[^\s@/]+$/, "must be USER:PASSWORD"))
+    .optional()
+    .describe("Ubuntu: the login of a private PPA, as USER:PASSWORD."),
+  copr: text
+    .transform((given) => given.replace(/^copr:/, ""))
+    .pipe(z.string().regex(/^(\w[\w.-]*\/)?@?\w[\w.-]*\/\w[\w.+-]*$/, "must be OWNER/PROJECT or HUB/OWNER/PROJECT"))
+    .optional()
+    .describe("dnf: a Copr project, as OWNER/PROJECT, in place of the id."),
   keyid: keyid.optional().describe("apt: the ids of its keys."),
   refresh: truthy.default(true).describe("apt: update the index after a change."),
   refresh_db: toggle.describe("The older name of refresh."),

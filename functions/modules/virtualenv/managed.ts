@@ -10,6 +10,7 @@ import {
   refusal,
   reporting,
   sh,
+  type StateFunction,
   text,
   truthy,
   z,
@@ -17,12 +18,14 @@ import {
 import {
   type Distributions,
   distributionsIn,
+  existsAction,
   installing,
   pinsOf,
   pipArguments,
   readRequirements,
   requirementLine,
   running,
+  valued,
 } from "../pip/pip.ts";
 import { sentences } from "../pkg/reports.ts";
 import { when } from "../pkg/tools.ts";
@@ -42,6 +45,11 @@ const managedArguments = z.object({
   pip_upgrade: truthy.default(false).describe("Take the newest versions that fit."),
   pip_ignore_installed: truthy.default(false).describe("Install over what is there."),
   pip_no_cache_dir: truthy.default(false).describe("Use no cache."),
+  pip_cache_dir: text.optional().describe("The folder of pip's cache."),
+  pip_download_cache: text.optional().describe("The older name of pip_cache_dir."),
+  pip_exists_action: existsAction,
+  extra_search_dir: oneOrMany(text).default([]).describe("Folders with wheels of pip itself. It needs virtualenv."),
+  never_download: truthy.default(false).describe("Make it with the pip that the host has."),
 });
 type Arguments = z.output<typeof managedArguments>;
 
@@ -58,8 +66,15 @@ function creation({ name, venv_bin: program, python, ...args }: Arguments): Comm
     ...when(args.prompt, `--prompt=${args.prompt}`),
     name,
   ];
-  const made = sh`${splitWords(program ?? "virtualenv")} ${when(python, `--python=${python}`)} ${flags}`;
-  return program
+  const folders = args.extra_search_dir.flatMap((list) => list.split(",")).map((folder) => folder.trim());
+  const own = [
+    ...valued({ python }),
+    ...folders.map((folder) => `--extra-search-dir=${folder}`),
+    ...when(args.never_download, "--never-download"),
+  ];
+  const made = sh`${splitWords(program ?? "virtualenv")} ${own} ${flags}`;
+  // Python's venv never downloads, and cannot search folders.
+  return program || folders.length > 0
     ? made
     : sh`if command -v virtualenv >/dev/null; then ${made}; else ${python ?? "python3"} -m venv ${flags}; fi`;
 }
@@ -68,8 +83,8 @@ export const virtualenvManaged = defineState("virtualenv.managed", {
   summary: "Keeps a Python virtualenv, with packages in it.",
   args: managedArguments,
   unsupported: [
-    ..."distribute use_wheel no_use_wheel extra_search_dir never_download pip_download pip_download_cache".split(" "),
-    ..."pip_exists_action pip_cache_dir process_dependency_links pip symlinks upgrade runas".split(" "),
+    ..."distribute use_wheel no_use_wheel pip_download".split(" "),
+    ..."process_dependency_links pip symlinks upgrade".split(" "),
   ],
   probe: async (args, host) => ({
     exists: await host.read(existsFact(args.name)),
@@ -91,11 +106,17 @@ export const virtualenvManaged = defineState("virtualenv.managed", {
         const changes = Dict.of(isKept ? {} : { new: args.name });
         if (lines.length === 0) return reporting({ result: true, comment, changes });
         const place = { ...args, bin_env: args.name };
-        return planPackages(place, lines, await host.read(distributionsIn(place)), { comment, changes });
+        return planPackages(place, lines, await distributionsIn(place, host), { comment, changes });
       },
     };
   },
 });
+
+export const virtualenvManage: StateFunction = {
+  ...virtualenvManaged,
+  name: "virtualenv.manage",
+  summary: "Another name for virtualenv.managed.",
+};
 
 function planPackages(
   args: Arguments & { bin_env: string },
@@ -106,6 +127,7 @@ function planPackages(
   const run = installing(lines, args, [
     ...when(args.pip_upgrade, "--upgrade"),
     ...when(args.pip_ignore_installed, "--ignore-installed"),
+    ...valued({ "cache-dir": args.pip_download_cache || args.pip_cache_dir, "exists-action": args.pip_exists_action }),
     ...when(args.pip_no_cache_dir, "--no-cache-dir"),
   ]);
   return {
@@ -113,7 +135,7 @@ function planPackages(
     preview: () => ({ result: null, ...soFar }),
     async conclude([reply], host) {
       const complaint = run.complaint(reply);
-      const [was, is] = [pinsOf(before), pinsOf(await host.read(distributionsIn(args)))];
+      const [was, is] = [pinsOf(before), pinsOf(await distributionsIn(args, host))];
       const [added, gone] = [difference(is, was), difference(was, is)];
       const changes = new Dict(soFar.changes);
       if (added.length + gone.length > 0) {

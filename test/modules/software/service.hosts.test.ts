@@ -65,6 +65,15 @@ function testInitSystem(runner, shell) {
     expect(answers).toEqual([true, true, true, true, true, true, true, false, true, false, true]);
     expect(await runner.call("service.get_all")).toContain("app");
   });
+
+  test("the lists of enabled and disabled services", async () => {
+    const listing = async () =>
+      [await runner.call("service.get_enabled"), await runner.call("service.get_disabled")].map((names) => names.includes("app"));
+    await runner.call("service.enable", ["app"]);
+    expect(await listing()).toEqual([true, false]);
+    await runner.call("service.disable", ["app"]);
+    expect(await listing()).toEqual([false, true]);
+  });
 }
 
 const SYSV_SCRIPT = `#!/bin/sh
