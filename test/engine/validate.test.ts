@@ -19,8 +19,8 @@ test.each([
 test.each([
   ["file.manged: []", 'web.sls:2: error[unknown-function]: "it" uses file.manged', 'Did you mean "file.managed"?'],
   ["file.managed:; mode: 644; attrs: i", 'web.sls:5: error[unsupported-argument]: "it" uses "attrs"', "fix: "],
-  ["pkg.installed:; pkg_verify: True", '"pkg_verify"', "does not support"],
-  ["git.latest:; target: /srv/a; runas: ops", '"runas"', "does not support"],
+  ["pkg.installed:; diff_attr: all", '"diff_attr"', "does not support"],
+  ["pkg.installed:; runas: ops", '"runas"', "does not support"],
   ["test.nop:; provider: yum", '"provider"', "does not support"],
   ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
   ["test.nop:; unless: [fun: cmd.rnu]", "cmd.rnu", 'Did you mean "cmd.run"?'],
@@ -32,13 +32,13 @@ test.each([
 });
 
 test("every mistake is reported at once", async () => {
-  const { value } = await apply("a: file.manged\nb: {cmd.run: [bg: True]}\nc: {cmd.run: [timeout: soon]}\n");
+  const { value } = await apply("a: file.manged\nb: {cmd.run: [encoded_cmd: True]}\nc: {cmd.run: [timeout: soon]}\n");
   expect(value).toHaveLength(3);
 });
 
 test.each([
   ["cmd.wait: [requre: [a]]", ['Did you mean "require"?']],
-  ["cmd.wait: [bg: False, cwd: ~]", undefined],
+  ["cmd.wait: [encoded_cmd: False, cwd: ~]", undefined],
   ["test.nop: [anything: 1]", undefined],
   ["test.nop: [onlyif: false]", ["never holds a state back"]],
 ])("%s is applied, with the warnings %j", async (state, warnings) => {

@@ -21,7 +21,15 @@ import type { Chroot } from "./chroot.ts";
 import { BOTH_STREAMS, type Completion, completionOf, type Launch, launch, type Stream } from "./launch.ts";
 import { commandOptions } from "./options.ts";
 import { requirePermitted } from "./permitted.ts";
-import { launchScript, loadScript, notCached, type Script, scriptFolder, scriptOptions, scriptSource } from "./script.ts";
+import {
+  launchScript,
+  loadScript,
+  notCached,
+  type Script,
+  scriptFolder,
+  scriptOptions,
+  scriptSource,
+} from "./script.ts";
 import { commandTemplate, rendered } from "./template.ts";
 
 const args = z.object({

@@ -22,7 +22,12 @@ export interface OwnScript {
 }
 
 export function ownScript(script: Command, options: Partial<CommandOptions>): OwnScript {
-  const request: Launch = { ...commandOptions.parse({}), ...options, command: ["sh", "-c", script.text], rstrip: false };
+  const request: Launch = {
+    ...commandOptions.parse({}),
+    ...options,
+    command: ["sh", "-c", script.text],
+    rstrip: false,
+  };
   const action = launch(request);
   const read = (reply: CommandResult): Completion => completionOf(request, reply);
   return {

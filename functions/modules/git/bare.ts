@@ -74,7 +74,8 @@ function staleRefs(given: Arguments, own: Refs, theirs: Refs): string[] {
   const fetched = (ref: string): string | undefined =>
     given.mirror ? undefined : own.get(ref.replace(/^refs\/heads\//, () => `refs/remotes/${given.remote}/`));
   return [...theirs.keys()].filter(
-    (ref) => patterns.some((pattern) => matchesGlob(pattern, ref)) && (fetched(ref) ?? own.get(ref)) !== theirs.get(ref),
+    (ref) =>
+      patterns.some((pattern) => matchesGlob(pattern, ref)) && (fetched(ref) ?? own.get(ref)) !== theirs.get(ref),
   );
 }
 

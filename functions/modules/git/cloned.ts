@@ -17,7 +17,9 @@ export const cloned = defineState("git.cloned", {
   probe(given, host) {
     const { target, branch } = given;
     // The tag is passed off as the remote's HEAD, which unlike any other revision may be missing.
-    const lookUp = branch ? sh`${askingCheckout(target, "HEAD", [`refs/tags/${branch}`])} | sed 's|refs/tags/||'` : sh`:`;
+    const lookUp = branch
+      ? sh`${askingCheckout(target, "HEAD", [`refs/tags/${branch}`])} | sed 's|refs/tags/||'`
+      : sh`:`;
     return inspect({ ...given, rev: "HEAD", remote: "origin", submodules: false }, lookUp, host);
   },
   plan: (given, found) => named(addressOf(given).url, unlessProblem(found.problem, decide(given, found))),
@@ -26,7 +28,8 @@ export const cloned = defineState("git.cloned", {
 /** `tag` is the commit of the tag that has the branch's name, if there is one. */
 function decide(given: Arguments, { checkout, goal: tag, isOccupied }: Found): Plan {
   const { target, branch } = given;
-  if (!checkout) return isOccupied ? refusal(`Target '${target}' exists, and is not a git repository`) : planClone(given);
+  if (!checkout)
+    return isOccupied ? refusal(`Target '${target}' exists, and is not a git repository`) : planClone(given);
   const exists = `Repository already exists at ${target}`;
   if (branch === undefined) return unchanged(exists);
   if (checkout.branch ? checkout.branch === branch : tag?.commit === checkout.commit)

@@ -1,4 +1,16 @@
-import { allOf, type Command, defineState, Dict, named, type Plan, refusal, sh, truthy, unchanged, type z } from "../api.ts";
+import {
+  allOf,
+  type Command,
+  defineState,
+  Dict,
+  named,
+  type Plan,
+  refusal,
+  sh,
+  truthy,
+  unchanged,
+  type z,
+} from "../api.ts";
 import { checkoutArguments, forceClone, word } from "./arguments.ts";
 import {
   addressOf,

@@ -1,4 +1,17 @@
-import { allOf, defineFact, defineState, Dict, flag, linesOf, refusal, sh, text, truthy, unchanged, z } from "../api.ts";
+import {
+  allOf,
+  defineFact,
+  defineState,
+  Dict,
+  flag,
+  linesOf,
+  refusal,
+  sh,
+  text,
+  truthy,
+  unchanged,
+  z,
+} from "../api.ts";
 import { absolutePath, runnerArguments } from "./arguments.ts";
 import { gitScript, planScript, sentences } from "./run.ts";
 import { emptying } from "./target.ts";

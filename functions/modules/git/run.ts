@@ -22,7 +22,9 @@ export function planScript(
     preview: () => ({ result: null, ...preview }),
     conclude([reply]) {
       const { retcode, stdout } = script.read(reply!);
-      return retcode === 0n ? { result: true, ...success(stdout.trim()) } : { result: false, comment: reasonOf(reply!) };
+      return retcode === 0n
+        ? { result: true, ...success(stdout.trim()) }
+        : { result: false, comment: reasonOf(reply!) };
     },
   };
 }

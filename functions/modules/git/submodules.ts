@@ -10,7 +10,10 @@ import { planScript } from "./run.ts";
  * when the old ones no longer work. A nested submodule's address is known only once its parent has moved, so that
  * repair goes down one level at a time.
  */
-export function updatingSubmodules({ force_reset: mayReset }: Pick<Arguments, "force_reset">, previous?: string): Command {
+export function updatingSubmodules(
+  { force_reset: mayReset }: Pick<Arguments, "force_reset">,
+  previous?: string,
+): Command {
   const update = sh`git submodule -q update --init ${mayReset === true || (mayReset && previous) ? ["--force"] : []}`;
   const follow = sh`cd "$toplevel" && key=submodule.$name.url &&
     { [ "$(git config --blob ${`${previous}:.gitmodules`} "$key" 2>/dev/null)" = "$(git config -f .gitmodules "$key")" ] ||
@@ -34,4 +37,3 @@ export function planSubmodules(given: Checkable & Pick<Arguments, "force_reset">
     output.endsWith("moved") ? { comment: "Submodules were updated", changes } : { comment: otherwise },
   );
 }
-

@@ -17,7 +17,14 @@ import {
   z,
 } from "../api.ts";
 import type { Group } from "../shared/accounts/facts.ts";
-import { accountName, groupByNameOrId, libuserTool, localOnly, numericId, shadowTool } from "../shared/accounts/names.ts";
+import {
+  accountName,
+  groupByNameOrId,
+  libuserTool,
+  localOnly,
+  numericId,
+  shadowTool,
+} from "../shared/accounts/names.ts";
 
 const users = oneOrMany(accountName).nullish();
 

@@ -86,7 +86,11 @@ export type Dependencies = z.output<typeof listing>["dependencies"];
  * Lists the packages. npm fails, but lists them all the same, if some are missing or unwanted. It also fails if the
  * folder of global packages has yet to be made.
  */
-export async function dependenciesIn(place: Place, words: readonly string[], context: CallContext): Promise<Dependencies> {
+export async function dependenciesIn(
+  place: Place,
+  words: readonly string[],
+  context: CallContext,
+): Promise<Dependencies> {
   const completion = await npmScript(sh`npm ls --json ${QUIETLY} ${scopeOf(place)} ${words}`, place).ask(context);
   const found = listing.safeParse(jsonIn(completion.stdout)).data;
   const isListed = found && (!found.error || ["ELSPROBLEMS", "ENOENT"].includes(found.error.code ?? ""));

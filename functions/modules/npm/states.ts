@@ -48,7 +48,10 @@ async function asking<Answer>(
   host: Prober,
   ask: (context: CallContext) => Promise<Answer>,
 ): Promise<Asked<Answer>> {
-  const [noUser, folder] = await Promise.all([missingUser(place, host), place.dir ? host.read(pathFact(place.dir)) : undefined]);
+  const [noUser, folder] = await Promise.all([
+    missingUser(place, host),
+    place.dir ? host.read(pathFact(place.dir)) : undefined,
+  ]);
   const { context } = await host.turn();
   if (noUser) return { context, problem: noUser };
   if (folder?.kind === "absent") return { context, problem: `The folder ${place.dir} does not exist` };
@@ -108,13 +111,22 @@ const installed = defineState("npm.installed", {
     if (pending.length === 0)
       return unchanged(`Package(s) '${all}' satisfied by ${wanted.map((one) => satisfying(one, before)).join(", ")}`);
     const changes = Dict.of({ old: [], new: pending });
-    const preview = { result: null, comment: `NPM package(s) '${pending.join(", ")}' are set to be installed`, changes };
-    const plan = planRun(installing(pending, args), () => preview, `Error installing '${all}'`, async () => {
-      const isSame = !args.force_reinstall && isEqual(await topLevel(args, context), before);
-      return isSame
-        ? { result: true, comment: `Package(s) '${all}' already installed` }
-        : { result: true, comment: `Package(s) '${pending.join(", ")}' successfully installed`, changes };
-    });
+    const preview = {
+      result: null,
+      comment: `NPM package(s) '${pending.join(", ")}' are set to be installed`,
+      changes,
+    };
+    const plan = planRun(
+      installing(pending, args),
+      () => preview,
+      `Error installing '${all}'`,
+      async () => {
+        const isSame = !args.force_reinstall && isEqual(await topLevel(args, context), before);
+        return isSame
+          ? { result: true, comment: `Package(s) '${all}' already installed` }
+          : { result: true, comment: `Package(s) '${pending.join(", ")}' successfully installed`, changes };
+      },
+    );
     return refusedAtApply(problem, plan);
   },
 });
@@ -128,10 +140,18 @@ const removed = defineState("npm.removed", {
     if (!versionOf(name, before)) return refusedAtApply(problem, unchanged(`Package '${name}' is not installed`));
     const failure = `Error removing package '${name}'`;
     const preview = { result: null, comment: `Package '${name}' is set to be removed` };
-    return planRun(uninstalling(name, args), () => preview, failure, async () =>
-      versionOf(name, await topLevel(args, context))
-        ? { result: false, comment: `${failure}: it is still there` }
-        : { result: true, comment: `Package '${name}' was successfully removed`, changes: new Dict([[name, "Removed"]]) },
+    return planRun(
+      uninstalling(name, args),
+      () => preview,
+      failure,
+      async () =>
+        versionOf(name, await topLevel(args, context))
+          ? { result: false, comment: `${failure}: it is still there` }
+          : {
+              result: true,
+              comment: `Package '${name}' was successfully removed`,
+              changes: new Dict([[name, "Removed"]]),
+            },
     );
   },
 });
@@ -160,7 +180,11 @@ const bootstrap = defineState("npm.bootstrap", {
     };
     return planRun(installing([], place), preview, failure, (output) =>
       hasChanged(output)
-        ? { result: true, comment: "Directory was successfully bootstrapped", changes: new Dict([[name, "Bootstrapped"]]) }
+        ? {
+            result: true,
+            comment: "Directory was successfully bootstrapped",
+            changes: new Dict([[name, "Bootstrapped"]]),
+          }
         : { result: true, comment: "Directory is already bootstrapped" },
     );
   },
@@ -169,7 +193,10 @@ const bootstrap = defineState("npm.bootstrap", {
 const cacheCleaned = defineState("npm.cache_cleaned", {
   summary: "Keeps a package, or everything, out of npm's cache.",
   args: z.object({
-    name: z.union([z.literal(""), spec], "must be a package").nullish().describe("The package. An empty name means all."),
+    name: z
+      .union([z.literal(""), spec], "must be a package")
+      .nullish()
+      .describe("The package. An empty name means all."),
     user,
     runas,
     force: truthy.default(false).describe("npm needs this to empty the whole cache."),
@@ -183,11 +210,16 @@ const cacheCleaned = defineState("npm.cache_cleaned", {
       return refusedAtApply(problem, unchanged(name ? `Package ${name} is not in the cache` : "The cache is empty"));
     const what = name || "packages";
     const preview = { result: null, comment: `Cached ${what} set to be removed` };
-    return planRun(cleaning(name ? keys : [], args.force, args), () => preview, `Error cleaning cached ${what}`, () => ({
-      result: true,
-      comment: `Cached ${what} successfully removed`,
-      changes: new Dict([[name || "cache", "Removed"]]),
-    }));
+    return planRun(
+      cleaning(name ? keys : [], args.force, args),
+      () => preview,
+      `Error cleaning cached ${what}`,
+      () => ({
+        result: true,
+        comment: `Cached ${what} successfully removed`,
+        changes: new Dict([[name || "cache", "Removed"]]),
+      }),
+    );
   },
 });
 

@@ -50,7 +50,9 @@ async function carryOut(run: Run, context: CallContext): Promise<WithRetcode> {
 }
 
 const requirementsOf = (sources: string[] | undefined, context: CallContext): Promise<string[]> =>
-  readRequirements(sources ?? [], { turn: async () => ({ context, environment: context.from?.environment ?? "base" }) });
+  readRequirements(sources ?? [], {
+    turn: async () => ({ context, environment: context.from?.environment ?? "base" }),
+  });
 
 export const pipFunctions = [
   defineFunction("pip.version", {

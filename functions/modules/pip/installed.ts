@@ -36,7 +36,9 @@ import {
   valued,
 } from "./pip.ts";
 
-const commaList = oneOrMany(text).transform((items) => items.flatMap((item) => item.split(",")).map((item) => item.trim()));
+const commaList = oneOrMany(text).transform((items) =>
+  items.flatMap((item) => item.split(",")).map((item) => item.trim()),
+);
 
 export const generalArguments = z.object({
   log: text.optional().describe("A file for pip's full log."),
@@ -165,15 +167,21 @@ function planPackages(args: Arguments, wanted: readonly string[], before: Distri
 function planFiles(args: Arguments, lines: readonly string[], before: Distributions, frozen?: string[]): Plan {
   const files = args.requirements?.join(",");
   const isEditable = Boolean(args.editable?.length);
-  const wouldBe = [files && `Requirements file '${files}' will be processed.`, isEditable && "The editable packages will be installed."];
+  const wouldBe = [
+    files && `Requirements file '${files}' will be processed.`,
+    isEditable && "The editable packages will be installed.",
+  ];
   return planInstall(args, lines, before, sentences(wouldBe, " "), async (arrived, complaint, host) => {
     const isChanged =
       arrived.length > 0 ||
       (!complaint && (args.force_reinstall || args.ignore_installed)) ||
       (isEditable && !isEqual(frozen, await frozenIn(args, host)));
-    const failure = files ? `Unable to process requirements file "${files}"` : "Unable to install the editable packages.";
+    const failure = files
+      ? `Unable to process requirements file "${files}"`
+      : "Unable to install the editable packages.";
     const outcome = [
-      files && (isChanged ? `Successfully processed requirements file ${files}.` : "Requirements were already installed."),
+      files &&
+        (isChanged ? `Successfully processed requirements file ${files}.` : "Requirements were already installed."),
       isEditable && `The editable packages were ${isChanged ? "" : "already "}installed.`,
     ];
     return {

@@ -145,7 +145,10 @@ export function running(script: Command, place: Place, stdin?: string): Run {
 }
 
 /** Builds the lines of one requirements file that stands for all of `sources`. */
-export async function readRequirements(sources: readonly string[], host: { turn(): Promise<Pick<StateContext, "context" | "environment">> }): Promise<string[]> {
+export async function readRequirements(
+  sources: readonly string[],
+  host: { turn(): Promise<Pick<StateContext, "context" | "environment">> },
+): Promise<string[]> {
   const linesOf = async (source: string): Promise<string> =>
     source.startsWith("salt://")
       ? new TextDecoder().decode(await treeFileOf(source, await host.turn()).read())

@@ -1,7 +1,16 @@
 import { defineState, Dict, refusal, text, unchanged, z } from "../api.ts";
 import { sentences } from "../pkg/reports.ts";
 import { generalArguments } from "./installed.ts";
-import { binEnv, canonical, distributionsIn, noPip, pipArguments, readRequirements, uninstalling, valued } from "./pip.ts";
+import {
+  binEnv,
+  canonical,
+  distributionsIn,
+  noPip,
+  pipArguments,
+  readRequirements,
+  uninstalling,
+  valued,
+} from "./pip.ts";
 
 export const removedArguments = z.object({
   name: text.pipe(z.string().regex(/^\w[\w.-]*$/, "must be a package's name")).describe("The package."),

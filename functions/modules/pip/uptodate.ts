@@ -42,7 +42,11 @@ export const uptodate = defineState("pip.uptodate", {
         if (complaint) return { result: false, comment: `Upgrade failed. ${complaint}`, changes };
         if (changes.size === 0) return { result: true, comment: `Other packages hold these back: ${names.join(", ")}` };
         // Salt's changes are the whole return of its pip.upgrade.
-        return { result: true, comment: "Upgrade successful.", changes: Dict.of({ changes, result: true, comment: "" }) };
+        return {
+          result: true,
+          comment: "Upgrade successful.",
+          changes: Dict.of({ changes, result: true, comment: "" }),
+        };
       },
     };
   },

@@ -30,7 +30,8 @@ interface Fix {
 /** Reads `updateinfo list`. Its columns differ between releases of dnf, so the package is found by its form. */
 export function fixesIn(output: string): Fix[] {
   return linesOf(output).flatMap((line) => {
-    const [, advisory, name, version] = /^(?:i )?\s*(\S+)\s.*?\s(\S+)-(?:0:)?([^\s-]+-[^\s-]+)\.\w+(?:\s|$)/.exec(line) ?? [];
+    const [, advisory, name, version] =
+      /^(?:i )?\s*(\S+)\s.*?\s(\S+)-(?:0:)?([^\s-]+-[^\s-]+)\.\w+(?:\s|$)/.exec(line) ?? [];
     return advisory && name && version ? [{ advisory, name, version }] : [];
   });
 }
@@ -64,7 +65,9 @@ function definePatch(name: string, summary: string, args: z.ZodObject, isDownloa
     },
     plan(given, refresh) {
       if (given.advisory_ids?.length === 0) return unchanged("No advisory ids provided");
-      return afterPreparing(refresh, (host) => planPatches(isDownload ? { ...given, downloadonly: true } : given, host));
+      return afterPreparing(refresh, (host) =>
+        planPatches(isDownload ? { ...given, downloadonly: true } : given, host),
+      );
     },
   });
 }
@@ -87,7 +90,7 @@ interface Holdings {
 /** Lists the advisories that ask for a newer version of an installed package than the host has. */
 function pendingAmong(fixes: readonly Fix[], { inventory, downloads }: Holdings): string[] {
   const pending = fixes.filter(({ name, version }) => {
-    const installed = [...inventory].filter(([one]) => one === name).flatMap(([, versions]) => versions.split(","));
+    const installed = inventory.get(name)?.split(",") ?? [];
     const held = [...installed, ...downloads.filter((one) => one.name === name).map((one) => one.version)];
     return installed.length > 0 && held.every((one) => compareRpm(one, version) < 0);
   });
@@ -111,7 +114,10 @@ async function planPatches(given: Arguments, host: FactReader): Promise<Plan> {
   const words = ["upgrade", ...when(isDownload, "--downloadonly"), ...pending.map((id) => `--advisory=${id}`)];
   return {
     actions: [withEnvironment(dnf([...flagsOf(given), ...words]), given)],
-    preview: () => ({ result: null, comment: `The following advisory patches would be ${done}: ${pending.join(", ")}` }),
+    preview: () => ({
+      result: null,
+      comment: `The following advisory patches would be ${done}: ${pending.join(", ")}`,
+    }),
     async conclude(replies, later) {
       const after = await holdingsOf(later);
       const failed = pendingAmong(fixes, after).join(", ");

@@ -41,9 +41,14 @@ async function membersOf(name: string, scope: Scope, host: FactReader, seen: rea
   if (!listing) return fail(`Group '${name}' not found`);
   const inner = ["mandatory groups", "default groups"].flatMap((heading) => listing.get(heading) ?? []);
   const listings = await Promise.all(
-    inner.filter((group) => ![name, ...seen].includes(group)).map((group) => membersOf(group, scope, host, [name, ...seen])),
+    inner
+      .filter((group) => ![name, ...seen].includes(group))
+      .map((group) => membersOf(group, scope, host, [name, ...seen])),
   );
-  const all = (heading: string): [string, string[]] => [heading, [listing, ...listings].flatMap((one) => one.get(heading) ?? [])];
+  const all = (heading: string): [string, string[]] => [
+    heading,
+    [listing, ...listings].flatMap((one) => one.get(heading) ?? []),
+  ];
   return new Map(["mandatory packages", "default packages", "optional packages"].map(all));
 }
 
@@ -84,7 +89,10 @@ async function planGroup(given: z.output<typeof args>, found: Survey, host: Fact
   const needed = mandatory.filter((member) => skip.includes(member));
   if (needed.length > 0) return refusal(`The following mandatory packages cannot be skipped: ${needed.join(", ")}`);
   const usual = members.get("default packages")!.filter((member) => !skip.includes(member));
-  const missing = await absentAmong([...new Set([...mandatory, ...usual, ...found.packages.map((one) => one.name)])], host);
+  const missing = await absentAmong(
+    [...new Set([...mandatory, ...usual, ...found.packages.map((one) => one.name)])],
+    host,
+  );
   if (missing.length === 0) return unchanged(`Group '${name}' is already installed`);
   const isPartial = [...members.values()].flat().some((member) => found.inventory.has(member));
   const targets = missing.map((member) => ({ name: member, change: "install", choice: "any" }) as const);

@@ -13,7 +13,16 @@ import {
   z,
 } from "../api.ts";
 import type { Holds, PackageManager } from "./manager.ts";
-import { installedVersions, LATEST, namesOf, type Package, packageArguments, type PackageHost, packagesOf, survey } from "./packages.ts";
+import {
+  installedVersions,
+  LATEST,
+  namesOf,
+  type Package,
+  packageArguments,
+  type PackageHost,
+  packagesOf,
+  survey,
+} from "./packages.ts";
 import { withReplies } from "./reports.ts";
 
 export function holdsOf({ holds }: PackageManager): Holds {
@@ -83,7 +92,9 @@ export async function surveyHolds(named: readonly Package[], host: PackageHost):
   const { manager, packages, inventory } = await survey(named, host);
   const holds = holdsOf(manager);
   const others = packages
-    .filter((one) => one.version !== LATEST && inventory.has(one.name) && !installedVersions(one, inventory, manager)[0])
+    .filter(
+      (one) => one.version !== LATEST && inventory.has(one.name) && !installedVersions(one, inventory, manager)[0],
+    )
     .map(({ name }) => [name, inventory.get(name)!] as const);
   return { holds, held: await host.read(holds.held), names: namesOf(packages), otherVersions: new Map(others) };
 }
@@ -113,7 +124,11 @@ const { version } = packageArguments.shape;
 
 export const held = defineState("pkg.held", {
   summary: "Keeps packages at the versions that they have.",
-  args: z.object({ ...holdArguments.shape, version: version.describe("Warn if another version is the one that is held."), replace: truthy.default(false).describe("Release every other package.") }),
+  args: z.object({
+    ...holdArguments.shape,
+    version: version.describe("Warn if another version is the one that is held."),
+    replace: truthy.default(false).describe("Release every other package."),
+  }),
   probe: (args, host) => surveyHolds(packagesOf(args), host),
   plan({ replace }, found) {
     const others = replace ? [...found.held].filter((name) => !found.names.includes(name)) : [];
@@ -128,7 +143,11 @@ export const held = defineState("pkg.held", {
 
 export const unheld = defineState("pkg.unheld", {
   summary: "Keeps packages free to be upgraded.",
-  args: z.object({ ...holdArguments.shape, version: version.describe("Release it only if it has this version."), all: truthy.default(false).describe("Release every package.") }),
+  args: z.object({
+    ...holdArguments.shape,
+    version: version.describe("Release it only if it has this version."),
+    all: truthy.default(false).describe("Release every package."),
+  }),
   probe: (args, host) => surveyHolds(args.all ? [] : packagesOf(args), host),
   plan({ all }, found) {
     const names = all ? [...found.held] : found.names.filter((name) => !found.otherVersions.has(name));

@@ -105,7 +105,10 @@ async function fromDpkg(names: readonly string[], { failhard }: Options, context
         install_date: installed && dateOf(installed),
         license: licenses && [...new Set(licenses.split(/\s*\n\s*/))].toSorted().join(", "),
       });
-      return [record.get("name")!, new Dict([...[...record].filter(([key]) => !["status", "id"].includes(key)), ...more])];
+      return [
+        record.get("name")!,
+        new Dict([...[...record].filter(([key]) => !["status", "id"].includes(key)), ...more]),
+      ];
     }),
   );
 }
@@ -116,7 +119,8 @@ async function fromRpm(names: readonly string[], given: Options, context: CallCo
   const query = sh`LC_ALL=C TZ=UTC rpm ${names.length > 0 ? "-q" : "-qa"} --queryformat ${formatOf(Object.values(RPM_FIELDS))} -- ${names}`;
   const reply = await (await context.shell()).run(query);
   // rpm also fails for a package that is not installed, but says that on its output.
-  if (reply.code !== 0 && reply.stderr.includes("error:")) fail(`Error getting packages information: ${reasonOf(reply)}`);
+  if (reply.code !== 0 && reply.stderr.includes("error:"))
+    fail(`Error getting packages information: ${reasonOf(reply)}`);
   const newestFirst = recordsIn(reply.stdout.toString(), Object.keys(RPM_FIELDS))
     .filter((record) => record.get("name") !== "gpg-pubkey")
     .toSorted((left, right) => compareRpm(right.get("edition")!, left.get("edition")!));
@@ -136,7 +140,8 @@ async function fromRpm(names: readonly string[], given: Options, context: CallCo
 
 export const infoInstalled = defineFunction("pkg.info_installed", {
   ...READS,
-  summary: "What dpkg or rpm knows of the packages named, or of all. apt takes failhard, and dnf attr and all_versions.",
+  summary:
+    "What dpkg or rpm knows of the packages named, or of all. apt takes failhard, and dnf attr and all_versions.",
   args: z.object({}),
   takesExtra: { args: true, kwargs: true },
   async run(_args, context, extras) {

@@ -50,7 +50,11 @@ type Arguments = z.output<typeof installedArguments>;
 
 async function probe(args: Arguments, host: Prober): Promise<Found & { sharers?: Sharer[] }> {
   if (args.sources?.length) return probeSources(args, host);
-  const found = await verified(await survey(args.sources && !args.pkgs ? [] : packagesOf(args), host, args), args, host);
+  const found = await verified(
+    await survey(args.sources && !args.pkgs ? [] : packagesOf(args), host, args),
+    args,
+    host,
+  );
   if (args.hold !== null && found.manager.holds) await host.read(found.manager.holds.held);
   if (found.packages.every((wanted) => isSettled(wanted, found, args))) return { ...found, preparations: [] };
   const turn = await host.turn();

@@ -106,7 +106,11 @@ export interface Survey<Item extends Package = Package> {
   packages: Item[];
 }
 
-export async function survey<Item extends Package>(named: readonly Item[], host: PackageHost, { normalize = true } = {}): Promise<Survey<Item>> {
+export async function survey<Item extends Package>(
+  named: readonly Item[],
+  host: PackageHost,
+  { normalize = true } = {},
+): Promise<Survey<Item>> {
   const grains = await host.grains();
   const manager = managerOf(grains);
   const packages = named.map((item) => {

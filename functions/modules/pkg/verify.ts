@@ -67,7 +67,9 @@ export async function verified(found: Survey<Wanted>, args: Arguments, host: Fac
 }
 
 export function withAltered(report: Report, packages: readonly Wanted[], verdict = "are altered"): Report {
-  const lines = packages.map(({ name, altered }) => altered && `These files of ${name} ${verdict}: ${altered.join(", ")}`);
+  const lines = packages.map(
+    ({ name, altered }) => altered && `These files of ${name} ${verdict}: ${altered.join(", ")}`,
+  );
   return { ...report, comment: sentences([str(report.comment), ...lines]) };
 }
 

@@ -146,14 +146,12 @@ function flawIn({ disabled, dist, comps, options }: Source): string | undefined 
   return comps.length > 0 ? undefined : 'it needs a component, such as main, or a suite that ends in "/"';
 }
 
-export function planAptManaged(
-  given: ManagedArguments,
-  found: AptSurvey,
-): Plan {
+export function planAptManaged(given: ManagedArguments, found: AptSurvey): Plan {
   const { files, ppa, privatePpa, keyring, spared, declared = [] } = found;
   const { name } = given;
   const args = spelledOut(given, found);
-  if (privatePpa && !keyring) return refusal(`The private ${privatePpa.label} needs its key, in keyid, key_url or key_text.`);
+  if (privatePpa && !keyring)
+    return refusal(`The private ${privatePpa.label} needs its key, in keyid, key_url or key_text.`);
   if (ppa) return hasPpa(ppa, files) ? alreadyConfigured(name) : configuring(name, changingPpa(ppa, [], args));
   const target = files.find(({ path }) => path === (args.file || MAIN_LIST));
   if (!target) {
@@ -183,12 +181,19 @@ export function planAptManaged(
   };
 }
 
-export function planAptAbsent(args: AbsentArguments, { files, ppa, privatePpa }: AptSurvey): Plan {
+export function planAptAbsent(
+  args: AbsentArguments & { keyid_ppa?: boolean },
+  { files, ppa, privatePpa }: AptSurvey,
+): Plan {
   const name = ppa ? `ppa:${ppa}` : (privatePpa?.label ?? args.name);
   const keys = args.keyid?.length ? [removingKeys(args.keyid)] : [];
   if (ppa)
     return hasPpa(ppa, files)
-      ? removing(name, [...keys, ...changingPpa(ppa, ["--remove"], args)])
+      ? removing(name, [
+          ...keys,
+          ...(args.keyid_ppa ? [removingPpaKey(ppa)] : []),
+          ...changingPpa(ppa, ["--remove"], args),
+        ])
       : alreadyAbsent(name);
   const rewrites = withoutSource(files, sourceOf(privatePpa?.name ?? name));
   return rewrites.size > 0
@@ -200,6 +205,12 @@ function hasPpa(ppa: string, files: readonly ConfigFile[]): boolean {
   const archiveAt = (uri: string): string | undefined =>
     /^https?:\/\/ppa\.launchpad(?:content)?\.net\/(.+)\/ubuntu\/?$/.exec(uri)?.[1];
   return sourcesIn(files).some(({ uri, disabled }) => !disabled && archiveAt(uri) === archiveOf(ppa));
+}
+
+/** Removes a PPA's keyring, under either name that add-apt-repository has used. Its latest releases make none. */
+function removingPpaKey(ppa: string): Action {
+  const names = ["-ubuntu-", "_ubuntu_"].map((joint) => archiveOf(ppa).replaceAll("/", joint));
+  return { run: sh`rm -f -- ${names.map((name) => `/etc/apt/trusted.gpg.d/${name}.gpg`)}` };
 }
 
 /** Adds or removes a PPA with Ubuntu's own tool, which asks Launchpad. Only Launchpad knows a PPA's key. */

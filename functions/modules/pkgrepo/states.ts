@@ -46,7 +46,7 @@ const managed = defineState("pkgrepo.managed", {
 const absent = defineState("pkgrepo.absent", {
   summary: "Keeps a package repository off the host.",
   args: absentArguments.extend({
-    keyid_ppa: truthy.optional().describe("Accepted. add-apt-repository removes a PPA's key together with it."),
+    keyid_ppa: truthy.optional().describe("Ubuntu: remove the keyring that add-apt-repository made for the PPA."),
   }),
   unsupported: ["basedir"],
   probe: async (args, host) =>

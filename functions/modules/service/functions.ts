@@ -76,7 +76,9 @@ const status = defineFunction("service.status", {
     const host = proberOf(context);
     if (!isGlob(args.name)) return (await survey(args, host)).isRunning;
     // A template, such as getty@, has no status of its own. Whatever rcS is asked, it runs the boot scripts.
-    const names = (await allServices(context)).filter(compileGlob(args.name)).filter((name) => !/@(\.|$)|^rcS?$/.test(name));
+    const names = (await allServices(context))
+      .filter(compileGlob(args.name))
+      .filter((name) => !/@(\.|$)|^rcS?$/.test(name));
     return new Dict(
       await Promise.all(names.map(async (name) => [name, (await survey({ name }, host)).isRunning] as const)),
     );

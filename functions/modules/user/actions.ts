@@ -58,10 +58,7 @@ export function creation(args: PresentArguments, account: Account): Action[] {
         ...(hasFurtherGroups ? [shadowTool("usermod", [...further, name])] : []),
       ]
     : [shadowTool("useradd", [...words, name])];
-  return [
-    ...making.map((run) => ({ run })),
-    ...shadowChanges(name, shadowDifferences(args, { hash: account.hash })),
-  ];
+  return [...making.map((run) => ({ run })), ...shadowChanges(name, shadowDifferences(args, { hash: account.hash }))];
 }
 
 export function changes(args: PresentArguments, user: User, differences: Differences): Action[] {

@@ -29,11 +29,17 @@ describeOnDebian12("downloads, holds and private PPAs with apt", () => {
   beforeAll(() => host.exec(REPOSITORY));
 
   testConvergence(runner, [
-    { from: HELD, state: "pkg.installed: [name: app, version: 2, force_yes: True, refresh: False]", look, want: "ii 1:2" },
+    {
+      from: HELD,
+      state: "pkg.installed: [name: app, version: 2, force_yes: True, refresh: False]",
+      look,
+      want: "ii 1:2",
+    },
     { from: HELD, state: "pkg.unheld: [name: app, version: 1]", look, want: "ii 1" },
     {
       from: "echo 'app app/a string old' | debconf-set-selections",
-      state: "debconf.set_file: [source: 'salt://answers', template: jinja, defaults: {key: a, value: x}, context: {value: y}]",
+      state:
+        "debconf.set_file: [source: 'salt://answers', template: jinja, defaults: {key: a, value: x}, context: {value: y}]",
       look: "echo get app/a | debconf-communicate",
       want: "0 y-Ubuntu",
     },
@@ -45,6 +51,14 @@ describeOnDebian12("downloads, holds and private PPAs with apt", () => {
       report: { comment: "Configured package repo 'tool'", changes: { repo: "tool" } },
     },
     { from: `echo ${LINE} >${LIST}`, state: `pkgrepo.absent: [${PRIVATE}]`, look: `cat ${LIST}`, want: "" },
+    {
+      from: `echo deb https://ppa.launchpadcontent.net/ann/tool/ubuntu noble main >${LIST}
+        touch /etc/apt/trusted.gpg.d/ann-ubuntu-tool.gpg
+        printf '#!/bin/sh\\nrm ${LIST}' | install /dev/stdin /usr/local/bin/add-apt-repository`,
+      state: "pkgrepo.absent: [name: 'ppa:ann/tool', keyid_ppa: True, refresh: False]",
+      look: "ls /etc/apt/*/ann*",
+      want: "",
+    },
   ]);
 
   test.each([
@@ -66,7 +80,9 @@ describeOnDebian12("downloads, holds and private PPAs with apt", () => {
 
   test("a hold does not pass over another version in silence", async () => {
     await host.exec(HAS_OLD);
-    expect((await runner.one("pkg.held: [name: app, version: 2]")).warnings).toEqual([expect.stringContaining("held at 1")]);
+    expect((await runner.one("pkg.held: [name: app, version: 2]")).warnings).toEqual([
+      expect.stringContaining("held at 1"),
+    ]);
     await runner.one("pkg.unheld: [name: app, version: 2]");
     expect(await host.exec(look)).toBe("hi 1");
   });

@@ -61,7 +61,8 @@ describeOnDebian12("groups, advisories, downloads and Copr with dnf", () => {
     },
     {
       from: `${HAS_OLD}; echo y | tee /opt/app >/opt/app.conf`,
-      state: "pkg.installed: [name: app, pkg_verify: [ignore_types: [config], verify_options: [nomtime]], refresh: False]",
+      state:
+        "pkg.installed: [name: app, pkg_verify: [ignore_types: [config], verify_options: [nomtime]], refresh: False]",
       look: `${look}; cat /opt/app /opt/app.conf`,
       want: "app=1\nx\ny",
       report: { changes: { app: { old: "1-1", new: "1-1" } } },
@@ -108,7 +109,9 @@ describeOnDebian12("groups, advisories, downloads and Copr with dnf", () => {
 
   test("pkg.info_installed", async () => {
     await host.exec(HAS_OLD);
-    expect(await runner.call("pkg.info_installed", ["app", "none"], { attr: "version,source_rpm,description" })).toEqual({
+    expect(
+      await runner.call("pkg.info_installed", ["app", "none"], { attr: "version,source_rpm,description" }),
+    ).toEqual({
       app: { version: "1", source: "app-1-1.src.rpm", description: "Text." },
     });
   });

@@ -7,11 +7,10 @@ import { afterAll, beforeAll } from "vitest";
 export function useFileServer(host) {
   const server = createServer((request, response) => {
     const path = `${host.root}/srv${decodeURIComponent(request.url.replace(/\?.*/, ""))}`;
-    readFile(path)
-      .then(
-        (bytes) => response.end(bytes),
-        () => response.writeHead(404).end(),
-      );
+    readFile(path).then(
+      (bytes) => response.end(bytes),
+      () => response.writeHead(404).end(),
+    );
   });
   const served = {};
   beforeAll(async () => {

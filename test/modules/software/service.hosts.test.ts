@@ -68,7 +68,9 @@ function testInitSystem(runner, shell) {
 
   test("the lists of enabled and disabled services", async () => {
     const listing = async () =>
-      [await runner.call("service.get_enabled"), await runner.call("service.get_disabled")].map((names) => names.includes("app"));
+      [await runner.call("service.get_enabled"), await runner.call("service.get_disabled")].map((names) =>
+        names.includes("app"),
+      );
     await runner.call("service.enable", ["app"]);
     expect(await listing()).toEqual([true, false]);
     await runner.call("service.disable", ["app"]);

@@ -74,5 +74,7 @@ app: {service.running: [watch: [file: /etc/systemd/*]]}`;
     expect(results.map(({ comment }) => comment)).toEqual(Array(3).fill(expect.stringContaining("is already running")));
     expect(runner.commands).toHaveLength(2);
     expect(await runner.call("service.status", ["cr?n"])).toEqual({ cron: true });
+    expect(await runner.call("service.get_enabled")).toContain("cron");
+    expect(await runner.call("service.get_disabled")).not.toContain("cron");
   });
 });

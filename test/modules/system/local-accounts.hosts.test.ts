@@ -5,7 +5,8 @@ import { DEBIAN, testConvergence, testFailures, useRunner } from "../software/co
 
 const DIRECTORY = `sed -i -E 's/^(passwd|group):.*/\\1: files extrausers/' /etc/nsswitch.conf; cd /var/lib/extrausers
   echo ann:x:7000:7000::/home/ann:/bin/sh >passwd; printf 'crew:x:7000:\\n' >group`;
-const NO_LOCAL = "sed -i -E '/^(ann|crew):/d; s/:ann$/:/' /etc/passwd /etc/shadow /etc/group /etc/gshadow; rm -rf /home/ann";
+const NO_LOCAL =
+  "sed -i -E '/^(ann|crew):/d; s/:ann$/:/' /etc/passwd /etc/shadow /etc/group /etc/gshadow; rm -rf /home/ann";
 const look = "grep -hE '^(ann|crew):|:ann$' /etc/passwd /etc/group";
 
 describeOnDebian12("accounts beside a directory service", () => {
@@ -23,7 +24,8 @@ describeOnDebian12("accounts beside a directory service", () => {
     },
     {
       from: NO_LOCAL,
-      state: "user.present: [name: ann, uid: 7200, gid: users, groups: [mail], fullname: Ann, local: True, loginclass: x]",
+      state:
+        "user.present: [name: ann, uid: 7200, gid: users, groups: [mail], fullname: Ann, local: True, loginclass: x]",
       look: `${look}; stat -c %u /home/ann`,
       want: "ann:x:7200:100:Ann:/home/ann:/bin/sh\nmail:x:8:ann\n7200",
     },
@@ -35,26 +37,31 @@ describeOnDebian12("accounts beside a directory service", () => {
 
   test("the group functions answer as Salt's do", async () => {
     for (const [name, args, answer] of [
-      ["add", ["team", 4000], true],
-      ["add", ["team"], false],
-      ["chgid", ["team", 4001], true],
-      ["chgid", ["team", 0], false],
-      ["members", ["team", "ops,root"], true],
-      ["adduser", ["team", "none"], false],
-      ["deluser", ["team", "root"], true],
-      ["deluser", ["team", "root"], true],
-      ["info", ["team"], { name: "team", passwd: "x", gid: 4001, members: ["ops"] }],
-      ["delete", ["team"], true],
-      ["delete", ["team"], false],
+      ["group.add", ["team", 4000], true],
+      ["group.add", ["team"], false],
+      ["group.chgid", ["team", 4001], true],
+      ["group.chgid", ["team", 0], false],
+      ["group.members", ["team", "ops,root"], true],
+      ["group.adduser", ["team", "none"], false],
+      ["group.deluser", ["team", "root"], true],
+      ["group.deluser", ["team", "root"], true],
+      ["group.info", ["team"], { name: "team", passwd: "x", gid: 4001, members: ["ops"] }],
+      ["group.delete", ["team"], true],
+      ["group.delete", ["team"], false],
     ])
-      expect([name, await runner.call(`group.${name}`, args)]).toEqual([name, answer]);
+      expect([name, await runner.call(name, args)]).toEqual([name, answer]);
   });
 
   test("the shadow functions", async () => {
-    const hash = await runner.call("shadow.gen_password", ["secret", "abc"]);
+    const hash = String(await runner.call("shadow.gen_password", ["secret", "abc"]));
     expect(hash).toBe((await host.exec("perl -e 'print crypt(q(secret), q($6$abc))'")).trim());
-    for (const [name, ...args] of [["set_password", hash], ["lock_password"], ["lock_password"], ["set_maxdays", 30]])
-      expect(await runner.call(`shadow.${name}`, ["ops", ...args])).toBe(true);
+    for (const [name, ...args] of [
+      ["shadow.set_password", hash],
+      ["shadow.lock_password"],
+      ["shadow.lock_password"],
+      ["shadow.set_maxdays", 30],
+    ])
+      expect(await runner.call(name, ["ops", ...args])).toBe(true);
     expect(await runner.call("shadow.info", ["ops"])).toMatchObject({ name: "ops", passwd: `!${hash}`, max: 30 });
     expect(runner.commands.join("")).not.toContain(hash);
     await runner.call("shadow.unlock_password", ["ops"]);
