@@ -13,7 +13,7 @@ export async function bundleCommand(root, bundle) {
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "__fileUrl" },
     // Wrapping the text at each start would copy its five megabytes.
-    banner: { js: '(function (module, require, __dirname, __fileUrl) { "use strict";' },
+    banner: { js: '(function (module, require, __dirname, __filename, __fileUrl) { "use strict";' },
     footer: { js: "})" },
   });
   const define = { MAIN_BUNDLE: JSON.stringify(basename(main.outputFiles[0].path)) };

@@ -6,7 +6,8 @@ import { DiagnosticError, formatDiagnostic, messageOf } from "../errors/diagnost
 import { OWN_SECRETS, type Secrets } from "../ports/secrets.ts";
 import { type Config, secretsFolder } from "../project/config.ts";
 import { keysIn } from "../project/credentials.ts";
-import { makeDataFolder, type Workspace } from "./workspace.ts";
+import { makeDataFolder } from "../project/data-folder.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** Each store keeps its own copy of these secrets, so it is no fault if they differ from this folder's. */
 const BOUND_TO_A_STORE = new Set<string>([OWN_SECRETS.pillarKey, OWN_SECRETS.vmKey]);

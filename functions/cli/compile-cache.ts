@@ -20,7 +20,7 @@ export function requireCompiled(path: string, use: string): { exports: unknown; 
   // The bytecode is saved at the exit, because V8 compiles each function when it is first called.
   if (savesBytecode) process.once("exit", (code) => code === 0 && attempt(() => save(script, cacheFile)));
   const module = { exports: {} };
-  script.runInThisContext()(module, createRequire(path), dirname(path), pathToFileURL(path).href);
+  script.runInThisContext()(module, createRequire(path), dirname(path), path, pathToFileURL(path).href);
   return { exports: module.exports, savesBytecode };
 }
 

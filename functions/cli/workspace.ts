@@ -1,6 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
-import { join } from "node:path";
 import { once } from "es-toolkit";
 import pTimeout from "p-timeout";
 import type { CloudPorts } from "../adapters/google/cloud-ports.ts";
@@ -9,6 +7,7 @@ import { FolderSecrets } from "../adapters/local/folder-secrets.ts";
 import { InProcessBus } from "../adapters/local/in-process-bus.ts";
 import { SqliteStore } from "../adapters/local/sqlite-store.ts";
 import { systemClock } from "../adapters/system-clock.ts";
+import { makeDataFolder } from "../project/data-folder.ts";
 import { requireKnownFormat } from "../control/backup/documents.ts";
 import { createFolderServices, createServices, type FolderServices } from "../control/create-services.ts";
 import { pruneIfDue } from "../control/retention/prune.ts";
@@ -92,13 +91,6 @@ export function localServices(files: ProjectFiles, rosterChoice: RosterChoice, l
     log,
   };
   return createFolderServices(ports, files, rosterChoice);
-}
-
-/** Makes `.seaspray/`. It holds keys, so it is private and keeps itself out of git. */
-export function makeDataFolder({ dataFolder }: Config): void {
-  mkdirSync(dataFolder, { recursive: true, mode: 0o700 });
-  const ignoreFile = join(dataFolder, ".gitignore");
-  if (!existsSync(ignoreFile)) writeFileSync(ignoreFile, "*\n");
 }
 
 /**

@@ -67,8 +67,20 @@ export interface HostSession {
   /** The host's schedules. They are absent where there is no store to keep them in. */
   readonly schedules?: HostSchedules;
   readonly jobs?: HostJobs;
+  /** Absent where nothing that a call sets can be kept. */
+  readonly keeper?: Keeper;
   /** When set, the host's mine functions, and these as well, are run after the call. */
   readonly collectsMine?: readonly string[];
+}
+
+/** Keeps, for later calls, the grains that a call sets and what it sends to the mine. `undefined` removes a value. */
+export interface Keeper {
+  setGrain(name: string, value: Value | undefined): Promise<void>;
+  /** The grains are kept in the host's own `/etc/salt/grains`, so one of that file can be removed. */
+  readonly writesOwnGrains?: boolean;
+  setMine(name: string, value: Value | undefined): Promise<void>;
+  /** Gives what the host has sent to the mine, in this call or before it. */
+  sentMine(): Promise<Dict>;
 }
 
 /** The other jobs on a host. */
@@ -141,6 +153,10 @@ export interface CallContext {
   /** Returns 32 random bytes. */
   readonly draw: () => Buffer;
   grains(): Promise<Dict>;
+  /** Returns the grains without those that only the host's own `/etc/salt/grains` vouches for. */
+  trustedGrains(): Promise<Dict>;
+  /** Assigns a grain to the host, for the rest of this call and for later ones. `undefined` removes it. */
+  setGrain(name: string, value: Value | undefined): Promise<void>;
   pillar(): Promise<Dict>;
   /**
    * Returns the host's shell. It throws while pillar is being rendered, because pillar templates never call the host.

@@ -6,6 +6,7 @@ import type { HostRecord } from "../ports/records/hosts.ts";
 import { OWN_SECRETS } from "../ports/secrets.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import { HostError } from "../ssh/shell.ts";
+import { assignedGrainsOf } from "./kept-values.ts";
 import type { Services } from "./services.ts";
 
 /** A host's record is one document, which a hostile host must not be able to fill. */
@@ -22,7 +23,7 @@ export async function storedSession(
     jobId: "",
     attempt: 1,
     revision: { ...revision, options: revision.optionsFor(host.id) },
-    assignedGrains: dictFromStored(host.assignedGrains),
+    assignedGrains: await assignedGrainsOf(host, () => secretCache.vault()),
     assignedPillar: host.sealedPillar
       ? dictFromStored((await secretCache.vault()).open(host.sealedPillar))
       : new Dict(),

@@ -15,12 +15,14 @@ import { commitWithRetry, key, update } from "../ports/store.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import { connectHost, type ConnectOptions } from "./connect-host.ts";
 import { grainUpdates, storedSession, withoutOwnGrains } from "./host-session.ts";
+import { sentMineOf } from "./kept-values.ts";
 import { withoutAddresses } from "./mine-addresses.ts";
 import { hostMatcher, selectHosts, type TargetExpression } from "./select-hosts.ts";
 import type { Services } from "./services.ts";
 import { whyDown } from "./vm-state.ts";
 
-export async function storedMine({ sealedMine }: HostRecord, { secretCache }: Services): Promise<Dict> {
+/** Gives the results of a host's mine functions, without what it has sent with `mine.send`. */
+export async function collectedMine({ sealedMine }: HostRecord, { secretCache }: Services): Promise<Dict> {
   return sealedMine ? dictFromStored((await secretCache.vault()).open(sealedMine)) : new Dict();
 }
 
@@ -82,7 +84,9 @@ export class Mine {
   /** Gives a host's mine. A VM that is being stopped may release its external address at any moment. */
   async #sharedBy(host: HostRecord): Promise<Dict> {
     const leaving = host.vm?.changing === "stop" ? host.vm.externalAddress : undefined;
-    return withoutAddresses(await storedMine(host, this.services), leaving ? [leaving] : []);
+    const sent = await sentMineOf(host, () => this.services.secretCache.vault());
+    const all = new Dict([...(await collectedMine(host, this.services)), ...sent]);
+    return withoutAddresses(all, leaving ? [leaving] : []);
   }
 
   /** Tells whether a host cannot be asked because its VM is down, and if so warns of it. */
@@ -145,7 +149,7 @@ export class Mine {
     const vault = await secretCache.vault();
     return commitWithRetry(store, async () => {
       const current = await store.get(key("hosts", host.id));
-      const merged = new Dict([...(await storedMine(current?.data ?? host, this.services)), ...mine]);
+      const merged = new Dict([...(await collectedMine(current?.data ?? host, this.services)), ...mine]);
       const hostUpdates = { ...grains, sealedMine: vault.seal(toStoredJson(merged)) };
       const isSame = current?.data.address === host.address && current.data.vm?.instanceId === host.vm?.instanceId;
       return { writes: isSame ? [update(current, hostUpdates)] : [], result: { ...host, ...hostUpdates } };

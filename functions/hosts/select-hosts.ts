@@ -2,12 +2,12 @@ import { DiagnosticError } from "../errors/diagnostic.ts";
 import { compileTarget, type Matcher, type TargetType } from "../language/match/target.ts";
 import { flagOption } from "../language/sls/options.ts";
 import { str } from "../language/values/repr.ts";
-import { dictFromStored } from "../language/values/stored-json.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import { matchesTarget } from "../modules/loader/call.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import { storedSession } from "./host-session.ts";
+import { assignedGrainsOf } from "./kept-values.ts";
 import type { Services } from "./services.ts";
 
 /** A target, as jobs and schedules store it. */
@@ -91,12 +91,12 @@ function hostJudge(
 ): (host: HostRecord) => Promise<Verdict> {
   const matcher = matcherOf(target, revision);
   return async (host) => {
-    const decided = matchByAssigned(matcher, host, revision);
+    const decided = await matchByAssigned(matcher, host, revision, services);
     if (decided !== undefined) return { matches: decided, restsOnDetectedGrains: false };
     if (host.grains === undefined && !matcher.needs.pillar) return { matches: undefined, restsOnDetectedGrains: true };
 
     // Only rendering a pillar shows which grains it depends on.
-    const fixed = fixedGrains(host, revision);
+    const fixed = await fixedGrains(host, revision, services);
     let restsOnDetectedGrains = false;
     const onGrainRead = (key?: Value): void => void (restsOnDetectedGrains ||= key === undefined || !fixed.has(key));
     const session = await storedSession(host, revision, services);
@@ -107,15 +107,21 @@ function hostJudge(
 }
 
 /** Matches by a host's ID and assigned grains alone. Gives `undefined` if they do not decide it. */
-export function matchByAssigned(matcher: Matcher, host: HostRecord, revision: ProjectRevision): boolean | undefined {
-  return matcher.decides({ id: host.id, grains: matcher.needs.grains ? fixedGrains(host, revision) : new Dict() });
+export async function matchByAssigned(
+  matcher: Matcher,
+  host: HostRecord,
+  revision: ProjectRevision,
+  services: Services,
+): Promise<boolean | undefined> {
+  const grains = matcher.needs.grains ? await fixedGrains(host, revision, services) : new Dict();
+  return matcher.decides({ id: host.id, grains });
 }
 
 /** Gives the grains that nothing on the host can change. With `grains_deep_merge`, the host may add to a mapping. */
-function fixedGrains({ id, assignedGrains }: HostRecord, revision: ProjectRevision): Dict {
-  const merges = flagOption(revision.optionsFor(id), "grains_deep_merge");
-  const fixed = [...dictFromStored(assignedGrains)].filter(([, value]) => !(merges && value instanceof Dict));
-  return new Dict(fixed).set("id", id);
+async function fixedGrains(host: HostRecord, revision: ProjectRevision, { secretCache }: Services): Promise<Dict> {
+  const merges = flagOption(revision.optionsFor(host.id), "grains_deep_merge");
+  const assigned = await assignedGrainsOf(host, () => secretCache.vault());
+  return new Dict([...assigned].filter(([, value]) => !(merges && value instanceof Dict))).set("id", host.id);
 }
 
 export function matcherOf({ target, targetType, delimiter }: TargetExpression, { options }: ProjectRevision): Matcher {

@@ -17,6 +17,7 @@ import {
 } from "../ports/store.ts";
 import { isSecretName } from "../project/credentials.ts";
 import type { LocalLogin, RosterEntry } from "../project/roster/entry.ts";
+import { keptBytes } from "./kept-values.ts";
 import { asideKey, namesakeFields, schedulesIdOf, schedulesKey } from "./namesakes.ts";
 
 /** Commits are small, so that a run finishing on one host does not keep undoing the commit for all the others. */
@@ -89,8 +90,8 @@ function commitsOf(ids: readonly string[], recordOfId: (id: string) => HostRecor
   const commits: string[][] = [];
   let bytes = 0;
   for (const id of ids) {
-    const { sealedMine = [], sealedOwnGrains = [] } = recordOfId(id) ?? {};
-    const [size, last] = [sealedMine.length + sealedOwnGrains.length, commits.at(-1)];
+    const { sealedMine = [], sealedOwnGrains = [], ...rest } = recordOfId(id) ?? {};
+    const [size, last] = [sealedMine.length + sealedOwnGrains.length + keptBytes(rest), commits.at(-1)];
     const fits = last && last.length < HOSTS_PER_COMMIT && bytes + size <= SEALED_BYTES_PER_COMMIT;
     if (fits) last.push(id);
     else commits.push([id]);
@@ -173,11 +174,13 @@ function recordOf({ id, login, grains }: RosterEntry, known: HostRecord | undefi
     status: "ready",
     ...storable(login),
     assignedGrains: toStoredJson(grains),
+    setGrains: known?.setGrains,
     hostKey: same?.hostKey,
     grains: same?.grains,
     grainsAt: same?.grainsAt,
     sealedOwnGrains: same?.sealedOwnGrains,
     sealedMine: same?.sealedMine,
+    sentMine: same?.sentMine,
     timezone: same?.timezone,
     timezoneSince: same?.timezoneSince,
     lastResult: same?.lastResult,

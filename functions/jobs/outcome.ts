@@ -1,3 +1,4 @@
+import type { KeptChanges } from "../hosts/kept-values.ts";
 import type { CallEvent } from "../engine/context.ts";
 import type { Services } from "../hosts/services.ts";
 import type { Value } from "../language/values/value.ts";
@@ -15,7 +16,7 @@ export interface RunOutcome {
   hostUpdates?: Pick<
     HostRecord,
     "grains" | "sealedOwnGrains" | "hostKey" | "applied" | "sealedMine" | "timezone" | "timezoneSince"
-  >;
+  > & { kept?: KeptChanges };
   /** Whether the run was dry. It is set by a state run that got far enough to tell. */
   isDryRun?: boolean;
   /** Set if the run failed because the host's own grains would have changed what it is given. */

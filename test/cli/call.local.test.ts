@@ -104,3 +104,19 @@ test("no report shows a URL's password", async () => {
   expect(Object.keys(JSON.parse(stdout).local)).toHaveLength(states.length);
   expect(stdout + stderr).not.toContain("Zq8");
 });
+
+test("grains that a call sets go into the file beside minion, unless minion would override them", async () => {
+  const project = projectFolder({ minion: "grains: {fixed: 1}", grains: "old: [a]\n" });
+  await project.json("call", "state.single", "grains.list_present", "old", "value=b");
+  expect(readFileSync(join(project.path, "grains"), "utf8")).toBe("old:\n- a\n- b\n");
+  expect(await project.json("call", "grains.get", "old")).toEqual({ local: ["a", "b"] });
+  expect(await project.seaspray("call", "grains.setval", "fixed", "2")).toMatchObject({ code: 1 });
+});
+
+test("the mine of a call has only this machine, and only after mine.update, as a masterless Salt's", async () => {
+  const project = projectFolder({ minion: "id: here\nmine_functions: {word: [mine_function: test.echo, hello]}" });
+  const get = async (target) => (await project.json("call", "mine.get", target, "word")).local;
+  expect(await get("*")).toEqual({});
+  await project.json("call", "mine.update");
+  expect([await get("h*"), await get("other")]).toEqual([{ here: "hello" }, {}]);
+});

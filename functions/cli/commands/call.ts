@@ -4,6 +4,7 @@ import { Option } from "commander";
 import { FolderSecrets } from "../../adapters/local/folder-secrets.ts";
 import { formatDiagnostic } from "../../errors/diagnostic.ts";
 import { newJid } from "../../events/jid.ts";
+import { localKeeper } from "../../jobs/run/local-keeper.ts";
 import { callLocally, type LocalSession } from "../../jobs/run/local-run.ts";
 import { parseArguments } from "../../language/sls/command-line.ts";
 import { mappingAt } from "../../language/sls/options.ts";
@@ -58,13 +59,15 @@ export async function run(words: string[]): Promise<number> {
   const { source, warnings } = snapshot(config);
   for (const warning of warnings) log("warning", formatDiagnostic(warning, "warning"));
 
+  const id = flags.id ?? ownId(config.options, hostname());
   const session: LocalSession = {
-    id: flags.id ?? ownId(config.options, hostname()),
+    id,
     jobId: newJid(new Date()),
     attempt: 1,
     revision: unstoredRevision(source),
     assignedGrains: ownGrains(config),
     assignedPillar: new Dict(),
+    keeper: localKeeper(config, id),
     knownGrains: flags.grains === undefined ? undefined : readMapping(flags.grains).entries,
     // The machine and the caller are the same, so its grains are trusted unless the setting is an explicit False.
     trustHostGrains: mappingAt(config.options, "seaspray").get("trust_host_grains") !== false,

@@ -16,7 +16,8 @@ import { STARTER } from "../init/starter.ts";
 import { boundToThisMachine, describeProject, hasSaltFiles, missingRoots, secretsToGrant } from "../init/survey.ts";
 import { DEPLOY_FOLDER, terraformFiles } from "../init/terraform.ts";
 import { parse } from "../parse.ts";
-import { makeDataFolder, rosterChoiceOf } from "../workspace.ts";
+import { makeDataFolder } from "../../project/data-folder.ts";
+import { rosterChoiceOf } from "../workspace.ts";
 
 const initCommand = (): Command =>
   withLoginFlags(newCommand("seaspray init"))

@@ -1,3 +1,4 @@
+import { cloneDeepWith, isPlainObject } from "es-toolkit";
 import { type Collection, key, type Key, type Store, type Stored } from "../../ports/store.ts";
 
 /**
@@ -69,8 +70,21 @@ export async function collectionsInUse(store: Store): Promise<Collection[]> {
   return data.filter((_, index) => samples[index]!.length > 0);
 }
 
-export function sealedFields(data: object): [string, Uint8Array][] {
-  return Object.entries(data).filter(([field, value]) => field.startsWith("sealed") && value instanceof Uint8Array);
+const isSealed = (field: string, value: unknown): value is Uint8Array =>
+  field.startsWith("sealed") && value instanceof Uint8Array;
+
+const holdsFields = (value: unknown): value is object => Array.isArray(value) || isPlainObject(value);
+
+/** Lists a document's sealed values, at any depth. */
+export function sealedValues(data: object): Uint8Array[] {
+  return Object.entries(data).flatMap(([field, value]: [string, unknown]) =>
+    isSealed(field, value) ? [value] : holdsFields(value) ? sealedValues(value) : [],
+  );
+}
+
+/** Gives a copy of a document in which each sealed value is replaced. */
+export function withSealedValues<Data extends object>(data: Data, replace: (sealed: Uint8Array) => Uint8Array): Data {
+  return cloneDeepWith(data, (value: unknown, field) => (isSealed(String(field), value) ? replace(value) : undefined));
 }
 
 /**

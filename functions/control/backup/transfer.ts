@@ -14,7 +14,7 @@ import { Vault } from "../../project/vault.ts";
 import { IMPORTED } from "../provision/labels.ts";
 import { deleteAll } from "../retention/delete-all.ts";
 import { type Document, readArchive, writeArchive } from "./archive-file.ts";
-import { collectionsInUse, EXPORTED, pagesOf, sealedFields } from "./documents.ts";
+import { collectionsInUse, EXPORTED, pagesOf, sealedValues } from "./documents.ts";
 
 /** The number of documents in each collection. */
 export type Counts = Record<string, number>;
@@ -95,7 +95,7 @@ async function verify(path: string, vault: Vault | undefined): Promise<Counts> {
   };
   const counts: Counts = {};
   for await (const document of readArchive(path, requireSameKey)) {
-    if (!sealedFields(document.data).every(([, sealed]) => vault?.canOpen(sealed))) throw wrongKey;
+    if (!sealedValues(document.data).every((sealed) => vault?.canOpen(sealed))) throw wrongKey;
     count(document, counts);
   }
   return counts;

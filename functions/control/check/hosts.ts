@@ -1,7 +1,9 @@
+import { once } from "es-toolkit";
 import type { HostSession, Revision } from "../../engine/context.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
-import { dictFromStored } from "../../language/values/stored-json.ts";
+import { assignedGrainsOf } from "../../hosts/kept-values.ts";
+import { dictFromStored, toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
 import { distributionGrains } from "../../modules/grains/distribution.ts";
 import { resolverOf } from "../../modules/grains/network.ts";
@@ -41,22 +43,25 @@ export function knownHosts(
   secrets: Secrets,
 ): Promise<KnownHost[]> {
   const records = new Map(stored.map((record) => [record.id, record]));
-  const grainsOf = (record?: HostRecord): Dict | undefined =>
-    record?.grains === undefined ? undefined : dictFromStored(record.grains);
-  const listed = roster.map(async ({ id, login, grains, options }) => {
+  const listed = roster.map(async ({ id, login, grains, options }): Promise<KnownHost> => {
     const record = records.get(id);
-    const isSameMachine = record?.address === login.address && record.port === login.port;
-    return { id, grains: isSameMachine ? grainsOf(record) : undefined, assignedGrains: grains, options };
+    if (record?.address !== login.address || record.port !== login.port) return { id, assignedGrains: grains, options };
+    return { ...(await recordedHost({ ...record, assignedGrains: toStoredJson(grains) }, secrets)), options };
   });
   const provisioned = stored
     .filter(({ source, status }) => source === "provision" && status === "ready")
-    .map(async (record) => ({
-      id: record.id,
-      grains: grainsOf(record),
-      assignedGrains: dictFromStored(record.assignedGrains),
-      assignedPillar: record.sealedPillar && dictFromStored((await Vault.load(secrets)).open(record.sealedPillar)),
-    }));
-  return Promise.all<KnownHost>([...listed, ...provisioned]);
+    .map((record) => recordedHost(record, secrets));
+  return Promise.all([...listed, ...provisioned]);
+}
+
+export async function recordedHost(record: HostRecord, secrets: Secrets): Promise<KnownHost> {
+  const vault = once(() => Vault.load(secrets));
+  return {
+    id: record.id,
+    grains: record.grains === undefined ? undefined : dictFromStored(record.grains),
+    assignedGrains: await assignedGrainsOf(record, vault),
+    assignedPillar: record.sealedPillar && dictFromStored((await vault()).open(record.sealedPillar)),
+  };
 }
 
 /** Makes a session in which every attempt to reach the host is a `needs-host` mistake. */
@@ -75,6 +80,7 @@ export function sessionWithoutHost(host: KnownHost, revision: Revision, secrets:
     log() {},
     shell: refuse,
     readMine: refuse,
+    keeper: { setGrain: refuse, setMine: refuse, sentMine: async () => new Dict() },
     schedules: { call: refuse, adoptPillar: refuse },
     gpgKey: () => secrets.read(OWN_SECRETS.gpgKey),
   };

@@ -1,5 +1,6 @@
 import { withoutAddresses } from "../../hosts/mine-addresses.ts";
-import { storedMine } from "../../hosts/mine.ts";
+import { sealSentMine, sentMineOf } from "../../hosts/kept-values.ts";
+import { collectedMine } from "../../hosts/mine.ts";
 import type { Services } from "../../hosts/services.ts";
 import { toStoredJson } from "../../language/values/stored-json.ts";
 import type { Instance } from "../../ports/compute.ts";
@@ -57,8 +58,12 @@ export async function followMachine(
   };
   if (released.length > 0) after.vm!.shutdowns = shutdowns + 1;
   if (released.length > 0 && host.sealedMine) {
-    const mine = withoutAddresses(await storedMine(host, services), released);
+    const mine = withoutAddresses(await collectedMine(host, services), released);
     after.sealedMine = (await services.secretCache.vault()).seal(toStoredJson(mine));
+  }
+  if (released.length > 0 && host.sentMine) {
+    const vault = await services.secretCache.vault();
+    after.sentMine = sealSentMine(withoutAddresses(await sentMineOf(host, async () => vault), released), vault);
   }
   const answers = after.address === host.address ? [] : await correctAnswers(host.id, after, services, ownRequest);
   return [update(stored, after), ...answers];

@@ -1,7 +1,6 @@
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
 import type { Services } from "../../hosts/services.ts";
 import { previewRoster } from "../../hosts/sync-roster.ts";
-import { dictFromStored } from "../../language/values/stored-json.ts";
 import type { RolloutRecord } from "../../ports/records/project.ts";
 import { OWN_SECRETS, type Secrets } from "../../ports/secrets.ts";
 import { type Checkout, findCheckout } from "../../project/checkout.ts";
@@ -18,7 +17,7 @@ import { rosterOf } from "../../project/revision/stored-roster.ts";
 import type { Roster, RosterEntry } from "../../project/roster/entry.ts";
 import { readRoster, type RosterChoice } from "../../project/roster/roster.ts";
 import { checkProject, STAND_IN } from "../check/check-project.ts";
-import { knownHosts } from "../check/hosts.ts";
+import { knownHosts, recordedHost } from "../check/hosts.ts";
 import { profileHosts } from "../check/profile-hosts.ts";
 import { chooseCanaries, chooseTrials, requireTarget } from "./canaries.ts";
 import { planPush, type PushPlan } from "./plan.ts";
@@ -94,14 +93,10 @@ async function refuseRejected(
   if (source.states.files.length === 0) return;
   const stored = await fleet.hosts();
   // With no roster file the project keeps its hosts, so those are the ones to check for.
-  const kept = (roster ? [] : stored.filter((host) => host.source === "roster")).map(
-    ({ id, grains, assignedGrains }) => ({
-      id,
-      grains: grains === undefined ? undefined : dictFromStored(grains),
-      assignedGrains: dictFromStored(assignedGrains),
-    }),
+  const kept = (roster ? [] : stored.filter((host) => host.source === "roster")).map((host) =>
+    recordedHost(host, secrets),
   );
-  const hosts = [...kept, ...(await knownHosts(roster?.entries ?? [], stored, secrets))];
+  const hosts = [...(await Promise.all(kept)), ...(await knownHosts(roster?.entries ?? [], stored, secrets))];
   const isStandIn = hosts.length === 0;
   hosts.push(...profileHosts(source.profiles.usable));
   const { findings, passed } = await checkProject(source, {

@@ -1,4 +1,5 @@
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
+import { assignedGrainsOf } from "../../hosts/kept-values.ts";
 import type { Services } from "../../hosts/services.ts";
 import { mentions } from "../../language/sls/tree.ts";
 import { dictFromStored } from "../../language/values/stored-json.ts";
@@ -139,7 +140,7 @@ async function knownHostOf(host: HostRecord, { secretCache }: Services): Promise
   return {
     id: host.id,
     grains: host.grains === undefined ? undefined : dictFromStored(host.grains),
-    assignedGrains: dictFromStored(host.assignedGrains),
+    assignedGrains: await assignedGrainsOf(host, () => secretCache.vault()),
     assignedPillar: host.sealedPillar && dictFromStored((await secretCache.vault()).open(host.sealedPillar)),
   };
 }

@@ -4,7 +4,7 @@ import type { Ports } from "../../ports/ports.ts";
 import { OWN_SECRETS } from "../../ports/secrets.ts";
 import { type Collection, commitWithRetry, type Store, type Stored, update } from "../../ports/store.ts";
 import { newPillarKey, NOTICE_SECONDS, Vault, withRotation } from "../../project/vault.ts";
-import { EXPORTED, pagesOf, sealedFields } from "../backup/documents.ts";
+import { EXPORTED, pagesOf, sealedValues, withSealedValues } from "../backup/documents.ts";
 import { changeSecret } from "./change-secret.ts";
 
 /** Adds a key, unless one is still waiting for its turn, and gives the time from which that one seals. */
@@ -24,7 +24,7 @@ export async function resealStore({ store, secrets, clock }: Ports): Promise<{ r
     throw new DiagnosticError({ code: "too-early", cause, fix: "Run this again then." });
   }
   const isStale = ({ data }: Stored<Collection>): boolean =>
-    sealedFields(data).some(([, sealed]) => !vault.isSealedAsNow(sealed));
+    sealedValues(data).some((sealed) => !vault.isSealedAsNow(sealed));
   const totals = { resealed: 0, running: 0 };
   for await (const page of pagesOf(store, EXPORTED)) {
     const stale = page.filter(isStale);
@@ -39,8 +39,8 @@ export async function resealStore({ store, secrets, clock }: Ports): Promise<{ r
 function reseal({ key }: Stored<Collection>, vault: Vault, store: Store): Promise<void> {
   return commitWithRetry(store, async () => {
     const document = await store.get(key);
-    const fields = sealedFields(document?.data ?? {}).map(([field, sealed]) => [field, vault.seal(vault.open(sealed))]);
-    return { writes: document ? [update(document, Object.fromEntries(fields))] : [], result: undefined };
+    const resealed = withSealedValues(document?.data ?? {}, (sealed) => vault.seal(vault.open(sealed)));
+    return { writes: document ? [update(document, resealed)] : [], result: undefined };
   });
 }
 
@@ -48,7 +48,7 @@ function reseal({ key }: Stored<Collection>, vault: Vault, store: Store): Promis
 export async function requireOpensStore(pillarKey: string, store: Store): Promise<void> {
   const vault = new Vault(pillarKey, "");
   for await (const page of pagesOf(store, EXPORTED)) {
-    const lost = page.find(({ data }) => sealedFields(data).some(([, sealed]) => !vault.canOpen(sealed)));
+    const lost = page.find(({ data }) => sealedValues(data).some((sealed) => !vault.canOpen(sealed)));
     if (!lost) continue;
     throw new DiagnosticError({
       code: "wrong-pillar-key",

@@ -7,6 +7,7 @@
 import { minBy } from "es-toolkit";
 import type { FunctionCall } from "../../engine/context.ts";
 import { isPaused } from "../../hosts/pauses.ts";
+import { withKeptChanges } from "../../hosts/kept-values.ts";
 import { str } from "../../language/values/repr.ts";
 import { HOST_STATUSES, type HostHealth, type HostStatus } from "../../ports/records/health.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
@@ -39,7 +40,8 @@ export interface EndedRun {
 export function hostAfterResult(host: HostRecord, ended: EndedRun): Partial<HostRecord> {
   const { job, outcome, run } = ended;
   const at = run.finishedAt!;
-  const { status, retcode, hostUpdates } = outcome;
+  const { status, retcode } = outcome;
+  const { kept, ...hostUpdates } = outcome.hostUpdates ?? {};
   const wasTried = ["succeeded", "failed", "interrupted"].includes(status) && !outcome.foundBusy;
   const down = {
     since: host.unreachable?.since ?? at,
@@ -49,13 +51,14 @@ export function hostAfterResult(host: HostRecord, ended: EndedRun): Partial<Host
   };
   const expected = wasTried || outcome.foundVmDown || isPaused(host, at) ? expectedAfter(host, job, at) : host.expected;
   const health = {
-    unreachable: status === "unreachable" ? down : hostUpdates?.hostKey === undefined ? host.unreachable : undefined,
+    unreachable: status === "unreachable" ? down : hostUpdates.hostKey === undefined ? host.unreachable : undefined,
     ...(wasTried ? maskedFindings(host, ended) : {}),
     expected: status === "unmatched" ? host.expected?.filter(({ schedule }) => schedule !== job.schedule) : expected,
   };
   const lastResult = { jobId: job.id, jid: job.jid, function: job.function, status, retcode, at };
   return {
     ...hostUpdates,
+    ...withKeptChanges(host, kept),
     ...health,
     recent: recentAfter(host, run, outcome),
     reviewAt: nextReview(host, { ...host, ...health }, at),

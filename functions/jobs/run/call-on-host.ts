@@ -2,7 +2,8 @@ import { sortBy } from "es-toolkit";
 import type { CallOutcome, FunctionCall, HostSession } from "../../engine/context.ts";
 import type { Journal } from "../../engine/journal/journal.ts";
 import { grainUpdates, storedSession } from "../../hosts/host-session.ts";
-import { storedMine } from "../../hosts/mine.ts";
+import { keeperOf, keptBytes, withKeptChanges } from "../../hosts/kept-values.ts";
+import { collectedMine } from "../../hosts/mine.ts";
 import { matchByAssigned, matcherOf } from "../../hosts/select-hosts.ts";
 import { loadJson } from "../../language/values/json.ts";
 import { str } from "../../language/values/repr.ts";
@@ -37,8 +38,11 @@ export async function callOnHost(
   const { job, services } = claimed;
   const session = await sessionOn(connection, claimed, journal);
   const refreshesMine = isStateRun(claimed.job) || call.function === "mine.update";
-  const collectsMine = refreshesMine ? ((await storedMine(connection.host, services)).keys() as string[]) : undefined;
-  const outcome = await maskedCall(call, { ...session, collectsMine }, connection, claimed);
+  const collectsMine = refreshesMine
+    ? ((await collectedMine(connection.host, services)).keys() as string[])
+    : undefined;
+  const keeper = keeperOf(connection.host, (hostUpdates.kept = {}), () => services.secretCache.vault());
+  const outcome = await maskedCall(call, { ...session, collectsMine, keeper }, connection, claimed);
   return withHostUpdates(shownOutcome(outcome, isStateRun(job)), connection, claimed, hostUpdates);
 }
 
@@ -88,7 +92,8 @@ async function withHostUpdates(
   if (found.mine && (found.mine.size > 0 || host.sealedMine)) {
     const warn = (name: string): void =>
       services.log("warning", `The mine function ${name} returned too much to store.`, { host: host.id });
-    hostUpdates.sealedMine = (await services.secretCache.vault()).seal(storableMine(found.mine, warn));
+    const room = MINE_BYTES - keptBytes({ ...host, ...withKeptChanges(host, hostUpdates.kept) });
+    hostUpdates.sealedMine = (await services.secretCache.vault()).seal(storableMine(found.mine, room, warn));
   }
   return { status: retcode === 0 ? "succeeded" : "failed", retcode, value, events, isDryRun, isDisputed };
 }
@@ -96,10 +101,10 @@ async function withHostUpdates(
 /**
  * Serialises the mine within its limit. The largest results are dropped whole, since a part would be a wrong answer.
  */
-function storableMine(mine: Dict, warn: (name: string) => void): string {
+function storableMine(mine: Dict, room: number, warn: (name: string) => void): string {
   const kept = new Dict(mine);
   for (const [name] of sortBy([...mine], [([, data]) => -sizeOf(data)])) {
-    if (sizeOf(kept) <= MINE_BYTES && Buffer.byteLength(toStoredJson(kept)) <= MINE_BYTES) break;
+    if (sizeOf(kept) <= room && Buffer.byteLength(toStoredJson(kept)) <= room) break;
     kept.delete(name);
     warn(str(name));
   }
@@ -118,7 +123,7 @@ export async function unmatched(
   const { job, services } = claimed;
   const revision = await services.revisions.get(job.revision);
   const target = matcherOf({ ...job, target: openTarget(job, await services.secretCache.vault()) }, revision);
-  const decided = matchByAssigned(target, connection.host, revision);
+  const decided = await matchByAssigned(target, connection.host, revision, services);
   if (decided !== undefined) return decided ? undefined : UNMATCHED;
   const verdict = await withHostUpdates(
     await confirmTarget(target, { ...(await sessionOn(connection, claimed)), secrets: claimed.mask, log() {} }),

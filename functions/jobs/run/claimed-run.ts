@@ -167,7 +167,7 @@ export class ClaimedRun {
 /** Gives the changes to the host's record that follow from its VM going down during a run. */
 function afterShutdown(host: HostRecord, job: JobRecord, run: RunRecord, outcome: RunOutcome): Partial<HostRecord> {
   // The mine that the run collected may hold an address that the VM has given up since.
-  const mine = hasBeenDown(run, host) && { sealedMine: host.sealedMine };
+  const mine = hasBeenDown(run, host) && { sealedMine: host.sealedMine, sentMine: host.sentMine };
   if (!outcome.foundVmDown || !isStateRun(job)) return { ...mine };
   // The run may have left its lock on the host, which would keep the next one out for minutes.
   return { ...mine, unstopped: withUnstopped(host, { jid: job.jid, onlyHoldsLock: true }) };

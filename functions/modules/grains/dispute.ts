@@ -54,7 +54,7 @@ export async function undisputed<Result>(
 }
 
 /** Builds the error for disputed grains. It never shows a value, since the file may hold secrets. */
-function dispute(subject: string, keys: ReadonlySet<Value>): DiagnosticError {
+export function dispute(subject: string, keys: ReadonlySet<Value>): DiagnosticError {
   const names = [...keys].slice(0, MOST_NAMED).map((key) => repr(key).slice(0, 100));
   return new DiagnosticError({
     code: DISPUTED_GRAINS,

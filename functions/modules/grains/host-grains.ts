@@ -2,14 +2,15 @@
  * Grains: how they are detected, which are trusted, and the `grains.*` functions (`functions.ts`, `filter-by.ts`). This
  * file layers one host's grains, and `table.ts` lists their names. `detect.ts` finds the quick ones, which every run
  * gets. `slow.ts` finds the others when they are first read, with `machine.ts`, `network.ts` and `probe.ts`.
- * `dispute.ts` refuses a result that the host's own grains file would have changed.
+ * `dispute.ts` refuses a result that the host's own grains file would have changed. `states.ts` and `write-functions.ts`
+ * set grains, through `change.ts`.
  */
 import type { HostSession } from "../../engine/context.ts";
 import { update } from "../../language/sls/merge.ts";
 import { flagOption } from "../../language/sls/options.ts";
 import { deepCopy } from "../../language/values/copy.ts";
 import { LazyDict, NotLoaded } from "../../language/values/lazy-dict.ts";
-import { DiagnosticError, Dict, equals, type Shell, type Value } from "../api.ts";
+import { DiagnosticError, Dict, equals, fail, type Shell, type Value } from "../api.ts";
 import type { TreePython } from "../python/tree-python.ts";
 import { detectGrains, type Detection } from "./detect.ts";
 import { GRAIN_GROUPS, type GrainGroup, SLOW_GRAINS } from "./table.ts";
@@ -31,7 +32,7 @@ export class HostGrains {
    */
   readonly trusted: LazyDict;
   /** The keys at which `all` and `trusted` differ. */
-  readonly disputed: ReadonlySet<Value>;
+  readonly disputed: Set<Value>;
   readonly #requests = new Map<GrainGroup, Promise<void>>();
   readonly #merges: boolean;
 
@@ -89,6 +90,27 @@ export class HostGrains {
       this.python.requireKnownGrain(key, assignedGrains);
     });
     return view;
+  }
+
+  /** Assigns a grain, or with `undefined` removes it, and has the session keep the change. */
+  async assign(name: string, value: Value | undefined): Promise<void> {
+    const { keeper, assignedGrains } = this.session;
+    const { detected, declared } = this.detection;
+    if (!keeper) fail("Grains cannot be set here.");
+    if (name === "id") fail("The grain id is the host's ID, and cannot be changed.");
+    if (value === undefined && declared.has(name) && !keeper.writesOwnGrains)
+      fail(`The grain ${name} is in the host's /etc/salt/grains.`, "Remove it from that file.");
+    if (value === undefined && detected.has(name) && !assignedGrains.has(name) && !declared.has(name))
+      fail(`The grain ${name} is detected at every run, so it cannot be deleted.`);
+    await keeper.setGrain(name, value);
+    if (value === undefined) for (const layer of [assignedGrains, declared]) layer.delete(name);
+    else assignedGrains.set(name, deepCopy(value));
+    this.disputed.delete(name);
+    for (const kind of ["all", "trusted"] as const) {
+      const now = this.view(kind).peek(name);
+      if (now === undefined) this[kind].delete(name);
+      else this[kind].set(name, now);
+    }
   }
 
   #layered(...layers: Dict[]): Dict {

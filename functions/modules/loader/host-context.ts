@@ -9,6 +9,7 @@ import type {
   Overrides,
 } from "../../engine/context.ts";
 import { WithRetcode } from "../../engine/define-function.ts";
+import { fail } from "../../engine/fail.ts";
 import { DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
 import { notAvailable } from "../../errors/missing-function.ts";
 import type { Matcher } from "../../language/match/target.ts";
@@ -113,6 +114,8 @@ export function createContext(
     now: call.now,
     draw: call.draw,
     grains: async () => (await call.grains()).all,
+    trustedGrains: async () => (await call.grains()).trusted,
+    setGrain: async (name, value) => (await call.grains()).assign(name, value),
     pillar: () => (pillar ??= source()),
     shell: () => call.shell(),
     onCommand(listener) {
@@ -231,6 +234,8 @@ async function inputsFrom(
     now,
     draw,
     grains: async () => grains,
+    trustedGrains: async () => grains,
+    setGrain: async () => fail("A pillar template or a top file cannot set a grain.", "Set it in a state."),
     pillar: async () => data.pillar,
     renderInputs: async () => inputs,
     call: (inner, from) => call.invoke(inner, { ...context, from }),

@@ -37,6 +37,12 @@ export interface HostLogin extends Hop {
   passwd?: string;
 }
 
+/** One of several values that are sealed apart, so that a run can change one without undoing another run's change. */
+export interface SealedValue {
+  name: string;
+  sealed: Uint8Array;
+}
+
 export interface HostRecord extends HostLogin, HostHealth {
   id: string;
   source: "roster" | "provision";
@@ -51,6 +57,8 @@ export interface HostRecord extends HostLogin, HostHealth {
   /** The host key, as `TYPE BASE64`. For a roster host it is a copy of the entry in `hostKeys`. */
   hostKey?: string;
   assignedGrains: string;
+  /** The grains that states and calls have set. Each overrides `assignedGrains` until its value there changes. */
+  setGrains?: SealedValue[];
   sealedPillar?: Uint8Array;
   /** The grains that were detected at the last run that needed them. */
   grains?: string;
@@ -61,6 +69,8 @@ export interface HostRecord extends HostLogin, HostHealth {
   sealedOwnGrains?: Uint8Array;
   /** The results of its mine functions, by name. */
   sealedMine?: Uint8Array;
+  /** What `mine.send` has added to those. */
+  sentMine?: SealedValue[];
   /** Its own time zone, as an IANA name or an offset such as `UTC+9`, and when a run first found it so. */
   timezone?: string;
   timezoneSince?: Date;

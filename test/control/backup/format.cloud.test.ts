@@ -2,7 +2,7 @@ import { Firestore } from "@google-cloud/firestore";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { FirestoreStore } from "../../../functions/adapters/google/firestore-store.ts";
-import { COLLECTIONS, sealedFields } from "../../../functions/control/backup/documents.ts";
+import { COLLECTIONS, sealedValues } from "../../../functions/control/backup/documents.ts";
 import { createServices } from "../../../functions/control/create-services.ts";
 import { TOPICS } from "../../../functions/ports/bus.ts";
 import { describeOnEmulators, newProjectId } from "../../support/emulators.ts";
@@ -22,8 +22,8 @@ test("a store of format 1 opens, with each collection that there then was", asyn
   const vault = await services.secretCache.vault();
   expect(
     Object.values(contents)
-      .flatMap(sealedFields)
-      .filter(([, sealed]) => !vault.canOpen(sealed)),
+      .flatMap(sealedValues)
+      .filter((sealed) => !vault.canOpen(sealed)),
   ).toEqual([]);
   expect((await services.revisions.current()).profiles.usable).toMatchObject([{ name: "web" }]);
 

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { FolderSecrets } from "../../../functions/adapters/local/folder-secrets.ts";
 import { carrySecrets, projectWithCopy } from "../../../functions/cli/carry-secrets.ts";
 import { commandCaller } from "../../../functions/cli/command-caller.ts";
-import { EXPORTED, pagesOf, sealedFields } from "../../../functions/control/backup/documents.ts";
+import { EXPORTED, pagesOf, sealedValues } from "../../../functions/control/backup/documents.ts";
 import { createServices } from "../../../functions/control/create-services.ts";
 import { rotateOverFleet } from "../../../functions/control/runners/rotate-ssh-key.ts";
 import { rotateGpgKey } from "../../../functions/control/secrets/gpg-key.ts";
@@ -43,7 +43,7 @@ test("a rotated pillar key leaves everything readable and named as it was, and a
   expect(await resealStore(services)).toEqual({ resealed: 4, running: 0 });
   const opened = [];
   for await (const page of pagesOf(services.store, EXPORTED))
-    opened.push(...page.flatMap(({ data }) => sealedFields(data).map(([, sealed]) => leaked.canOpen(sealed))));
+    opened.push(...page.flatMap(({ data }) => sealedValues(data).map((sealed) => leaked.canOpen(sealed))));
   expect(opened).toEqual([false, false, false, false]);
   expect((await createServices(services).revisions.current()).id).toBe(revision);
 });
@@ -91,4 +91,15 @@ test("secrets.set takes stdin, never a word, and guards what is there", async ()
   );
   expect(refusals.join("")).not.toContain("hunter");
   expect(await folder.json("run", "secrets.list")).toEqual({ db: "text", [OWN_SECRETS.pillarKey]: "pillar key" });
+});
+
+test("a reseal reaches the grains that were set on a host", async () => {
+  const world = await newWorld({ hosts: ["web"] });
+  const old = new Vault(await world.services.secrets.read(OWN_SECRETS.pillarKey), "");
+  await world.job("web", "grains.setval", ["role", "db"]);
+  await rotatePillarKey(world.services);
+  world.advance(NOTICE_SECONDS);
+  await resealStore(world.services);
+  expect(old.canOpen((await world.get("hosts", "web")).setGrains[0].sealed)).toBe(false);
+  expect(await world.job("web", "grains.get", ["role"])).toEqual({ web: "db" });
 });

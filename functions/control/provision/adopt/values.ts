@@ -20,7 +20,7 @@ import type { Worker } from "../worker.ts";
 
 export interface RecoveredValues {
   from: "its kept record" | "its request";
-  fields: Pick<HostRecord, "assignedGrains" | "sealedPillar">;
+  fields: Pick<HostRecord, "assignedGrains" | "setGrains" | "sealedPillar">;
 }
 
 /** Finds the values of this very VM. Its name proves nothing, and a copy of a VM has its labels and metadata too. */
@@ -36,7 +36,7 @@ export async function recoverValues(
   if (kept && !kept.vm!.awaitsValues)
     return {
       from: "its kept record",
-      fields: { assignedGrains: kept.assignedGrains, sealedPillar: kept.sealedPillar },
+      fields: { assignedGrains: kept.assignedGrains, setGrains: kept.setGrains, sealedPillar: kept.sealedPillar },
     };
 
   const owner = (await store.get(SWEEP))?.data.owner;

@@ -10,10 +10,10 @@ import { noteOrphan, vmHosts } from "../orphans.ts";
 import type { Worker } from "../worker.ts";
 import { machineMark, metadataMark, RETIRED } from "./mark.ts";
 
-/** Keeps what it takes to find a member's VM and to log in to it. */
+/** Keeps what it takes to find a member's VM and to log in to it, and what its states have made of it. */
 export function machineOf(host: HostRecord): HostRecord {
   const login = pick(host, ["address", "port", "user", "sudo", "tty", "stateDir", "priv", "hostKey"]);
-  return { ...pick(host, ["id", "source", "status", "vm", "applied"]), ...login, assignedGrains: "{}" };
+  return { ...pick(host, ["id", "source", "status", "vm", "applied", "setGrains"]), ...login, assignedGrains: "{}" };
 }
 
 /**

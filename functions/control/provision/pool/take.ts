@@ -104,11 +104,17 @@ async function takeMarks(own: HostRecord, task: VmTask): Promise<TakenMember | u
 
   const isOurs = (handedTo || holder) === claimant;
   if (!isOurs) await task.closeLogin();
-  const { id, address, hostKey, applied } = member;
+  const { id, address, hostKey, applied, setGrains } = member;
   const { zone, label, instanceId, externalAddress } = member.vm!;
   const vm = { ...own.vm!, setAside: undefined };
   const changes = isOurs
-    ? { address, hostKey, applied, vm: { ...vm, zone, label, instanceId, externalAddress, instanceName: id } }
+    ? {
+        address,
+        hostKey,
+        applied,
+        setGrains,
+        vm: { ...vm, zone, label, instanceId, externalAddress, instanceName: id },
+      }
     : { vm };
   const retirement = isOurs
     ? { key: discardKey(vmPlace(member)), data: undefined }
@@ -152,6 +158,7 @@ export async function dropMember(task: VmTask, { instance }: Profile): Promise<v
       address: "",
       hostKey: undefined,
       applied: undefined,
+      setGrains: undefined,
       lastResult: undefined,
       unreachable: undefined,
       vm,
