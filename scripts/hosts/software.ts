@@ -34,3 +34,6 @@ export const FILE_TOOLS = [
   "xz-utils",
   "zip",
 ];
+
+/** The image on which the smaller modules, such as `rsync` and `augeas`, are tested. */
+export const SMALL_TOOLS = ["augeas-tools", "cron", "curl", "logrotate", "procps", "rsync"];

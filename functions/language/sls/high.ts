@@ -18,6 +18,7 @@ import { verifyHigh } from "./states/verify.ts";
 import type { SlsRequest } from "./top-file.ts";
 import { requestsOfTop } from "./top.ts";
 import { matchingSls, missingSls, slsPath } from "./tree.ts";
+import type { LoadedYaml } from "./yaml/load.ts";
 
 const FIRST_ORDER = 10_000n;
 
@@ -66,6 +67,20 @@ export async function gatherHigh(
   return { ...compiler.finish(), matched: requests.size > 0 };
 }
 
+/** Compiles states that are in no file of the tree, with the files that they include. Throws every mistake at once. */
+export async function compileDocument(inputs: RenderInputs, document: LoadedYaml, origin: string): Promise<HighState> {
+  const problems = new Problems();
+  const compiler = new HighCompiler(inputs, problems);
+  await compiler.addDocument(
+    document,
+    { environment: textOption(inputs.options, "saltenv") ?? "base", sls: origin, path: origin },
+    [],
+  );
+  const high = compiler.finish();
+  problems.throwIfAny();
+  return { ...high, matched: true };
+}
+
 class HighCompiler {
   readonly #data = new Dict();
   readonly #places = new Places();
@@ -97,8 +112,14 @@ class HighCompiler {
     this.#seen.add(`${environment}:${sls}`);
     const document = await this.problems.attempt(() => renderDocument(this.inputs, { environment, path, sls }));
     if (!(document?.value instanceof Dict)) this.#unrendered.push(`${environment}:${sls}`);
-    if (!document) return;
-    const { value: declarations, positionOf } = document;
+    if (document) await this.addDocument(document, { environment, sls, path }, includers);
+  }
+
+  async addDocument(
+    { value: declarations, positionOf }: LoadedYaml,
+    { environment, sls, path }: { environment: string; sls: string; path: string },
+    includers: readonly string[],
+  ): Promise<void> {
     if (!(declarations instanceof Dict)) {
       const file = this.inputs.files.file(environment, path)?.origin ?? path;
       return this.#report(

@@ -46,8 +46,15 @@ export async function renderText(
   text: string,
   options: RenderOptions & { origin: string; path?: string },
 ): Promise<Value> {
-  const source = { name: options.path ?? "", origin: options.origin, source: text };
-  return (await runRenderers(inputs, source, options)).value;
+  return (await renderTextDocument(inputs, text, options)).value;
+}
+
+export function renderTextDocument(
+  inputs: RenderInputs,
+  text: string,
+  options: RenderOptions & { origin: string; path?: string },
+): Promise<LoadedYaml> {
+  return runRenderers(inputs, { name: options.path ?? "", origin: options.origin, source: text }, options);
 }
 
 /** Renders a `template: jinja` file. As in Salt, it has no `sls` or `tpldir`, and `variables` hide the usual names. */

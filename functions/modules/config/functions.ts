@@ -2,7 +2,7 @@ import { compileGlob } from "../../language/match/glob.ts";
 import { traverse } from "../../language/match/traverse.ts";
 import type { RenderInputs } from "../../language/sls/inputs.ts";
 import { merge } from "../../language/sls/merge.ts";
-import { flagOption, mappingAt } from "../../language/sls/options.ts";
+import { configValue, flagOption, mappingAt } from "../../language/sls/options.ts";
 import { optsOf } from "../../language/sls/templates/variables.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
 import {
@@ -10,6 +10,7 @@ import {
   defineFunction,
   DiagnosticError,
   Dict,
+  READS,
   READS_PILLAR,
   str,
   text,
@@ -68,7 +69,59 @@ function refuseSdb(key: Value, found: Value): Value {
   throw new DiagnosticError({ code: "unsupported", cause, fix: "Put the value in pillar, encrypted with gpg." });
 }
 
+/** Joins what several layers hold, as `config.merge` does: mappings by their top-level keys, and lists end to end. */
+function joined(first: Value, next: Value): Value {
+  if (first instanceof Dict && next instanceof Dict) return new Dict([...next, ...first]);
+  return Array.isArray(first) && Array.isArray(next) ? [...first, ...next] : (first ?? next);
+}
+
 export const configFunctions = [
+  defineFunction("config.merge", {
+    ...READS_PILLAR,
+    summary: "A key's mappings or lists from the settings and pillar, joined.",
+    args: z.object({
+      value: text.describe("The key."),
+      default: lookup.shape.default,
+      omit_opts: omissions.omit_opts,
+      omit_master: omissions.omit_master,
+      omit_pillar: omissions.omit_pillar,
+    }),
+    async run({ value: key, default: fallback, omit_pillar: omitsPillar, ...omitted }, context) {
+      const inputs = await context.renderInputs();
+      const layers = layersOf(inputs, { ...omitted, omit_grains: true, omit_pillar: true }).toSpliced(
+        -1,
+        0,
+        omitsPillar ? new Dict() : inputs.pillar,
+      );
+      return (await whenLoaded(() => layers.map((layer) => layer.get(key) ?? null))).reduce(joined) ?? fallback;
+    },
+  }),
+  defineFunction("config.backup_mode", {
+    ...READS,
+    summary: "The given backup mode, or else the setting backup_mode.",
+    args: z.object({ backup: text.default("") }),
+    async run({ backup }, context) {
+      const { options, grains, pillar } = await context.renderInputs();
+      return backup || (configValue("backup_mode", options, grains, pillar) ?? "");
+    },
+  }),
+  defineFunction("config.manage_mode", {
+    ...READS,
+    summary: "A file mode as four digits.",
+    args: z.object({ mode: text.nullable() }),
+    run: ({ mode }) =>
+      mode &&
+      mode
+        .replace(/^["']+|["']+$/g, "")
+        .replace(/^0o|^0+/, "")
+        .padStart(4, "0"),
+  }),
+  defineFunction("config.valid_fileproto", {
+    ...READS,
+    summary: "Whether a URL has a scheme that Salt takes for a source.",
+    args: z.object({ uri: text }),
+    run: ({ uri }) => /^(salt|file|https?|ftp|s3|swift):/i.test(uri),
+  }),
   defineFunction("config.get", {
     ...READS_PILLAR,
     summary: "A nested value from the settings, or else grains, or else pillar.",

@@ -41,6 +41,30 @@ export class HostsFile {
     );
   }
 
+  /** The names of each address, in the file's order. */
+  get table(): Map<string, string[]> {
+    const addresses = new Set(this.#entries.map(({ address }) => address));
+    return new Map(Array.from(addresses, (address) => [address, this.namesOf(address)]));
+  }
+
+  namesOf(address: string): string[] {
+    return this.#at(address).flatMap(({ names }) => names);
+  }
+
+  /** Gives an address exactly these names, on one line. */
+  setNames(address: string, names: readonly string[]): boolean {
+    const readable = this.#readable(address);
+    const isSame = (entries: Entry[]): boolean => entries.flatMap((entry) => entry.names).join(" ") === names.join(" ");
+    if (isSame(this.#at(address)) && isSame(readable)) return false;
+    const kept = readable[0] ?? (names.length > 0 ? this.#append(address) : undefined);
+    for (const entry of this.#at(address))
+      this.#change(
+        entry,
+        entry === kept ? { names: [...names], fields: `${address}\t\t${names.join(" ")}` } : { names: [] },
+      );
+    return true;
+  }
+
   otherAddresses(name: string, known: readonly string[]): Set<string> {
     const addresses = this.#entries.filter((entry) => holds(entry, name)).map(({ address }) => address);
     return new Set(addresses.filter((address) => !known.map(canonical).includes(canonical(address))));

@@ -1,13 +1,18 @@
 import { isIP } from "node:net";
-import { defineState, Dict, oneOrMany, type Plan, reporting, text, truthy, z } from "../api.ts";
+import { defineState, Dict, oneOrMany, type Plan, reporting, text, truthy, unchanged, z } from "../api.ts";
 import { type Editable, planEdit, probeEditable } from "../shared/file/edit.ts";
+import { wordsIn } from "../shared/file/lines.ts";
 import { HostsFile } from "./hosts-file.ts";
 
+export const hostName = text.pipe(z.string().regex(/^[^\s#]+$/, "must be one host name"));
+export const ipAddress = text.refine((address) => isIP(address) !== 0, "must be an IP address");
+export const hostNames = oneOrMany(text)
+  .transform((all) => all.flatMap(wordsIn))
+  .pipe(z.array(z.string().regex(/^[^#]+$/, "must be host names")));
+
 const args = z.object({
-  name: text.pipe(z.string().regex(/^[^\s#]+$/, "must be one host name")).describe("The host name."),
-  ip: oneOrMany(text.refine((address) => isIP(address) !== 0, "must be an IP address")).describe(
-    "Its address or addresses.",
-  ),
+  name: hostName.describe("The host name."),
+  ip: oneOrMany(ipAddress).describe("Its address or addresses."),
 });
 
 const probe = (_given: unknown, host: Parameters<typeof probeEditable>[1]): Promise<Editable> =>
@@ -33,7 +38,7 @@ function planEntries(
   );
 }
 
-const present = defineState("host.present", {
+export const present = defineState("host.present", {
   runsNoCommand: true,
   summary: "Keeps a name in /etc/hosts.",
   manages: () => ["/etc/hosts"],
@@ -79,7 +84,7 @@ const present = defineState("host.present", {
   },
 });
 
-const absent = defineState("host.absent", {
+export const absent = defineState("host.absent", {
   runsNoCommand: true,
   summary: "Keeps a name out of /etc/hosts.",
   manages: () => ["/etc/hosts"],
@@ -97,4 +102,26 @@ const absent = defineState("host.absent", {
   },
 });
 
-export const hostStates = [present, absent];
+export const only = defineState("host.only", {
+  runsNoCommand: true,
+  summary: "Gives an address in /etc/hosts exactly these names.",
+  manages: () => ["/etc/hosts"],
+  args: z.object({
+    name: ipAddress.describe("The address."),
+    hostnames: hostNames.describe("Its names. With none, the address is removed."),
+  }),
+  probe,
+  plan({ name, hostnames }, found) {
+    const hosts = new HostsFile(found.path, found.bytes);
+    const [old, wanted] = [hosts.namesOf(name).join(" "), hostnames.join(" ")];
+    if (!hosts.setNames(name, hostnames)) return unchanged(`IP address ${name} already set to "${wanted}"`);
+    const change = `${name} from "${old}" to "${wanted}"`;
+    const changes = new Dict([[name, Dict.of({ old, new: wanted })]]);
+    return planEdit(
+      found,
+      hosts.bytes,
+      { comment: `Would change ${change}` },
+      { comment: `successfully changed ${change}`, changes },
+    );
+  },
+});

@@ -23,7 +23,7 @@ import { discreetly } from "../shared/file/download.ts";
 
 const NOT_FOUND = 127;
 
-const args = z.object({
+export const queryArguments = z.object({
   url: text.pipe(z.string().regex(/^https?:\/\//i, "must start with http:// or https://")),
   method: text.default("GET"),
   params: dict.nullish().describe("Values for the query string."),
@@ -40,8 +40,9 @@ const args = z.object({
   ca_bundle: text.nullish().describe("A file of trusted certificates on the host."),
   raise_error: truthy.default(true).describe('Report a status of 400 or more as "error".'),
   timeout: numeric.default(3600).describe("Seconds to wait for the whole answer."),
+  backend: z.enum(["tornado", "requests", "urllib2"]).optional().describe("Accepted. The host's curl is always used."),
 });
-type Query = z.output<typeof args>;
+type Query = z.output<typeof queryArguments>;
 
 const formOf = (fields: Dict): string =>
   new URLSearchParams(Array.from(fields, ([name, value]): [string, string] => [str(name), str(value)])).toString();
@@ -93,7 +94,7 @@ export const httpFunctions = [
     ...ACTS_WITHOUT_COMMANDS,
     secretArgs: ["password", "header_dict", "header_list"],
     summary: "Makes an HTTP request from the host, with its curl.",
-    args,
+    args: queryArguments,
     async run(query, context) {
       const command = sh`curl -q -sSLg --connect-timeout 20 -w '\n%{http_code} %{content_type}' -K -`;
       const reply = await (

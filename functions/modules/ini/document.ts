@@ -67,6 +67,26 @@ export class IniDocument {
     );
   }
 
+  get sections(): string[] {
+    return [...new Set(this.#lines.filter(({ kind }) => kind === "heading").map(({ section }) => section))];
+  }
+
+  addSection(section: string): void {
+    const { carriageReturn } = this.file;
+    if (this.#lines.length > 0) this.#lines.push({ text: carriageReturn, number: 0, section, kind: "blank" });
+    this.#lines.push({ text: `[${section}]${carriageReturn}`, number: 0, section, kind: "heading" });
+  }
+
+  /** Removes a section. The comments right above the next heading are about that one, so they stay. */
+  removeSection(section: string): void {
+    let leadsIn = false;
+    const kept = this.#lines.toReversed().filter((line) => {
+      leadsIn = line.kind === "heading" ? line.section !== section : leadsIn && line.kind === "comment";
+      return line.section !== section || leadsIn;
+    });
+    this.#lines = kept.toReversed();
+  }
+
   optionsOf(section: string): Map<string, string> {
     const options = new Map<string, string>();
     for (const { key, value = "", owner, text } of this.#lines.filter((line) => line.section === section)) {
@@ -136,8 +156,8 @@ export class IniDocument {
     const last = own.findLast(({ kind }) => kind !== "blank");
     if (last || section === "") this.#lines.splice(last ? this.#lines.indexOf(last) + 1 : 0, 0, fresh);
     else {
-      if (this.#lines.length > 0) this.#lines.push({ text: carriageReturn, number: 0, section, kind: "blank" });
-      this.#lines.push({ text: `[${section}]${carriageReturn}`, number: 0, section, kind: "heading" }, fresh);
+      this.addSection(section);
+      this.#lines.push(fresh);
     }
     return fresh;
   }

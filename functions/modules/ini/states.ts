@@ -5,7 +5,7 @@ import { IniDocument, type Named, type Occurrence } from "./document.ts";
 import { indentsIn } from "./indents.ts";
 import { hasValue, overriding, replaceable } from "./occurrences.ts";
 
-const args = z.object({
+export const args = z.object({
   name: editedName,
   separator: text
     .pipe(z.string().regex(/^.+$/, "must be some text on one line"))
@@ -15,7 +15,7 @@ const args = z.object({
 
 const place = (key: string, section: string): string => (section ? `${key} in section ${section}` : key);
 
-const documentOf = (path: string, bytes: Buffer | undefined, separator: string, asked: Named): IniDocument =>
+export const documentOf = (path: string, bytes: Buffer | undefined, separator: string, asked: Named): IniDocument =>
   new IniDocument(fileLines(path, bytes), separator, asked, indentsIn(path));
 
 /** Tells of the lines that stay although they might belong to a value that goes. Fails where that is as likely as not. */
@@ -35,7 +35,7 @@ function refuseRepeated(all: readonly Occurrence[], key: string, section: string
   );
 }
 
-function planDocument(
+export function planDocument(
   found: Editable,
   document: IniDocument,
   changes: Dict,
@@ -61,7 +61,7 @@ function addChanges(changes: Dict, section: string, own: Dict): void {
   else if (own.size > 0) changes.set(section, own);
 }
 
-const present = defineState("ini.options_present", {
+export const present = defineState("ini.options_present", {
   secretChanges: true,
   runsNoCommand: true,
   summary: "Sets options in an INI file.",
@@ -121,7 +121,7 @@ const present = defineState("ini.options_present", {
   },
 });
 
-const absent = defineState("ini.options_absent", {
+export const absent = defineState("ini.options_absent", {
   secretChanges: true,
   runsNoCommand: true,
   summary: "Removes options from an INI file.",
@@ -156,5 +156,3 @@ const absent = defineState("ini.options_absent", {
     return planDocument(found, document, changes, notes, warnings);
   },
 });
-
-export const iniStates = [present, absent];

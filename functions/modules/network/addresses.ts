@@ -25,7 +25,7 @@ export function networkOf(subnet: Subnet): string {
   return `${boundsOf(subnet).network}/${subnet.prefix}`;
 }
 
-function boundsOf({ address, prefix, bits }: Subnet): { network: string; netmask: string; broadcast: string } {
+export function boundsOf({ address, prefix, bits }: Subnet): { network: string; netmask: string; broadcast: string } {
   const kind = bits === 32 ? ipaddr.IPv4 : ipaddr.IPv6;
   const cidr = `${address.toString()}/${prefix}`;
   return {

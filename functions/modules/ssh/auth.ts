@@ -4,6 +4,7 @@ import {
   defineState,
   Dict,
   fail,
+  listOf,
   oneOrMany,
   type Plan,
   type Prober,
@@ -11,12 +12,13 @@ import {
   refusedAtApply,
   reporting,
   text,
+  unchanged,
   z,
 } from "../api.ts";
 import { linesIn } from "../shared/file/edit.ts";
-import { returnOf } from "../shared/file/lines.ts";
 import { findSource, readSource, sources } from "../shared/file/source.ts";
 import { writeFailure } from "../shared/file/write.ts";
+import { faultAmong, type Key, parseKey, withKeys } from "./authorized-keys.ts";
 import { probeUserFile, type UserFile, userFilePaths } from "./user-file.ts";
 import { linesOfUserFile, saveUserLines } from "./user-lines.ts";
 
@@ -38,7 +40,7 @@ export const keyType = text
   .pipe(z.string().regex(/^(sk-)?(ssh|ecdsa|rsa)-[\w@.-]+$/, "must be a type of key, such as ssh-ed25519"));
 const oneLine = text.transform((given) => given.trim()).pipe(z.string().regex(/^.*$/, "must be one line"));
 
-const args = z.object({
+export const args = z.object({
   name: oneLine.describe("The key, alone or as a whole line of authorized_keys."),
   user: text.describe("Whose key it is."),
   enc: keyType.default("ssh-rsa").describe("Its type."),
@@ -50,13 +52,6 @@ const args = z.object({
 });
 type Arguments = z.output<typeof args>;
 
-interface Key {
-  options: string;
-  type: string;
-  blob: string;
-  comment: string;
-}
-
 interface Found {
   file?: UserFile;
   keys: Key[];
@@ -65,15 +60,6 @@ interface Found {
   /** The file that the keys came from, if any. A dry run then names each key that it would touch. */
   url?: string;
 }
-
-function parseKey(line: string): Key | undefined {
-  const pattern = /^(?!#)(?:((?:[^\s"]|"(?:[^"\\]|\\.)*")+)\s+)??((?:sk-)?(?:ssh|ecdsa|rsa)-[\w@.-]+)\s+(\S+)\s*(.*)$/s;
-  const [, options = "", type, blob = "", comment = ""] = pattern.exec(line.trim()) ?? [];
-  return type === undefined ? undefined : { options, type, blob, comment: comment.replace(/\s+/g, " ") };
-}
-
-const format = ({ options, type, blob, comment }: Key): string =>
-  `${options && `${options} `}${type} ${blob} ${comment}`;
 
 async function probe(given: Arguments, host: Prober): Promise<Found> {
   const file = await probeUserFile(given.user, given.config, host);
@@ -98,40 +84,25 @@ async function probe(given: Arguments, host: Prober): Promise<Found> {
 
 const manages = ({ user, config }: Arguments, host: Prober): Promise<string[]> => userFilePaths(user, config, host);
 
+const NO_HOME = "Failed to add the ssh key. Is the home directory available, and/or does the key file exist?";
+
 const setTo = (verb: string, keys: Key[]): string => keys.map(({ blob }) => `Set to ${verb}: ${blob}\n`).join("");
 
-const present = defineState("ssh_auth.present", {
+export const present = defineState("ssh_auth.present", {
   runsNoCommand: true,
   summary: "Keeps a public key in a user's authorized_keys.",
   args,
   manages,
   probe,
   plan({ user }, { file, keys, label, url }): Plan {
-    if (keys.some(({ blob }) => !z.base64().min(1).safeParse(blob).success))
-      return refusal("Invalid public ssh key, most likely has spaces or invalid syntax");
-    // sshd would pass over such a line, and the user would be locked out.
-    const unreadable = keys.find((key) => parseKey(format(key))?.options !== key.options);
-    if (unreadable)
-      return refusal(`sshd cannot read the options ${unreadable.options}. Put a value with spaces in double quotes.`);
+    const fault = faultAmong(keys);
+    if (fault) return refusal(fault);
     if (!file) {
       const preview = reporting({ result: null, comment: `Key ${label} for user ${user} is set to be added` });
-      return refusedAtApply(
-        "Failed to add the ssh key. Is the home directory available, and/or does the key file exist?",
-        preview,
-      );
+      return refusedAtApply(NO_HOME, preview);
     }
-    const { mark, carriageReturn, lines: written } = linesOfUserFile(file);
-    // sshd takes a byte order mark for part of the first line, which then admits nobody.
-    const lines = written.map((line, index) => ({ line, key: index === 0 && mark ? undefined : parseKey(line) }));
-    const updated = new Set<Key>();
-    const kept = lines.map(({ line, key }) => {
-      const wanted = keys.find(({ blob }) => blob === key?.blob);
-      if (!key || !wanted || format(key) === format(wanted)) return line;
-      updated.add(wanted);
-      return format(wanted) + returnOf(line);
-    });
-    const added = keys.filter(({ blob }) => !lines.some(({ key }) => key?.blob === blob));
-    const isUpdate = updated.size > 0;
+    const { lines, added, updated } = withKeys(file, keys);
+    const isUpdate = updated.length > 0;
     if (!isUpdate && added.length === 0) {
       const comment = `The authorized host key ${label} is already present for user ${user}`;
       return reporting(
@@ -141,10 +112,10 @@ const present = defineState("ssh_auth.present", {
     }
     const verb = isUpdate ? "updated" : "added";
     return changing({
-      action: saveUserLines(file, [...kept, ...added.map((key) => format(key) + carriageReturn)]),
+      action: saveUserLines(file, lines),
       preview: {
         comment: url
-          ? setTo("update", [...updated]) + setTo("add", added)
+          ? setTo("update", updated) + setTo("add", added)
           : `Key ${label} for user ${user} is set to be ${verb}`,
       },
       success: {
@@ -156,7 +127,7 @@ const present = defineState("ssh_auth.present", {
   },
 });
 
-const absent = defineState("ssh_auth.absent", {
+export const absent = defineState("ssh_auth.absent", {
   runsNoCommand: true,
   summary: "Keeps a public key out of a user's authorized_keys.",
   args,
@@ -183,4 +154,43 @@ const absent = defineState("ssh_auth.absent", {
   },
 });
 
-export const authStates = [present, absent];
+export const manage = defineState("ssh_auth.manage", {
+  runsNoCommand: true,
+  summary: "Keeps exactly these public keys in a user's authorized_keys.",
+  args: args.extend({
+    name: text.describe("Only a label."),
+    ssh_keys: listOf(oneLine).describe("The keys, each alone or as a whole line of authorized_keys."),
+  }),
+  manages,
+  async probe(given, host) {
+    const listed = given.ssh_keys.map((name) => probe({ ...given, name, source: undefined }, host));
+    const found = await Promise.all(given.source?.candidates.length ? [...listed, probe(given, host)] : listed);
+    const keys = new Map(found.flatMap((it) => it.keys).map((key) => [key.blob, key]));
+    return { file: await probeUserFile(given.user, given.config, host), keys: [...keys.values()] };
+  },
+  plan({ user }, { file, keys }): Plan {
+    // A bad key stops the removals too, since it may be meant to take the place of one that would go.
+    const fault = faultAmong(keys);
+    if (fault) return refusal(fault);
+    if (!file && keys.length > 0)
+      return refusedAtApply(NO_HOME, reporting({ result: null, comment: setTo("add", keys) }));
+    const { lines = [], added = [], updated = [] } = file ? withKeys(file, keys) : {};
+    const isStray = (key: Key | undefined): key is Key =>
+      key !== undefined && !keys.some(({ blob }) => blob === key.blob);
+    const removed = lines.map(parseKey).filter(isStray);
+    const fates = { "Key removed": removed, Updated: updated, New: added };
+    const changes = new Dict(
+      Object.entries(fates).flatMap(([fate, all]) => all.map(({ blob }) => [blob, fate] as const)),
+    );
+    if (!file || changes.size === 0) return unchanged(`The keys of user ${user} are in the correct state`);
+    return changing({
+      action: saveUserLines(
+        file,
+        lines.filter((line) => !isStray(parseKey(line))),
+      ),
+      preview: { comment: setTo("remove", removed) + setTo("update", updated) + setTo("add", added) },
+      success: { comment: `The keys of user ${user} were updated`, changes },
+      failure: writeFailure,
+    });
+  },
+});

@@ -32,7 +32,7 @@ const common = z.object({
   port: integer.default(22).describe("The remote host's port."),
 });
 
-const args = common.extend({
+export const args = common.extend({
   key: text
     .transform((given) => given.trim())
     .optional()
@@ -86,7 +86,7 @@ function withoutHost(line: string, name: string): string[] {
 }
 
 const digestOf = (key: string, type: string): Buffer => createHash(type).update(Buffer.from(key, "base64")).digest();
-const fingerprintOf = (key: string, type = "sha256"): string =>
+export const fingerprintOf = (key: string, type = "sha256"): string =>
   digestOf(key, type)
     .toString("hex")
     .replace(/..(?=.)/g, "$&:");

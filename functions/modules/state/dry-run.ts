@@ -7,7 +7,7 @@ export function askedDryRun({
   function: name,
   kwargs,
 }: Pick<FunctionCall, "function" | "kwargs">): boolean | undefined {
-  if (name === "state.test") return true;
+  if (name === "state.test" || name === "state.request") return true;
   const test = kwargs.get("test") ?? null;
   if (test !== null) return isTruthy(test);
   // Salt takes `Test=True` too.

@@ -5,6 +5,7 @@ import { compileHigh, type HighState } from "../../language/sls/high.ts";
 import type { LowState } from "../../language/sls/inputs.ts";
 import { compileLow } from "../../language/sls/low.ts";
 import { matchTop } from "../../language/sls/top.ts";
+import { matchingSls, slsPath } from "../../language/sls/tree.ts";
 import {
   anyValue,
   type CallContext,
@@ -31,7 +32,7 @@ import { decideDryRun } from "./dry-run.ts";
 
 const MAX_NESTED_RUNS = 5;
 
-const APPLIES = { effect: "applies", secretReturn: false, secretArgs: ["pillar"] } as const;
+export const APPLIES = { effect: "applies", secretReturn: false, secretArgs: ["pillar"] } as const;
 /** `state.single` passes these on, and a state takes the contents of a file in them. */
 const CONTENTS = "content text dataset sections key_values value pattern repl match data context defaults".split(" ");
 const SHOWS = { ...READS_PILLAR, secretArgs: ["pillar"] } as const;
@@ -48,9 +49,9 @@ const settings = {
   ...overrides.shape,
 };
 type Given = z.output<z.ZodObject<typeof settings>>;
-type Settings = Given & { isDryRun: boolean };
+export type Settings = Given & { isDryRun: boolean };
 
-async function run(
+export async function run(
   states: LowState[],
   { isDryRun }: Settings,
   context: CallContext,
@@ -72,8 +73,15 @@ async function apply(args: Settings & { mods?: string[] }, context: CallContext)
 
 const anyMods = { mods: mods.nullish().transform((names) => (names?.length ? names : undefined)) };
 
+export const stateApply = define(
+  APPLIES,
+  "state.apply",
+  "Applies the named SLS files, or else those that the top file gives.",
+  anyMods,
+  apply,
+);
+
 export const applyFunctions = [
-  define(APPLIES, "state.apply", "Applies the named SLS files, or else those that the top file gives.", anyMods, apply),
   define(APPLIES, "state.highstate", "Applies the SLS files that the top file gives.", {}, apply),
   define(APPLIES, "state.sls", "Applies the named SLS files.", { mods }, apply),
   define(APPLIES, "state.test", "As state.apply with test=True.", anyMods, apply),
@@ -105,6 +113,34 @@ export const showFunctions = [
   define(SHOWS, "state.show_highstate", "What the top file's SLS files render to.", {}, async (_args, context) => {
     return (await compile(undefined, context)).data;
   }),
+  define(SHOWS, "state.show_states", "The SLS files that give a highstate its states.", {}, async (args, context) => {
+    return [...new Set(compileLow(await compile(undefined, context), args).map(({ sls }) => sls))];
+  }),
+  define(
+    SHOWS,
+    "state.sls_exists",
+    "Whether the tree has all of the named SLS files.",
+    { mods },
+    async (args, context) => {
+      const [{ files }, environment] = [
+        await context.renderInputs(),
+        args.saltenv ?? context.from?.environment ?? "base",
+      ];
+      return args.mods.every(
+        (name) => slsPath(files, environment, name) || matchingSls(files, environment, name).length > 0,
+      );
+    },
+  ),
+  define(
+    SHOWS,
+    "state.id_exists",
+    "Whether the named SLS files have all of these IDs.",
+    { ids: mods, mods },
+    async (args, context) => {
+      const states = compileLow(await compile(args.mods, context), args);
+      return args.ids.every((wanted) => states.some(({ id }) => id === wanted));
+    },
+  ),
   define(SHOWS, "state.show_sls", "What the named SLS files render to.", { mods }, async (args, context) => {
     return (await compile(args.mods, context)).data;
   }),
@@ -123,7 +159,7 @@ export const showFunctions = [
 ];
 
 /** Adds the settings that all of these functions take, and reports mistakes in the tree as Salt does: in a list. */
-function define<Shape extends z.ZodRawShape>(
+export function define<Shape extends z.ZodRawShape>(
   traits: Partial<Traits>,
   name: string,
   summary: string,

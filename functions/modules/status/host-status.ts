@@ -1,14 +1,20 @@
+import { partition } from "es-toolkit";
+import { matchesGlob } from "../../language/match/glob.ts";
 import {
+  askWithinLimit,
   type CallContext,
   type Command,
   defineFunction,
   Dict,
   dictFromPlain,
   type ExecutionFunction,
+  fail,
   linesOf,
   READS,
+  reasonOf,
   runNow,
   sh,
+  str,
   type Value,
   z,
 } from "../api.ts";
@@ -37,7 +43,36 @@ function uptimeOf([uptime, now, ...sessions]: string[]): Value {
   });
 }
 
+/** Gives the mount points whose type of file system matches one of the globs. */
+async function mountPoints(types: readonly string[], context: CallContext): Promise<string[]> {
+  const mounts = linesOf(await runNow(sh`cat /proc/mounts`, context)).map(wordsOf);
+  return mounts
+    .filter(([, , type = ""]) => types.some((glob) => matchesGlob(glob, type)))
+    .map(([, path = ""]) => path.replace(/\\([0-7]{3})/g, (_, code: string) => String.fromCharCode(parseInt(code, 8))));
+}
+
 export const hostStatusFunctions = [
+  defineFunction("status.diskusage", {
+    ...READS,
+    summary: "The total and available bytes at some paths, or of the file systems of some types, or of all.",
+    args: z.object({}),
+    takesExtra: { args: true },
+    async run(_args, context, { args }) {
+      const [paths, types] = partition(args.length > 0 ? args.map((it) => str(it)) : ["*"], (it) => it.startsWith("/"));
+      const all = [...new Set([...paths, ...(types.length > 0 ? await mountPoints(types, context) : [])])];
+      if (all.length === 0) return new Dict();
+      const reply = await askWithinLimit(
+        context,
+        { run: sh`stat -f -c '%S %a %b' -- ${all}` },
+        "measure the file systems",
+      );
+      if (reply.code !== 0) fail(reasonOf(reply));
+      const sizes = linesOf(reply.stdout).map((line) => wordsOf(line).map(BigInt) as [bigint, bigint, bigint]);
+      return new Dict(
+        sizes.map(([block, free, total], at) => [all[at]!, Dict.of({ available: free * block, total: total * block })]),
+      );
+    },
+  }),
   reading(
     "status.uptime",
     "How long the host has been up.",

@@ -6,12 +6,14 @@ import {
   Dict,
   type ExecutionFunction,
   integer,
+  listOf,
   numeric,
   READS,
   READS_FOR_MINE,
   repr,
   sh,
   str,
+  text as textSchema,
   Tuple,
   type Value,
   WithRetcode,
@@ -36,6 +38,18 @@ const classOf = (value: Value): string => `<class '${typeName(value)}'>`;
 function typesIn(given: Tuple | Dict): Value {
   if (given instanceof Tuple) return given.items.map(classOf);
   return new Dict(Array.from(given, ([key, value]) => [key, classOf(value)]));
+}
+
+function defineTimed(name: string, what: string, parameter: string, work: (given: number) => Value): ExecutionFunction {
+  return defineFunction(name, {
+    ...READS,
+    summary: `${what}, and the seconds that it took to work out. The host is not asked.`,
+    args: z.object({ [parameter]: textSchema.transform(Number).pipe(z.int().min(0).max(100_000)) }),
+    run(args) {
+      const start = performance.now();
+      return new Tuple([work(args[parameter]!), (performance.now() - start) / 1000]);
+    },
+  });
 }
 
 export const testFunctions = [
@@ -87,6 +101,31 @@ export const testFunctions = [
     run({ message }) {
       throw new DiagnosticError({ code: "raised", cause: str(message) });
     },
+  }),
+  defineFunction("test.outputter", {
+    ...READS,
+    summary: "Gives its argument back.",
+    args: z.object({ data: anyValue }),
+    run: ({ data }) => data,
+  }),
+  defineFunction("test.cross_test", {
+    summary: "Calls another function.",
+    args: z.object({ func: textSchema, args: listOf(anyValue).default([]) }),
+    async run({ func, args }, context) {
+      const call = { function: func, args, kwargs: new Dict() };
+      const { value, retcode } = await context.call(call, context.from ?? { environment: "base" });
+      return new WithRetcode(value, retcode);
+    },
+  }),
+  defineTimed("test.fib", "A Fibonacci number", "num", (count) => {
+    let [current, next] = [0n, 1n];
+    for (let done = 0; done < count; done++) [current, next] = [next, current + next];
+    return current;
+  }),
+  defineTimed("test.collatz", "The steps of Collatz's sequence from a number", "start", (start) => {
+    const steps: bigint[] = [];
+    for (let step = BigInt(start); step > 1n; step = step % 2n ? step * 3n + 1n : step / 2n) steps.push(step);
+    return steps;
   }),
   defineFunction("test.true", {
     ...READS,

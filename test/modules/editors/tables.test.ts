@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { cronStates } from "../../../functions/modules/cron/states.ts";
 import { HEADING, parseCrontab } from "../../../functions/modules/cron/table.ts";
-import { hostStates } from "../../../functions/modules/host/states.ts";
+import * as hostStates from "../../../functions/modules/host/states.ts";
 import { mounted, unmounted } from "../../../functions/modules/mount/states.ts";
 import { decode } from "../../../functions/modules/shared/file/edit.ts";
-import { authStates } from "../../../functions/modules/ssh/auth.ts";
+import * as authStates from "../../../functions/modules/ssh/auth.ts";
 import { knownHostsStates } from "../../../functions/modules/ssh/known-hosts.ts";
 import { sysctlPresent } from "../../../functions/modules/sysctl/sysctl.ts";
 import {
@@ -185,7 +185,7 @@ describe("fstab", () => {
 });
 
 describe("/etc/hosts", () => {
-  const [present, absent] = hostStates;
+  const { present, absent } = hostStates;
   const foundIn = (text) => fileAt("/etc/hosts", text);
 
   test.each([
@@ -268,14 +268,14 @@ describe("ssh's files", () => {
       "ssh-rsa  AAAAAAAA AAAA",
     ];
     await forAll(untidyFiles(others, ["ssh-rsa AAAA", 'from="a b"\tssh-rsa AAAA x'], { head: ["#"] }), async (file) => {
-      const added = besidesOthers(file, await converged(authStates[0], AUTH, withKey, file.text));
+      const added = besidesOthers(file, await converged(authStates.present, AUTH, withKey, file.text));
       expect(new Set(added)).toEqual(new Set(["ssh-rsa AAAA me"]));
-      expect(besidesOthers(file, await converged(authStates[1], AUTH, withKey, file.text))).toEqual([]);
+      expect(besidesOthers(file, await converged(authStates.absent, AUTH, withKey, file.text))).toEqual([]);
     });
   });
 
   test("options that sshd could not read are refused", async () => {
-    expect(await reportOf(planOf(authStates[0], AUTH, withKey("", { options: "command=a b" })))).toMatchObject({
+    expect(await reportOf(planOf(authStates.present, AUTH, withKey("", { options: "command=a b" })))).toMatchObject({
       result: false,
       comment: expect.stringContaining("double quotes"),
     });

@@ -5,7 +5,7 @@ import { comment, uncomment } from "../../../functions/modules/file/comment.ts";
 import { keyvalue } from "../../../functions/modules/file/keyvalue.ts";
 import { line } from "../../../functions/modules/file/line.ts";
 import { replace } from "../../../functions/modules/file/replace.ts";
-import { iniStates } from "../../../functions/modules/ini/states.ts";
+import * as iniStates from "../../../functions/modules/ini/states.ts";
 import { besidesOthers, BOM, converged, fileAt, forAll, NOISE, planOf, reportOf, untidyFiles } from "./edit.ts";
 
 vi.mock("../../../functions/modules/shared/file/write.ts", async (original) => ({
@@ -21,7 +21,7 @@ const TEXT = {
 };
 
 describe("an ini file", () => {
-  const [present, absent] = iniStates;
+  const { present, absent } = iniStates;
 
   test.each([
     [

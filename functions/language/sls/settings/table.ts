@@ -220,6 +220,11 @@ export const REFUSED: readonly Refusal[] = [
     ofMinions: true,
   },
   {
+    names: "delete dryrun exclude excludefrom force passwordfile rsh update".split(" ").map((name) => `rsync.${name}`),
+    fix: "Give it to the state, as an argument or in additional_opts.",
+    bearsOn: ["rsync"],
+  },
+  {
     names: ["hosts.file"],
     fix: "Manage that file with file.line or file.managed.",
     usual: ["/etc/hosts"],

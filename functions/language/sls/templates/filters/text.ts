@@ -57,7 +57,7 @@ function toBool(value: Value): boolean {
   return (Array.isArray(value) || value instanceof Dict || value instanceof PySet) && isTruthy(value);
 }
 
-function toNumber(value: Value): Value {
+export function toNumber(value: Value): Value {
   if (isNumeric(value)) return truncate(value);
   return parseInteger(textOf(value)) ?? parseFloatText(textOf(value)) ?? value;
 }
