@@ -41,6 +41,11 @@ describe.concurrent("seaspray check, as a team that is about to move reads it", 
       "{% set v = salt.cmd.run('v').split()[0] %}\na: zpool.present",
       [HOST, "error unknown-function zpool.present"],
     ],
+    [
+      "what a file seems to use, if it does not render at all",
+      "{{ pillar.private }}\na:\n  zpool.present:\n    - name: {{ salt['zfs.list']() }}\n# b: zfs.volume_present\nc: pkg.installed",
+      ["error undefined-variable", "unchecked unknown-function zpool.present", "unchecked unknown-function zfs.list"],
+    ],
     ["nothing that a guess has caused", "/a: {file.managed: [source: 'salt://{{ salt.cmd.run('v') }}.conf']}", [HOST]],
     [
       "states that keep a minion going",
@@ -49,6 +54,24 @@ describe.concurrent("seaspray check, as a team that is about to move reads it", 
     ],
   ])("names %s", async (_, sls, found) => {
     expect((await check(site(sls))).found).toEqual(found);
+  });
+
+  test("reads on past an unsupported setting of one host", async () => {
+    const files = site("a: zpool.present", { roster: "web1: {host: 127.0.0.1, minion_opts: {providers: {pkg: x}}}" });
+    expect((await check(files)).found).toEqual([
+      "error unsupported-setting the setting providers",
+      "error unknown-function zpool.present",
+    ]);
+  });
+
+  test("does not render a binary file that file.recurse would copy", async () => {
+    const sls = "/a: {file.recurse: [source: 'salt://d', template: jinja]}";
+    expect((await check(site(sls, { "states/d/b.zip": Buffer.of(0x50, 0, 0xff) }))).found).toEqual([]);
+  });
+
+  test("does not take a function of the tree's Python for a typo, however its def is spaced", async () => {
+    const { found } = await check(site("{{ salt['net.ip']() }}", { "states/_modules/net.py": "def  ip (a):\n  pass" }));
+    expect(found.filter((it) => !it.includes("python-extension"))).toEqual([]);
   });
 
   test("reads on past an unsupported setting", async () => {
@@ -90,7 +113,7 @@ Hosts:
   web1: ready (1 of 1 state)
   web2: not ready (4 of 6 states, and 1 SLS file that did not render)
 
-5 of 7 states ready, on 2 hosts, besides 1 SLS file that did not render. 3 errors.
+1 SLS file did not render. Of the rest, 5 of 7 states ready, on 2 hosts. 3 errors.
 `);
   });
 });

@@ -54,7 +54,7 @@ export async function run(words: string[]): Promise<number> {
   const settings = new Problems();
   const config = readConfig(flags, settings);
   const secrets = new FolderSecrets(secretsFolder(config));
-  const roster = await readRoster(config);
+  const roster = await readRoster(config, { refusals: settings });
   const known = await knownHosts(roster?.entries ?? [], await storedHosts(config), secrets);
   const isStandIn = known.length === 0 && flags.id === undefined;
   // A push may name the project that a profile leaves out.

@@ -80,8 +80,9 @@ function verdict({ findings, hosts, passed }: CheckReport): string {
     ...tally("warning", "warning"),
     ...tally("unchecked", "place", " that only a run can check"),
   ];
-  const rest = total("unrendered") > 0 ? `, besides ${notRendered(total("unrendered"))}` : "";
-  const readiness = `${total("ready")} of ${counted(total("states"), "state")} ready, on ${counted(hosts.length, "host")}${rest}.`;
+  const rest =
+    total("unrendered") > 0 ? `${counted(total("unrendered"), "SLS file")} did not render. Of the rest, ` : "";
+  const readiness = `${rest}${total("ready")} of ${counted(total("states"), "state")} ready, on ${counted(hosts.length, "host")}.`;
   return [
     readiness,
     ...(found.length > 0 ? [`${found.join(", ")}.`] : []),

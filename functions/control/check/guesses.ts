@@ -26,15 +26,22 @@ const isMissingCall = (remark: Remark): boolean => remark.cause === `'${missingN
 /**
  * Reads on past the calls at which an examination stopped: those to the host, and those of functions that we lack. It
  * renders twice more, with opposite guesses at their answers, and adds only what the guesses cannot have caused.
+ * `unread` has the SLS files that rendered with neither guess.
  */
-export async function readOn(first: Examination, salt: SaltFunctions, examine: Examine): Promise<Examination> {
-  if (!first.remarks.some((remark) => remark.code === NEEDS_HOST || isMissingCall(remark))) return first;
+export async function readOn(
+  first: Examination,
+  salt: SaltFunctions,
+  examine: Examine,
+): Promise<Examination & { unread: readonly string[] }> {
+  if (!first.remarks.some((remark) => remark.code === NEEDS_HOST || isMissingCall(remark)))
+    return { ...first, unread: first.unrendered };
   const empty = await guessing(first, salt, true, examine);
   const full = await guessing(first, salt, false, examine);
   const known = new Set(first.remarks.map(textOf));
   const further = [...certain(empty, full), ...certain(full, empty)].filter((remark) => !known.has(textOf(remark)));
   return {
     ...first,
+    unread: empty.unrendered.filter((sls) => full.unrendered.includes(sls)),
     remarks: [...first.remarks, ...further],
     read: new Set([...first.read, ...empty.read, ...full.read]),
     states: Math.max(first.states, empty.states, full.states),

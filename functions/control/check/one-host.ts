@@ -13,6 +13,7 @@ import { readOn } from "./guesses.ts";
 import { NEEDS_HOST } from "./hosts.ts";
 import { checkPillarSchedule } from "./schedules.ts";
 import { type Examination, examineStates } from "./states.ts";
+import { lackingIn } from "./unread-files.ts";
 
 /** One host's grains and pillar, ready for states to be examined against. */
 export class HostCheck {
@@ -49,9 +50,10 @@ export class HostCheck {
 
   async examine(selection: Selection): Promise<Examination> {
     const first = await examineStates(this.inputs, selection, this.modules);
-    const examination = await readOn(first, this.inputs.salt, (salt) =>
+    const { unread, ...examination } = await readOn(first, this.inputs.salt, (salt) =>
       examineStates({ ...this.inputs, salt, warn() {} }, selection, this.modules),
     );
+    examination.remarks.push(...(await lackingIn(unread, examination.remarks, this.inputs.files, this.modules)));
     if (this.pillarRenders) return examination;
     return {
       ...examination,

@@ -12,7 +12,7 @@ import { deepCopy } from "../../language/values/copy.ts";
 import { str } from "../../language/values/repr.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { scriptUrlOf } from "../../modules/cmd/states.ts";
-import { listingArguments, requireWholeSource } from "../../modules/file/recurse-listing.ts";
+import { isBinary, listingArguments, requireWholeSource } from "../../modules/file/recurse-listing.ts";
 import { callsOfModuleState } from "../../modules/module/states.ts";
 
 /** Arguments that hold one source, or a list of which the first that exists is used. */
@@ -52,6 +52,7 @@ export async function checkSources(state: State, inputs: RenderInputs): Promise<
     } else if (source && argument.match(/^(sources?|name)$/) && isRendered(state)) {
       for (const path of source.paths) {
         const from = { environment: source.environment, path };
+        if (source.folder !== undefined && (await isBinary(inputs.files.file(from.environment, path)!))) continue;
         await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, source.url)));
       }
     }

@@ -1,9 +1,11 @@
+import { isUtf8 } from "node:buffer";
 import { matchesGlob } from "../../language/match/glob.ts";
 import { requireWholeListing } from "../../language/sls/left-out.ts";
 import { parseTreeUrl } from "../../language/sls/tree.ts";
 import { compilePattern } from "../../language/values/regex.ts";
-import type { FileTree } from "../../ports/file-tree.ts";
+import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
 import { type CallContext, fail, integer, oneOrMany, text, truthy, z } from "../api.ts";
+import { streamed } from "../shared/file/content.ts";
 import type { Source } from "../shared/file/source.ts";
 import { checkPattern } from "./patterns.ts";
 import { parentsOf } from "./raw-paths.ts";
@@ -99,4 +101,14 @@ export function listSource(given: ListingArguments, context: CallContext, usual:
     return { files, links, folders, paths: [...folders, ...files.keys(), ...within(targets.keys()).filter(isChosen)] };
   }
   return fail("Recurse failed: none of the specified sources were found");
+}
+
+/**
+ * Whether a source is binary, and so is copied and not rendered. Text in another encoding that holds Jinja's tags is
+ * left for the renderer to refuse: a copy would have them unfilled.
+ */
+export async function isBinary(file: TreeFile): Promise<boolean> {
+  if ((await streamed(file).head()).includes(0)) return true;
+  const bytes = Buffer.from(await file.read());
+  return !isUtf8(bytes) && !bytes.includes("{{") && !bytes.includes("{%");
 }

@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { isAbsolute } from "node:path/posix";
 import { partition } from "es-toolkit";
 import {
@@ -23,7 +22,7 @@ import {
   truthy,
   z,
 } from "../api.ts";
-import { copied, streamed } from "../shared/file/content.ts";
+import { copied } from "../shared/file/content.ts";
 import { digestFact, locate, type PathFact } from "../shared/file/facts.ts";
 import type { Source } from "../shared/file/source.ts";
 import { type Cleaning, cleaningActions, cleaningOutcome } from "./clean-removal.ts";
@@ -34,7 +33,7 @@ import { compare, fileArguments, modeOrKeep, probeFile } from "./managed-file.ts
 import { type ManagedFile, planFile } from "./managed-plan.ts";
 import { missingAccounts, probeOwner, type Wanted } from "./permissions.ts";
 import { below, outermost, parentsOf, rawOf, type RawPath, reported, shownPath } from "./raw-paths.ts";
-import { isMatchedBy, listingArguments, listSource } from "./recurse-listing.ts";
+import { isBinary, isMatchedBy, listingArguments, listSource } from "./recurse-listing.ts";
 import { checked, notTheRoot, unless, withoutFinalSlash } from "./removal.ts";
 import { symlink } from "./symlink.ts";
 import { listTree } from "./tree-fact.ts";
@@ -145,7 +144,7 @@ async function withContent(found: ManagedFile, source: Source, given: Arguments,
   if (found.at.kind === "file" && !given.replace) return found;
   const { context, environment, extras } = await host.turn();
   const reader = { context, environment, host };
-  if (!given.template || (await isBinary(source)))
+  if (!given.template || (source.kind === "tree" && (await isBinary(source.file))))
     return compare(found, await copied(source, undefined, reader), given, host);
   const { user = null, group = null, file_mode: mode = null } = given;
   const own = Dict.of({ name: found.path, source: source.url, user, group, mode, attrs: null });
@@ -155,17 +154,6 @@ async function withContent(found: ManagedFile, source: Source, given: Arguments,
     given,
     host,
   );
-}
-
-/**
- * Whether a source is binary, and so is copied and not rendered. Text in another encoding that holds Jinja's tags is
- * left for the renderer to refuse: a copy would have them unfilled.
- */
-async function isBinary(source: Source): Promise<boolean> {
-  if (source.kind !== "tree") return false;
-  if ((await streamed(source.file).head()).includes(0)) return true;
-  const bytes = Buffer.from(await source.file.read());
-  return !isUtf8(bytes) && !bytes.includes("{{") && !bytes.includes("{%");
 }
 
 function planTree(given: Arguments, { root, owner, folders, files, links, cleaning, buried }: Found): Plan {

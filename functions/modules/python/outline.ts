@@ -21,7 +21,7 @@ export class Outline {
 
   /** The names that the module asks Salt to load it under, besides that of its file. */
   get virtualNames(): string[] {
-    const body = /^def __virtual__\b.*\n((?:[ \t].*\n?|\r?\n)*)/m.exec(this.#code)?.[1] ?? "";
+    const body = /^def\s+__virtual__\b.*\n((?:[ \t].*\n?|\r?\n)*)/m.exec(this.#code)?.[1] ?? "";
     return [...this.#code.matchAll(/^__virtualname__\s*=\s*!(\d+)/gm), ...body.matchAll(/\breturn\s+!(\d+)/g)].map(
       ([, index]) => this.#texts[Number(index)]!,
     );
@@ -31,7 +31,7 @@ export class Outline {
   mayDefine(name: string): boolean {
     const word = `${name.replace(/\W/g, "")}_?`;
     const forms = [
-      `^\\s*def ${word}\\(`,
+      `^\\s*def\\s+${word}\\s*\\(`,
       `^${word}\\s*=`,
       `^from .* import (\\*|\\(|.*\\b${word}\\b)`,
       "\\bglobals\\(\\)",
@@ -56,7 +56,7 @@ export class Outline {
     // A function may be defined under an `if` or a `try`, so only what is surely private is left out.
     const blocks = joinLines(this.#code)
       .split(/^(?=\S)/m)
-      .filter((block) => !/^(def _|class )/.test(block));
+      .filter((block) => !/^(def\s+_|class\s)/.test(block));
     for (const lines of blocks.map((block) => block.split("\n").map((line) => line.trim()))) {
       const returned = lines.flatMap((line) => /(?:^|[:;]\s*)return\b(.*)/.exec(line)?.[1]?.trim() ?? []);
       verdicts.push(...returned.map((expression) => isPlain(expression, lines, add)));

@@ -10,6 +10,7 @@ import { join } from "node:path";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { collectMistakes, validate } from "../../errors/validate.ts";
 import { flagOption } from "../../language/sls/options.ts";
+import type { Problems } from "../../language/sls/problems.ts";
 import { refusedSettings } from "../../language/sls/settings/refusals.ts";
 import { toPlain } from "../../language/values/plain.ts";
 import { str } from "../../language/values/repr.ts";
@@ -43,6 +44,8 @@ export interface RosterChoice {
   deploysKey?: boolean;
   /** Lists the VMs of a `gce` roster. A command that contacts nothing leaves this out, and gets no hosts from one. */
   compute?: Compute;
+  /** Collects the refused settings of the hosts, which are otherwise thrown. */
+  refusals?: Problems;
 }
 
 const MAX_ID_LENGTH = 255;
@@ -163,7 +166,8 @@ function entryOf(host: ListedHost, config: Config, sshConfig: SshConfigFile, cho
   };
   const master = config.master.entries;
   const refused = refusedSettings(mappingAt(keys, "minion_opts"), "host", () => host.positionOf("minion_opts"));
-  if (refused.length > 0) throw new DiagnosticError(refused);
+  if (choice.refusals) choice.refusals.add(...refused);
+  else if (refused.length > 0) throw new DiagnosticError(refused);
   const options = new Dict([
     ...mappingAt(master, "ssh_minion_opts"),
     ...mappingAt(keys, "minion_opts"),
