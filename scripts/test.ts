@@ -8,7 +8,7 @@ import { messageOf } from "../functions/errors/diagnostic.ts";
 import { startGoogleEmulators } from "./emulators/google-emulators.ts";
 import { sdkEmulators } from "./emulators/sdk-binaries.ts";
 import { ensureSandboxImage, sandboxUnavailable, type System } from "./hosts/sandbox-image.ts";
-import { DATABASE_SERVERS, FILE_TOOLS, SOFTWARE_TOOLS } from "./hosts/software.ts";
+import { DATABASE_SERVERS, FILE_TOOLS, SIGNING_TOOLS, SOFTWARE_TOOLS } from "./hosts/software.ts";
 import { ensureVmImage, vmUnavailable } from "./hosts/vm.ts";
 import { ROOT } from "./paths.ts";
 import { runScript } from "./run-script.ts";
@@ -93,8 +93,11 @@ async function prepare(projects: ReadonlySet<string>, onExit: OnExit): Promise<v
 }
 
 function buildImagesOf(system: System): Promise<unknown> {
+  const onlyDebian12 = system === "debian12" ? [SIGNING_TOOLS] : [];
   return Promise.all(
-    [FILE_TOOLS, SOFTWARE_TOOLS, DATABASE_SERVERS].map((packages) => ensureSandboxImage(packages, system)),
+    [FILE_TOOLS, SOFTWARE_TOOLS, DATABASE_SERVERS, ...onlyDebian12].map((packages) =>
+      ensureSandboxImage(packages, system),
+    ),
   );
 }
 

@@ -37,3 +37,6 @@ export const FILE_TOOLS = [
 
 /** The image on which the smaller modules, such as `rsync` and `augeas`, are tested. */
 export const SMALL_TOOLS = ["augeas-tools", "cron", "curl", "logrotate", "procps", "rsync"];
+
+/** The image on which patches, signatures, keys and certificates are tested. */
+export const SIGNING_TOOLS = ["curl", "dirmngr", "e2fsprogs", "gpg", "gpg-agent", "openssl", "patch", "unzip", "zip"];

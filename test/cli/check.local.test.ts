@@ -33,6 +33,18 @@ describe.concurrent("seaspray check", () => {
     expect(existsSync(join(project.path, ".seaspray"))).toBe(false);
   });
 
+  test("shows a template the text that file.accumulated gathers for it", async () => {
+    const sls = `/a: {file.managed: [source: salt://a.j2, template: jinja]}
+list: {file.accumulated: [filename: /a, text: x, require_in: [file: /a]]}`;
+    const files = {
+      roster,
+      "states/top.sls": top("web"),
+      "states/web.sls": sls,
+      "states/a.j2": "{{ accumulator.list[0] }}",
+    };
+    expect(await check(files)).toMatchObject({ code: 0, found: [] });
+  });
+
   test("warns of a profile that logs in as root to an image that refuses it", async () => {
     const vm = { image: "debian-12", size: "e2-small", location: "us-central1-a", ssh_username: "root" };
     const files = {

@@ -18,9 +18,13 @@ test.each([
 
 test.each([
   ["file.manged: []", 'web.sls:2: error[unknown-function]: "it" uses file.manged', 'Did you mean "file.managed"?'],
-  ["file.managed:; mode: 644; attrs: i", 'web.sls:5: error[unsupported-argument]: "it" uses "attrs"', "fix: "],
   ["pkg.installed:; diff_attr: all", '"diff_attr"', "does not support"],
   ["pkg.installed:; runas: ops", '"runas"', "does not support"],
+  [
+    "x509.certificate_managed:; mode: 644; ca_server: ca",
+    'web.sls:5: error[unsupported-argument]: "it" uses "ca_server"',
+    "fix: ",
+  ],
   ["test.nop:; provider: yum", '"provider"', "does not support"],
   ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
   ["test.nop:; unless: [fun: cmd.rnu]", "cmd.rnu", 'Did you mean "cmd.run"?'],

@@ -20,7 +20,7 @@ test.each([
   ["salt.config.get('key')", "sdb://"],
   ["salt.slsutil.serialize('toml', {})", "other serializers are not supported"],
   ["salt.slsutil.renderer('/etc/hostname')", "Only a salt:// path"],
-  ["salt.cp.get_file_str('/etc/hostname')", "Only a salt:// path"],
+  ["salt.cp.get_file_str('s3://bucket/key')", "must be salt://"],
 ])("%s is refused by name", async (expression, reason) => {
   const pillar = { "top.sls": "base: {'*': [p]}", "p.sls": "key: sdb://vault/key" };
   expect(await render(`{{ ${expression} }}`, { pillar })).toMatchObject({

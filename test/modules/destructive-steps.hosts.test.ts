@@ -29,6 +29,28 @@ function examples(bench) {
   afterEach(() => bench.exec("! mountpoint -q m || umount m"));
 
   test.each([
+    [
+      "file.tidied",
+      { name: "@/", age: 5, time_comparison: "mtime" },
+      "touch new; touch -d '9 days ago' \"$(printf 'a\\nb')\"",
+      "ls",
+      "new\n",
+    ],
+    [
+      "file.pruned",
+      { name: "@/d", ignore_errors: true },
+      "mkdir -p d/a/b d/c; touch d/c/f",
+      "find d",
+      "d\nd/c\nd/c/f\n",
+    ],
+    ["file.hardlink", { name: "@/l", target: "@/a", force: true }, "echo a >a; echo b >l", "ls -A; cat l", "a\nl\na\n"],
+    ["file.mknod", { name: "@/d/p", ntype: "p", user: "ops" }, ":", "stat -c '%F %U %a' d/p", "fifo ops 600\n"],
+  ])("%s works with these tools", async (name, args, before, look, after) => {
+    await bench.exec(before);
+    expect(await bench.converge(name, args, look)).toBe(after);
+  });
+
+  test.each([
     ["file.symlink", { name: "@/via/d", target: "@/real/d" }, ":", "lead nowhere"],
     ["file.symlink", { name: "@/real/d/", target: "d/sub" }, ":", "lead nowhere"],
     ["file.symlink", { name: "@/real/d", target: "@/l" }, "ln -s real/d l", "lead nowhere"],

@@ -1,3 +1,4 @@
+import { union } from "es-toolkit";
 import type { State } from "../../engine/validate.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
 import { whyMissing } from "../../errors/missing-function.ts";
@@ -16,7 +17,7 @@ import { isBinary, listingArguments, requireWholeSource } from "../../modules/fi
 import { callsOfModuleState } from "../../modules/module/states.ts";
 
 /** Arguments that hold one source, or a list of which the first that exists is used. */
-const ONE_OF = ["source", "source_hash", "key_url", "requirements"];
+const ONE_OF = ["source", "source_hash", "source_hash_sig", "signature", "key_url", "requirements"];
 
 /** With these arguments, only the state itself knows which files of a folder it renders. */
 const FOLDER_FILTERS = ["include_pat", "exclude_pat", "maxdepth"];
@@ -32,7 +33,11 @@ interface Source {
 }
 
 /** Looks for all that a state fetches at its turn: files of the tree, templates, pillar keys and functions. */
-export async function checkSources(state: State, inputs: RenderInputs): Promise<Diagnostic[]> {
+export async function checkSources(
+  state: State,
+  inputs: RenderInputs,
+  states: readonly State[],
+): Promise<Diagnostic[]> {
   const { low } = state;
   const problems = new Problems();
   const report = (code: string, argument: string, predicate: string, fix?: string): void =>
@@ -53,7 +58,7 @@ export async function checkSources(state: State, inputs: RenderInputs): Promise<
       for (const path of source.paths) {
         const from = { environment: source.environment, path };
         if (source.folder !== undefined && (await isBinary(inputs.files.file(from.environment, path)!))) continue;
-        await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, source.url)));
+        await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, source.url, states)));
       }
     }
   }
@@ -114,8 +119,24 @@ export function isRendered({ low, main }: State): boolean {
   return main.args.template === "jinja" && !FOLDER_FILTERS.some((argument) => low.data.has(argument));
 }
 
-export function variablesOf({ low: { data, name }, extras }: State, source: Value): Dict {
+export function variablesOf(
+  { low: { data, name }, extras }: State,
+  source: Value,
+  states: readonly State[] = [],
+): Dict {
   const shown = ["user", "group", "mode", "attrs"].map((key) => [key, data.get(key) ?? null] as const);
   const given = [...mappingAt(data, "defaults"), ...mappingAt(data, "context")];
-  return deepCopy(new Dict([...extras, ...Dict.of({ name, source }), ...shown, ...given]));
+  return deepCopy(
+    new Dict([...extras, ...Dict.of({ name, source, accumulator: accumulatorsFor(name, states) }), ...shown, ...given]),
+  );
+}
+
+/** Gathers what a file's accumulators would hold if no guard held any of them back. */
+function accumulatorsFor(file: Value, states: readonly State[]): Dict | undefined {
+  const lists = new Map<Value, Value[]>();
+  for (const { low, main } of states) {
+    if (main.definition.name !== "file.accumulated" || low.data.get("filename") !== file) continue;
+    lists.set(low.name, union(lists.get(low.name) ?? [], main.args.text as Value[]));
+  }
+  return lists.size > 0 ? new Dict(lists) : undefined;
 }

@@ -57,7 +57,7 @@ export async function examineStates(
   const failing = new Map<State, readonly Diagnostic[]>(refused.map((state) => [state, state.refusals!]));
   let ready = 0;
   for (const state of states) {
-    const lacking = await checkSources(state, inputs).catch((error: unknown) => diagnosticsOf(error));
+    const lacking = await checkSources(state, inputs, states).catch((error: unknown) => diagnosticsOf(error));
     const own = [...(unmet.get(state.low) ?? []), ...lacking].map(judge);
     if (own.length === 0) ready++;
     failing.set(state, own);

@@ -48,7 +48,7 @@ async function render(session: HostSession, now: Date): Promise<Rendering> {
   const declared = high ? gatherLow(high, problems) : [];
   const parts: unknown[] = declared.map(({ data }) => repr(data));
   const { states, errors } = await validateStates(declared, modules);
-  for (const state of states) parts.push(await problems.attempt(() => fetchedBy(state, inputs, problems)));
+  for (const state of states) parts.push(await problems.attempt(() => fetchedBy(state, states, inputs, problems)));
   return {
     pillar: digestOf(pillar),
     hasPillar: pillar !== repr(session.assignedPillar),
@@ -61,7 +61,12 @@ async function render(session: HostSession, now: Date): Promise<Rendering> {
 const hasUnseenTemplates = (state: State): boolean => Boolean(state.main.args.template) && !isRendered(state);
 
 /** Describes all that a state takes from the tree, so that a change to any of it changes the description. */
-async function fetchedBy(state: State, inputs: RenderInputs, problems: Problems): Promise<unknown[]> {
+async function fetchedBy(
+  state: State,
+  states: readonly State[],
+  inputs: RenderInputs,
+  problems: Problems,
+): Promise<unknown[]> {
   const { data, environment, name } = state.low;
   const named = sourceArguments(state).filter(([argument]) => /^(sources?|name)$/.test(argument));
   const templates = new Set(isRendered(state) ? named.flatMap(([, urls]) => urls) : []);
@@ -74,7 +79,7 @@ async function fetchedBy(state: State, inputs: RenderInputs, problems: Problems)
       const from = { environment: source!.environment, path };
       const { sha256, mode } = inputs.files.file(from.environment, path)!;
       const text = templates.has(url)
-        ? await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, url)))
+        ? await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, url, states)))
         : undefined;
       parts.push([path, text ?? sha256, keepsModes && mode]);
     }

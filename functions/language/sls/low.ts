@@ -86,7 +86,7 @@ function lowStates(id: string, body: Dict, [module, args]: [string, Value[]], pl
     id,
     name: data.get("name") ?? null,
     sls: slsOf(body),
-    environment: str(body.get("__env__") ?? "base"),
+    environment: str(data.get("__env__") ?? "base"),
     data: data.set("fun", name),
     position: (argument) =>
       places.of(

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { dirname } from "node:path/posix";
-import { type Action, allOf, type Command, sh } from "../api.ts";
+import { type Action, allOf, type Command, fail, sh } from "../api.ts";
 import type { Entry } from "../file/tree-fact.ts";
 import type { Content } from "../shared/file/content.ts";
 import type { Creator } from "../shared/file/facts.ts";
@@ -16,6 +16,7 @@ export interface Archive {
   /** The path that the archive is read from: in the cache, or its own place if it is a file of the host. */
   path: string;
   listing: Listing;
+  password?: string;
 }
 
 export const keyOf = (...identity: string[]): string => createHash("sha256").update(identity.join("\0")).digest("hex");
@@ -56,8 +57,14 @@ export function saveListing({ listing: { file } }: Archive, print: Command): Com
 }
 
 /** Extracts a zip archive into the current directory. */
-export function unpackZip({ path, options, listing }: Archive, listed: Buffer): Action {
+export function unpackZip({ path, options, listing, password }: Archive, listed: Buffer): Action {
   const stdin = mending(listed);
+  if (password) {
+    if (stdin) fail("A zip archive with a password cannot have Windows names outside ASCII, or with backslashes.");
+    // Info-ZIP reads options from $UNZIP, where other users cannot see them as they could on a command line.
+    const unzip = sh`IFS= read -r UNZIP && export UNZIP && "$@" -o ${options.words} ${path} </dev/null >/dev/null`;
+    return { run: allOf([UNZIP, unzip]), stdin: Buffer.from(`-P "${password.replace(/["\\]/g, "\\$&")}"\n`) };
+  }
   if (!stdin) return { run: allOf([UNZIP, sh`"$@" -qo ${options.words} ${path}`]) };
   const run = allOf([
     UNZIP,

@@ -5,6 +5,7 @@
  * and unpack an archive, and `releases.ts` records on the host which archives a directory has had.
  */
 import { dirname, isAbsolute, join } from "node:path/posix";
+import { pick } from "es-toolkit";
 import {
   type Claim,
   defineState,
@@ -25,22 +26,32 @@ import { ownerArguments, probeOwner } from "../file/permissions.ts";
 import { below } from "../file/raw-paths.ts";
 import { withoutFinalSlash } from "../file/removal.ts";
 import { readFile } from "../shared/file/content-facts.ts";
-import { copied, hashOf } from "../shared/file/content.ts";
-import { withoutCredentials } from "../shared/file/download.ts";
+import { type Content, copied, hashOf, measured, signed } from "../shared/file/content.ts";
+import { downloadTag, withoutCredentials } from "../shared/file/download.ts";
 import { creatorFact } from "../shared/file/facts.ts";
-import { expectedHash, hashArguments } from "../shared/file/source-hash.ts";
-import { findSource, sources } from "../shared/file/source.ts";
+import { signatureArguments } from "../shared/file/signature.ts";
+import { expectedHash, hashArguments, originArguments } from "../shared/file/source-hash.ts";
+import { findSource, type Source, type SourceReader, sources } from "../shared/file/source.ts";
 import { cachePath, keyOf } from "./cache.ts";
 import { readContents } from "./members.ts";
 import { type Format, parseOptions } from "./options.ts";
 import { type Job, planArchive } from "./plan.ts";
-import { readReleases } from "./releases.ts";
+import { isRecorded, readReleases } from "./releases.ts";
 import { surveyTarget } from "./survey.ts";
 
 const args = z.object({
   name: text.describe("The directory to extract into."),
   source: sources.describe("The archive, as for file.managed."),
   ...hashArguments.shape,
+  ...originArguments.shape,
+  skip_files_list_verify: truthy
+    .default(false)
+    .describe("Once an archive with this hash has been extracted, do not look for its files again."),
+  password: text
+    .refine((given) => !given.includes("\n"), "must be one line")
+    .optional()
+    .describe("The password of a zip archive."),
+  list_options: text.optional().describe("Accepted. The host's tar lists the archive, as it extracts it."),
   source_hash_update: truthy
     .default(false)
     .describe("Extract again when the archive's hash has changed, under any file name."),
@@ -75,10 +86,7 @@ export type Arguments = z.output<typeof args>;
 export const extracted = defineState("archive.extracted", {
   summary: "Keeps the contents of a tar or zip archive in a directory.",
   args,
-  unsupported:
-    "password list_options skip_files_list_verify use_etag signature source_hash_sig signed_by_any signed_by_all keyring gnupghome".split(
-      " ",
-    ),
+
   manages: async (given, host) => [await contentsOf(given, host), { path: given.if_missing ?? "", contents: [] }],
   probe,
   plan(given, job) {
@@ -105,6 +113,8 @@ async function probe(given: Arguments, host: Prober): Promise<Job | undefined> {
   if (at.kind === "file") fail(`${root} exists and is not a directory`);
   if (marker && marker.kind !== "absent") return undefined;
   const job = await probeJob(given, await host.turn(), host);
+  if (given.skip_files_list_verify && isRecorded(job.history) && job.at.kind === "directory" && !job.isUnfinished)
+    return { ...job, isTrusted: true };
   const contents = await readContents(job.archive.listing, host);
   return { ...job, survey: contents && (await surveyTarget(given, job, contents, host)) };
 }
@@ -117,13 +127,15 @@ async function probeJob(given: Arguments, { context, environment, states }: Stat
   const options = parseOptions(given.options, format);
   const { directory = ".", listingWords, strippedParts, isFlat } = options;
   const root = withoutFinalSlash(isAbsolute(directory) ? directory : below(given.name, directory));
-  const content = await copied(source, await expectedHash(source, { ...given, name: "" }, reader), reader);
-  const digest = hashOf(content)?.digest ?? "";
-  const cached = cachePath(creator, digest || source.url);
+  if (given.password && format !== "zip") fail("The 'password' argument is only supported for zip archives");
+  const { content, digest } = await identified(source, given, reader);
+  // A copy that was not verified, or was against other keys, must not stand in for this one.
+  const trust = given.signature ? [JSON.stringify(pick(given, signatureArguments.keyof().options))] : [];
+  const cached = cachePath(creator, digest || source.url, ...trust);
   const file = `${cached}${listingWords.length > 0 ? `.${keyOf(...listingWords)}` : ""}.${format === "zip" ? "entries" : format}`;
   const listing = { file, format, strippedParts, isFlat };
-  const isLocal = source.kind === "host";
-  const archive = { content, options, listing, path: isLocal ? source.path : cached };
+  const isLocal = source.kind === "host" && !given.signature;
+  const archive = { content, options, listing, path: isLocal ? source.path : cached, password: given.password };
   const [record, marker] = [`${cachePath(creator, root)}.releases`, `${cachePath(creator, root, cached)}.unfinished`];
   const [at, stored, unfinished, releases, noted] = await Promise.all([
     host.read(pathFact(root)),
@@ -151,6 +163,20 @@ async function probeJob(given: Arguments, { context, environment, states }: Stat
   };
 }
 
+/** Gives the archive's content, and what tells this version of it from others, which is "" if nothing does. */
+async function identified(
+  source: Source,
+  given: Arguments,
+  reader: SourceReader,
+): Promise<{ content: Content; digest: string }> {
+  const hash = await expectedHash(source, { ...given, name: "" }, reader);
+  const plain = await signed(await copied(source, hash, reader), given, reader);
+  const goesByTag = source.kind === "web" && given.use_etag && !hash;
+  const tag = goesByTag && (await downloadTag(source, reader.context));
+  const content = goesByTag && !tag ? await measured(plain, source, reader) : plain;
+  return { content, digest: tag ? keyOf(source.url, tag) : (hashOf(content)?.digest ?? "") };
+}
+
 /** Claims the paths that the archive puts on the host. If those are not known, it claims all that the target holds. */
 async function contentsOf(given: Arguments, host: Prober): Promise<Claim> {
   const turn = await host.turn();
@@ -172,6 +198,8 @@ function checkPaths(given: Arguments, root: string): void {
   }
   if (!join(given.enforce_ownership_on ?? root, "/").startsWith(join(root, "/")))
     fail(`Value for 'enforce_ownership_on' must be within ${root}/`);
+  if (given.skip_files_list_verify && given.skip_verify)
+    fail('Only one of "skip_files_list_verify" and "skip_verify" can be set to True');
   if (given.clean && given.clean_parent) fail("Only one of 'clean' and 'clean_parent' can be set to True");
   if (given.clean_parent && dirname(join(root, "x")) === "/") fail('Refusing to clean "/"');
 }

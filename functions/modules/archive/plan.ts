@@ -40,11 +40,18 @@ export interface Job {
   /** A file that is there while the archive is being extracted. If it stays, the last file may have been cut short. */
   marker: string;
   isUnfinished: boolean;
+  /** With `skip_files_list_verify`: this archive has been extracted here before, and nothing more is looked at. */
+  isTrusted?: true;
   /** How the target compares with the archive. It is missing until the archive has been listed. */
   survey?: Survey;
 }
 
 export function planArchive(given: Arguments, job: Job): Plan {
+  if (job.isTrusted) {
+    return unchanged(
+      `Archive ${job.label} existing source sum is the same as the expected one and skip_files_list_verify argument was set to True. Extraction is not needed`,
+    );
+  }
   if (job.survey) return planExtraction(given, job, job.survey);
   const { archive, label, root } = job;
   const comment = job.isLocal
@@ -90,7 +97,7 @@ function planExtraction(given: Arguments, job: Job, survey: Survey): Plan {
   const note = recording(history, survey.rivals);
   if (!given.overwrite && !survey.lacksFiles && mistyped.length === 0 && !isOutdated) {
     const comment = "All files in archive are already present";
-    const notes = given.source_hash_update && !isRecorded(history) ? [note] : [];
+    const notes = (given.source_hash_update || given.skip_files_list_verify) && !isRecorded(history) ? [note] : [];
     if (survey.misowned.length === 0) return { ...unchanged(comment), actions: notes };
     const chown = owning(given, job, survey.misowned);
     const changes = Dict.of({ "updated ownership": true });

@@ -1,17 +1,8 @@
 import { requireWholeListing } from "../../language/sls/left-out.ts";
 import { textOption } from "../../language/sls/options.ts";
-import { foldersOf, parseSaltUrl, readText, slsNames } from "../../language/sls/tree.ts";
+import { foldersOf, parseSaltUrl, slsNames } from "../../language/sls/tree.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
-import {
-  type CallContext,
-  defineFunction,
-  DiagnosticError,
-  type ExecutionFunction,
-  READS,
-  READS_CONTENTS,
-  text,
-  z,
-} from "../api.ts";
+import { type CallContext, defineFunction, DiagnosticError, type ExecutionFunction, READS, text, z } from "../api.ts";
 
 export const saltenv = text
   .nullish()
@@ -56,14 +47,4 @@ export const treeFunctions = [
   defineListing("cp.list_states", "The SLS names of the state tree.", slsNames),
   defineListing("cp.list_master", "The files of the state tree.", (files, environment) => files.paths(environment)),
   defineListing("cp.list_master_dirs", "The folders of the state tree.", foldersOf),
-  defineFunction("cp.get_file_str", {
-    ...READS_CONTENTS,
-    summary: "The text of a salt:// file, or False if there is none.",
-    args: z.object({ path: text, saltenv }),
-    async run(args, context) {
-      const { environment, path } = requireSaltUrl(args.path, await chosenEnvironment(args.saltenv, context));
-      const file = context.session.revision.states.file(environment, path);
-      return file ? readText(file) : false;
-    },
-  }),
 ];

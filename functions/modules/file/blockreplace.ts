@@ -1,5 +1,5 @@
 import { compilePattern } from "../../language/values/regex.ts";
-import { defineState, fail, flag, type Prober, str, text, truthy, z } from "../api.ts";
+import { defineState, fail, flag, type Prober, type StateContext, str, text, truthy, z } from "../api.ts";
 import {
   backupSuffix,
   type Editable,
@@ -15,6 +15,7 @@ import {
   textBytesOf,
 } from "../shared/file/edit.ts";
 import { decodeFile } from "../shared/file/lines.ts";
+import { accumulatorsOf } from "./accumulators.ts";
 import { findBlocks, hasLongerName } from "./block-markers.ts";
 import { pattern } from "./patterns.ts";
 import { sourceTextArguments, sourceTexts } from "./source-texts.ts";
@@ -48,10 +49,15 @@ export const blockreplace = defineState("file.blockreplace", {
     ...(await probeEditable(given, host)),
     texts: await sourceTexts(given, host),
     others: await markersFor(given.name, host),
+    accumulated: accumulatedFor(given, await host.turn()),
   }),
-  plan: editing((given: Arguments, found: Editable & { texts: string[]; others: string[] }) => {
+  plan: editing((given: Arguments, found: Editable & { texts: string[]; others: string[]; accumulated?: string[] }) => {
     const { mark, text: before } = decodeFile(found.path, textBytesOf(found));
-    const after = withBlock(given, before, given.content + found.texts.join(""), found.others);
+    const content = (found.accumulated ?? []).reduce(
+      (joined, line) => (joined ? `${joined}\n${line}` : line),
+      given.content,
+    );
+    const after = withBlock(given, before, content + found.texts.join(""), found.others);
     if (after !== before) refuseOthersBlock(given, linesIn(before), found.others);
     return planDiff(found, encode(mark + after), { showChanges: given.show_changes, backupSuffix: given.backup });
   }),
@@ -66,6 +72,17 @@ function refuseOthersBlock(given: Arguments, lines: readonly string[], others: r
     fail(
       `The block at line ${longer.first + 1} opens with "${lines[longer.first]?.trim()}", so it may not be this state's. If it is, give the whole lines as the markers.`,
     );
+}
+
+/** Gives the text of the accumulators that name this state, or of all the file's if none does. */
+function accumulatedFor({ name, marker_start: opening }: Arguments, turn: StateContext): string[] {
+  const all = [...(accumulatorsOf(name, turn)?.values() ?? [])];
+  const isThis = ({ function: verb, name: its, data }: StateContext["states"][number]): boolean =>
+    verb === "blockreplace" &&
+    its === name &&
+    args.shape.marker_start.safeParse(data.get("marker_start") ?? undefined).data === opening;
+  const own = all.filter(({ readers }) => turn.states.some((state) => readers.has(state.id) && isThis(state)));
+  return (own.length > 0 ? own : all).flatMap(({ items }) => items.map((item) => str(item)));
 }
 
 async function markersFor(name: string, host: Prober): Promise<string[]> {

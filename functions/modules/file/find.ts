@@ -1,11 +1,12 @@
 import { basename } from "node:path/posix";
 import { matchesGlob } from "../../language/match/glob.ts";
 import { compilePattern } from "../../language/values/regex.ts";
-import { defineFunction, fail, integer, proberOf, READS, sh, text, type Value, z } from "../api.ts";
+import { defineFunction, integer, proberOf, READS, sh, text, type Value, z } from "../api.ts";
 import { expandHome } from "../shared/file/facts.ts";
 import { readLongAnswer } from "./long-answer.ts";
 import { despiteVanishing } from "./raw-paths.ts";
 import { expandGlob } from "./read-functions.ts";
+import { parseStats, withStats } from "./stat-listing.ts";
 import { parseRawMode } from "./tree-fact.ts";
 
 const PRINTABLE = ["path", "name", "size", "type", "mode", "mtime", "user", "group"] as const;
@@ -49,13 +50,11 @@ export const find = defineFunction("file.find", {
   args,
   async run(given, context): Promise<Value> {
     const depth = given.maxdepth === undefined ? [] : ["-maxdepth", String(given.maxdepth)];
-    // This prints the names, and then a line of stats for each. BusyBox cannot print both at once without mistaking a
-    // newline in a name.
-    const describe = sh`printf '%s\0' "$@" ''; format=%f/%s/%Y/%U/%G/%u/%g
-      stats=$(stat -L -c $format -- "$@" 2>/dev/null) && echo "$stats" ||
-        for path; do stat -L -c $format -- "$path" 2>/dev/null || stat -c $format -- "$path" || echo gone; done
-      printf '\0\0'`;
-    const search = sh`find -H "$path" -mindepth ${String(given.mindepth)} ${depth} -print0 | xargs -0 -r sh -c ${describe.text} sh`;
+    const search = withStats(
+      sh`find -H "$path" -mindepth ${String(given.mindepth)} ${depth}`,
+      "%f/%s/%Y/%U/%G/%u/%g",
+      true,
+    );
     const run = sh`date +%s; ${expandGlob(await expandHome(given.path, proberOf(context)))}
       for path; do
         case $path in -*) path=./$path ;; esac
@@ -72,16 +71,11 @@ export const find = defineFunction("file.find", {
 });
 
 function parseListing(output: string): Found[] {
-  return Array.from(output.matchAll(/(.*?)\0\0(.*?)\0\0/gs)).flatMap(([, paths = "", stats = ""]) => {
-    const lines = stats.split("\n");
-    return paths.split("\0").flatMap((path, index) => {
-      if (lines[index] === "gone") return [];
-      const [raw = "", size = "", mtime = "", user = "", group = "", uid = "", gid = ""] =
-        lines[index]?.split("/") ?? fail(`Could not look at ${path}`);
-      const { kind, mode } = parseRawMode(raw);
-      const numbers = { size: BigInt(size), mtime: BigInt(mtime), mode: BigInt(`0o${mode.slice(1)}`) };
-      return { path, name: basename(path), type: kind.charAt(0), user, group, uid, gid, ...numbers };
-    });
+  return parseStats(output).map(([path, stats]) => {
+    const [raw = "", size = "", mtime = "", user = "", group = "", uid = "", gid = ""] = stats.split("/");
+    const { kind, mode } = parseRawMode(raw);
+    const numbers = { size: BigInt(size), mtime: BigInt(mtime), mode: BigInt(`0o${mode.slice(1)}`) };
+    return { path, name: basename(path), type: kind.charAt(0), user, group, uid, gid, ...numbers };
   });
 }
 

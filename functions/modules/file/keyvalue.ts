@@ -27,6 +27,7 @@ const args = z.object({
   separator: text.default("=").describe("What stands between a key and its value, spaces included."),
   append_if_not_found: truthy.default(false).describe("Add missing keys at the end."),
   prepend_if_not_found: truthy.default(false).describe("Add missing keys at the start."),
+  search_only: truthy.optional().describe("Accepted. As in Salt, the file is edited all the same."),
   show_changes: showChanges,
   ignore_if_missing: truthy.default(false).describe("Succeed if the file is not there."),
   create_if_missing: truthy.default(false).describe("Create the file if it is not there."),
@@ -53,7 +54,7 @@ export const keyvalue = defineState("file.keyvalue", {
   runsNoCommand: true,
   summary: "Sets the values of keys in a file of KEY=VALUE lines.",
   args,
-  unsupported: ["search_only"],
+
   probe: probeEditable,
   plan: editing(plan),
 });

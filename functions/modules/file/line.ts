@@ -1,7 +1,9 @@
 import {
   anyValue,
+  type CallContext,
   changing,
   defineState,
+  fail,
   octalMode,
   type Plan,
   type Prober,
@@ -35,27 +37,35 @@ import {
   type Wanted,
 } from "./permissions.ts";
 
-const args = z.object({
-  name: editedName,
+/** The arguments of the function `file.line`, in its order. */
+export const lineArguments = z.object({
   content: anyValue
     .optional()
     .transform((given) => (given === undefined || given === null ? undefined : str(given)))
     .describe("The line."),
+  match: text.optional().describe("A pattern or a part of the line to replace or delete. content when omitted."),
   mode: z
     .string()
     .toLowerCase()
     .pipe(z.enum(["ensure", "replace", "delete", "insert"], "must be ensure, replace, delete or insert"))
     .describe("What to do: ensure, replace, delete or insert."),
-  match: text.optional().describe("A pattern or a part of the line to replace or delete. content when omitted."),
+
   location: z
     .enum(["start", "end"], "must be start or end")
     .optional()
     .describe("Insert here, unless the line is there already."),
   before: text.optional().describe("A pattern or a part of the one line that it goes before."),
   after: text.optional().describe("A pattern or a part of the one line that it goes after."),
-  indent: truthy.default(true).describe("Indent it like its neighbour."),
+
   show_changes: showChanges,
   backup: truthy.default(false).describe("Keep a copy of the file as it was, with the time after its name."),
+  quiet: truthy.optional().describe("Give False for a file that is not there."),
+  indent: truthy.default(true).describe("Indent it like its neighbour."),
+});
+
+const args = z.object({
+  name: editedName,
+  ...lineArguments.shape,
   quiet: truthy.optional().describe("Accepted. As in Salt, a missing file fails the state all the same."),
   create: truthy.default(false).describe("Create the file if it is missing."),
   ...ownerArguments,
@@ -74,19 +84,24 @@ export const line = defineState("file.line", {
     return {
       ...found,
       wanted: { ...owner, mode: given.file_mode },
-      stamp: (await host.turn()).context.now().toISOString().slice(0, 19).replace(/[T:]/g, "-"),
+      stamp: stampOf((await host.turn()).context),
     };
   },
   plan: editing((given: Arguments, found: Found) => refusedAtApply(missingAccounts(found.wanted), plan(given, found))),
 });
 
+export const stampOf = ({ now }: CallContext): string => now().toISOString().slice(0, 19).replace(/[T:]/g, "-");
+
+export function withLineEdit(given: z.output<typeof lineArguments>, { path, bytes }: Editable): Buffer {
+  if (given.mode !== "delete" && given.content === undefined) fail("Content can only be empty if mode is ['delete']");
+  const file = fileLines(path, bytes);
+  return joinLines(file, editedLines(given, file));
+}
+
 function plan(given: Arguments, found: Found): Plan {
   const { path, at, bytes, wanted } = found;
   if (!bytes && !given.create) return refusal(`${path}: file not found`);
-  if (given.mode !== "delete" && given.content === undefined)
-    return refusal("Content can only be empty if mode is ['delete']");
-  const file = fileLines(path, bytes);
-  const after = joinLines(file, editedLines(given, file));
+  const after = withLineEdit(given, found);
   const attributes = overlaid({}, wanted);
   const backupSuffix = given.backup && bytes ? `.${found.stamp}` : undefined;
   const edit = planDiff(found, after, { showChanges: given.show_changes, attributes, backupSuffix });

@@ -20,10 +20,11 @@ import {
 } from "../api.ts";
 import { requestValuesOf } from "../loader/request-values.ts";
 import { type Hash, identityFact } from "../shared/file/content-facts.ts";
-import { type Content, copied, held, measured, streamed } from "../shared/file/content.ts";
+import { type Content, copied, held, measured, signed, streamed } from "../shared/file/content.ts";
 import { withoutCredentials } from "../shared/file/download.ts";
 import { expandHome } from "../shared/file/facts.ts";
-import { expectedHash, hashArguments, hashMismatch } from "../shared/file/source-hash.ts";
+import { signedText } from "../shared/file/signature.ts";
+import { expectedHash, hashArguments, hashMismatch, originArguments } from "../shared/file/source-hash.ts";
 import {
   findSource,
   readSource,
@@ -53,6 +54,7 @@ export const contentArguments = z.object({
       "A salt://, http(s):// or file:// URL or a path on the host, or a list of which the first that exists is used.",
     ),
   ...hashArguments.shape,
+  ...originArguments.shape,
   keep_source: truthy.optional().describe("Accepted. No copy of the source is kept."),
   ...templateArguments.shape,
   contents: anyValue.default(null).describe("The contents, as text or a list of lines."),
@@ -65,6 +67,7 @@ export const contentArguments = z.object({
     .pipe(z.string().regex(/^(utf-?8|)$/i, "must be utf-8, since other encodings are not supported"))
     .optional()
     .describe("Only utf-8."),
+  encoding_errors: text.optional().describe("Accepted. UTF-8 can encode any text."),
 });
 type Arguments = z.output<typeof contentArguments> & { name: string };
 
@@ -89,14 +92,20 @@ export async function contentOf(
   stateVariables: Dict,
   isCompared: boolean,
 ): Promise<Content> {
-  if (!args.source || !hasSource(args)) return inlineContent(args, reader);
+  if (!args.source || !hasSource(args))
+    return args.signature ? fail("signature needs a source.") : inlineContent(args, reader);
   const source = await findSource(args.source, reader);
   const hash = await expectedHash(source, args, reader);
   if (args.template) {
     if (source.kind === "host" && isCompared) await refuseIfSame(source.path, args.name, reader);
-    return rendered(source, new Dict([...stateVariables, ["source", source.url], ...variablesOf(args)]), reader, hash);
+    const given = new Dict([...stateVariables, ["source", source.url], ...variablesOf(args)]);
+    if (!args.signature) return rendered(source, given, reader, hash);
+    const template = await signedText(await verifiedText(source, hash, reader), args.signature, args, reader);
+    const body = await renderSourceText(template, withoutCredentials(source.url), given, reader);
+    return { ...held(body), sourceMode: (await copied(source, undefined, reader)).sourceMode };
   }
-  const content = await copied(source, hash, reader);
+  const content = await signed(await copied(source, hash, reader), args, reader);
+  if (args.use_etag && !hash) return (await import("./etag.ts")).measuredByTag(content, source, reader);
   return isCompared ? measured(content, source, reader) : content;
 }
 

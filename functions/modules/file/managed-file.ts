@@ -1,5 +1,6 @@
+import { isAbsolute } from "node:path/posix";
 import { textOption } from "../../language/sls/options.ts";
-import { type FactReader, octalMode, pathFact, type Prober, text, truthy, z } from "../api.ts";
+import { dict, type FactReader, octalMode, pathFact, type Prober, text, truthy, z } from "../api.ts";
 import { type Content, hasContent } from "../shared/file/content.ts";
 import { describeReplacement } from "../shared/file/diff.ts";
 import { creatorFact, headFact, parentFact } from "../shared/file/facts.ts";
@@ -30,9 +31,31 @@ export const fileArguments = z.object({
       'With "minion", keep the replaced file under /var/cache/salt/minion/file_backup. As in Salt, other words keep none. By default, the setting backup_mode decides.',
     ),
   check_cmd: text.optional().describe("A command that must accept the new file, whose path it is given."),
+  tmp_dir: text
+    .refine((given) => given === "" || isAbsolute(given), "must be an absolute path")
+    .optional()
+    .describe("The directory in which check_cmd is given that file."),
   tmp_ext: text.default("").describe("The extension of the file that check_cmd is given."),
 });
 type Arguments = z.output<typeof fileArguments>;
+
+/** The letters of `chattr` that Salt manages. Others, which a file system sets for itself, are left alone. */
+export const FLAG_LETTERS = "aAcCdDeijPsStTu";
+
+export const labelArguments = z.object({
+  attrs: z
+    .string()
+    .regex(new RegExp(`^[${FLAG_LETTERS}]*$`), `must be letters among ${FLAG_LETTERS}`)
+    .optional()
+    .describe("All the chattr flags that the file should have, such as i. Left alone when omitted."),
+  selinux: dict
+    .transform((given): unknown => Object.fromEntries([...given].filter(([, value]) => value !== null)))
+    .pipe(z.strictObject({ seuser: text, serole: text, setype: text, serange: text }).partial())
+    .transform((given) => (Object.keys(given).length > 0 ? given : undefined))
+    .optional()
+    .describe("Any of seuser, serole, setype and serange, for the file and for a rule of the policy."),
+});
+export type Labels = z.output<typeof labelArguments>;
 
 /** Reads what is at a path, its parent and the wanted owner. It does not return until it is the state's turn. */
 export async function probeFile(path: string, given: Arguments, host: Prober): Promise<ManagedFile> {

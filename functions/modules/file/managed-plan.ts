@@ -27,6 +27,7 @@ export interface FileSettings {
   follow_symlinks: boolean;
   backup?: boolean;
   check_cmd?: string;
+  tmp_dir?: string;
   tmp_ext: string;
 }
 
@@ -145,9 +146,9 @@ function confirm(path: string, needed: Wanted, current: Attributes): Command {
 
 function write(job: Job, prepare?: Write["prepare"], keeps?: Write["keeps"]): Action {
   const { destination: path, content, wanted, before } = job;
-  const { check_cmd: check, tmp_ext: extension } = job.settings;
+  const { check_cmd: check, tmp_dir: checkFolder, tmp_ext: extension } = job.settings;
   const [attributes, newMode] = [overlaid({}, wanted), newFileAttributes(job).mode];
-  return writeFile({ path, content, attributes, keeps, newMode, before, prepare, check, extension });
+  return writeFile({ path, content, attributes, keeps, newMode, before, prepare, check, checkFolder, extension });
 }
 
 /**

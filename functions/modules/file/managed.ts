@@ -5,11 +5,15 @@
  * `permissions.ts` and `recursion.ts` (owners and modes), `removal.ts` and `clean.ts`. Reading, editing and writing a
  * single file are in `../shared/file/`.
  */
+import { deepCopy } from "../../language/values/copy.ts";
 import { defineState, Dict, fail, named, type Prober, refusedAtApply, text, truthy, z } from "../api.ts";
 import { hashFact, parseHash } from "../shared/file/content-facts.ts";
+import { recorded } from "../shared/file/content.ts";
+import { destinationOf } from "../shared/file/edit.ts";
 import { expandHome } from "../shared/file/facts.ts";
+import { accumulatorsOf } from "./accumulators.ts";
 import { contentArguments, contentOf, hasSource, inlineSourcesOf } from "./managed-content.ts";
-import { compare, fileArguments, modeOrKeep, probeFile } from "./managed-file.ts";
+import { compare, fileArguments, labelArguments, modeOrKeep, probeFile } from "./managed-file.ts";
 import { type ManagedFile, obstacleTo, planFile } from "./managed-plan.ts";
 import { missingAccounts } from "./permissions.ts";
 
@@ -20,6 +24,7 @@ const args = z.object({
   mode: modeOrKeep
     .optional()
     .describe('Permissions, such as 0644, or "keep" for those of the source. Left alone when omitted.'),
+  ...labelArguments.shape,
   replace: truthy.default(true).describe("Correct the contents of a file that exists."),
   runas: text.optional().describe("The user that onlyif and unless run as."),
 });
@@ -34,11 +39,20 @@ export const managed = defineState("file.managed", {
     path: ["runas"],
     error: "is not supported together with check_cmd",
   }),
-  unsupported:
-    "attrs selinux tmp_dir use_etag signature source_hash_sig signed_by_any signed_by_all keyring gnupghome".split(" "),
+
   takesAnything: "template",
-  probe,
-  plan: (given, found) => named(found.path, refusedAtApply(missingAccounts(found.owner), planFile(given, found))),
+  async probe(given, host) {
+    const found = await probe(given, host);
+    const isKeptLink = found.at.link && !given.follow_symlinks && !found.content;
+    if ((given.attrs === undefined && !given.selinux) || isKeptLink) return { found };
+    const path = given.follow_symlinks ? destinationOf(found) : found.path;
+    return { found, withLabels: await (await import("./labels.ts")).labelling(path, given, host) };
+  },
+  plan(given, { found, withLabels }) {
+    const plan = planFile(given, found);
+    const whole = recorded(withLabels?.(plan) ?? plan, found.content);
+    return named(found.path, refusedAtApply(missingAccounts(found.owner), whole));
+  },
 });
 
 async function probe(given: Arguments, host: Prober): Promise<ManagedFile> {
@@ -53,9 +67,13 @@ async function probe(given: Arguments, host: Prober): Promise<ManagedFile> {
   const isThere = found.at.kind === "file";
   if (!hasContent || obstacleTo(given, found) || (isThere && !given.replace)) return found;
 
-  const { context, environment, extras } = await host.turn();
-  const { user = null, group = null, mode = null } = given;
-  const variables = new Dict([...extras, ...Dict.of({ name: path, user, group, mode, attrs: null })]);
+  const turn = await host.turn();
+  const { context, environment, extras } = turn;
+  const { user = null, group = null, mode = null, attrs = null } = given;
+  const variables = new Dict([...extras, ...Dict.of({ name: path, user, group, mode, attrs })]);
+  const accumulators = accumulatorsOf(given.name, turn);
+  if (accumulators)
+    variables.set("accumulator", new Dict(Array.from(accumulators, ([name, { items }]) => [name, deepCopy(items)])));
   const content = await contentOf(
     given,
     { context, environment, host, verifySsl: given.verify_ssl },

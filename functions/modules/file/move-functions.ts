@@ -1,7 +1,8 @@
-import { basename, normalize } from "node:path/posix";
+import { basename, isAbsolute, normalize } from "node:path/posix";
 import {
   ACTS_WITHOUT_COMMANDS,
   allOf,
+  type CallContext,
   type Command,
   defineFunction,
   Dict,
@@ -14,19 +15,26 @@ import {
 } from "../api.ts";
 import { linkTargetFact } from "../shared/file/content-facts.ts";
 import { destinationOf } from "../shared/file/edit.ts";
-import { exists } from "../shared/file/facts.ts";
+import { exists, locate } from "../shared/file/facts.ts";
 import { copyOver } from "./move.ts";
-import { correct, missingAccounts, ownerArguments, probeOwner } from "./permissions.ts";
+import { correct, ownerArguments, probeOwner } from "./permissions.ts";
 import { below } from "./raw-paths.ts";
-import { apart, dependsOn, notItsOwnTarget, remove, unless } from "./removal.ts";
+import {
+  apart,
+  dependsOn,
+  notItsOwnTarget,
+  onSameFileSystem,
+  putInPlace,
+  remove,
+  unless,
+  withoutFinalSlash,
+} from "./removal.ts";
 import { absolute, succeed } from "./write-functions.ts";
 
 const path = text.describe("A path on the host.");
 const pair = z.object({ src: text.describe("The path that is there."), dst: text.describe("The new path.") });
-const owner = {
-  user: ownerArguments.user.nullable().transform((it) => it ?? undefined),
-  group: ownerArguments.group.nullable().transform((it) => it ?? undefined),
-};
+const account = ownerArguments.user.nullable().transform((it) => it ?? undefined);
+const ownership = z.object({ path, user: account.describe("The owner."), group: account.describe("The group.") });
 
 /**
  * Checks that a move does not land on its source. BusyBox's mv would replace a file with the symlink that leads to it.
@@ -85,11 +93,17 @@ export const moveFunctions = [
   defineFunction("file.move", {
     ...ACTS_WITHOUT_COMMANDS,
     summary: "Moves a file or a directory, into the target if that is a directory.",
-    args: pair,
-    async run({ src, dst }, context) {
+    args: pair.extend({
+      disallow_copy_and_unlink: truthy.default(false).describe("Fail if the target is on another file system."),
+    }),
+    async run({ src, dst, disallow_copy_and_unlink: mustRename }, context) {
       const [from, to] = await Promise.all([absolute(src, context), absolute(dst, context)]);
       const final = to.at.kind === "directory" ? below(to.path, basename(from.path)) : to.path;
-      const run = allOf([notOntoItself(from.path, final), sh`mv -f -- ${from.path} ${to.path}`]);
+      const run = allOf([
+        notOntoItself(from.path, final),
+        ...(mustRename ? [onSameFileSystem(from.path, final)] : []),
+        sh`mv -f -- ${from.path} ${to.path}`,
+      ]);
       await succeed(context, run, `Unable to move '${from.path}' to '${to.path}'`);
       return Dict.of({ result: true, comment: `'${from.path}' moved to '${to.path}'` });
     },
@@ -101,28 +115,59 @@ export const moveFunctions = [
       src: text.describe("What it points to."),
       path,
       force: truthy.default(false).describe("Replace a file or a symlink."),
+      atomic: truthy.default(false).describe("The same. Either way, it is replaced in one step."),
+      follow_symlinks: truthy
+        .optional()
+        .describe("Accepted. A symlink that leads nowhere always counts as being there."),
     }),
     async run(given, context) {
-      const { path: link, at } = await absolute(given.path, context);
+      const { path: link, at } = await locate(withoutFinalSlash(given.path), proberOf(context));
+      if (!isAbsolute(link)) fail(`Link path must be absolute: ${link}`);
+      const replaces = given.force || given.atomic;
       if (at.link && (await proberOf(context).read(linkTargetFact(link))) === given.src) return true;
-      if (at.link && !given.force) fail(`Found existing symlink: ${link}`);
-      if (!at.link && exists(at) && (!given.force || at.kind === "directory"))
+      if (at.link && !replaces) fail(`Found existing symlink: ${link}`);
+      if (!at.link && exists(at) && (!replaces || at.kind === "directory"))
         fail(`Existing path is not a symlink: ${link}`);
-      const run = allOf([notItsOwnTarget(link, given.src), sh`ln -sfn -- ${given.src} ${link}`]);
+      const run = allOf([
+        notItsOwnTarget(link, given.src),
+        putInPlace(link, (draft) => sh`ln -s -- ${given.src} ${draft}`),
+      ]);
       return succeed(context, run, `Could not create '${link}'`);
     },
   }),
   defineFunction("file.chown", {
     ...ACTS_WITHOUT_COMMANDS,
     summary: "Sets the owner and the group of a path.",
-    args: z.object({ path, user: owner.user.describe("The owner."), group: owner.group.describe("The group.") }),
-    async run(given, context) {
-      const [found, wanted] = await Promise.all([absolute(given.path, context), probeOwner(given, proberOf(context))]);
-      if (missingAccounts(wanted)) fail(missingAccounts(wanted));
-      const current = found.at.kind === "absent" ? found.at.link : found.at;
-      if (!current) fail(`${found.path}: File not found`);
-      await succeed(context, correct(found.path, wanted, current), `Could not change ${found.path}`);
-      return null;
-    },
+    args: ownership,
+    run: (given, context) => changeOwner(given, context),
+  }),
+  defineFunction("file.lchown", {
+    ...ACTS_WITHOUT_COMMANDS,
+    summary: "Sets the owner and the group of a path, without following a symlink there.",
+    args: ownership,
+    run: (given, context) => changeOwner(given, context, false),
+  }),
+  defineFunction("file.chgrp", {
+    ...ACTS_WITHOUT_COMMANDS,
+    summary: "Sets the group of a path.",
+    args: ownership.omit({ user: true }),
+    run: (given, context) => changeOwner(given, context),
   }),
 ];
+
+async function changeOwner(
+  given: Partial<z.output<typeof ownership>> & { path: string },
+  context: CallContext,
+  followsLink = true,
+): Promise<null> {
+  const [found, wanted] = await Promise.all([absolute(given.path, context), probeOwner(given, proberOf(context))]);
+  const missing = Object.entries({ User: wanted.user, Group: wanted.group }).flatMap(([noun, account]) =>
+    account && account.id === undefined ? [`${noun} does not exist: ${account.written}`] : [],
+  );
+  if (missing.length > 0) fail(missing.join("\n"));
+  const { at } = found;
+  const current = at.kind === "absent" || (at.link && !followsLink) ? at.link : at;
+  if (!current) fail(`${found.path}: File not found`);
+  await succeed(context, correct(found.path, wanted, current), `Could not change ${found.path}`);
+  return null;
+}

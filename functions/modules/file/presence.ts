@@ -43,7 +43,9 @@ export const missing = defineState("file.missing", {
     named(path, at.kind === "absent" ? unchanged(`Path ${path} is missing`) : refusal(`Specified path ${path} exists`)),
 });
 
-const seconds = text.pipe(z.string().regex(/^\d+$/, "must be a whole number of seconds")).optional();
+const seconds = text
+  .pipe(z.string().regex(/^\d+$/, "is not a number of seconds: atime and mtime must be integers"))
+  .optional();
 
 export const times = z.object({
   atime: seconds.describe("The access time, in seconds since 1970. Now when omitted."),

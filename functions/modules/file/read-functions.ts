@@ -23,8 +23,8 @@ import {
   z,
 } from "../api.ts";
 import {
-  HASH_TYPES,
   hashFact,
+  hashType,
   type HashType,
   linkTargetFact,
   parseHash,
@@ -36,7 +36,6 @@ import { parseRawMode } from "./tree-fact.ts";
 
 const pathOnly = z.object({ path: text.describe("A path on the host.") });
 const followSymlinks = truthy.default(true).describe("If the path is a symlink, look at what it points to.");
-const hashType = z.enum(Object.values(HASH_TYPES), `must be one of ${Object.values(HASH_TYPES).join(", ")}`);
 
 function pathTest(name: string, summary: string, test: (at: PathFact) => boolean): ExecutionFunction {
   return defineFunction(name, {

@@ -6,9 +6,12 @@ import {
   type Command,
   CONTENT_LIMITS,
   defineFact,
+  type Dict,
+  failureAmong,
   partsOf,
   PATH_LIMITS,
   type Plan,
+  reasonOf,
   sh,
 } from "../api.ts";
 import { below, inBatches, type RawPath } from "./raw-paths.ts";
@@ -107,6 +110,24 @@ export function removeBelow(root: string, paths: readonly RawPath[]): Action[] {
   return inBatches(root, paths, sh`{ ${REMOVABLE}; } && rm -rf "$@"`);
 }
 
+/** Plans the removal of some of what is below `root`, for a state that tidies it. */
+export function planRemovals(
+  root: string,
+  paths: readonly RawPath[],
+  { preview, success }: { preview: string; success: string },
+  changes: Dict,
+): Plan {
+  return checked([notTheRoot(root, "tidy")], {
+    actions: removeBelow(root, paths),
+    preview: () => ({ result: null, comment: preview, changes }),
+    conclude(replies) {
+      const failed = failureAmong(replies);
+      if (failed) return { result: false, comment: `Could not tidy ${root}: ${reasonOf(failed)}` };
+      return { result: true, comment: success, changes };
+    },
+  });
+}
+
 /** Builds the checks and the command that move what is at `path` to `aside`. With `force`, what is there is removed. */
 export function settingAside(path: string, aside: string, force: boolean): { checks: Command[]; run: Command } {
   const isTaken = sh`{ [ -e ${aside} ] || [ -L ${aside} ]; }`;
@@ -121,6 +142,18 @@ export function settingAside(path: string, aside: string, force: boolean): { che
     run: allOf([removable(path), remove(aside), sh`mv -- ${path} ${aside}`]),
   };
 }
+
+/** Checks that a move would be a rename. Between file systems, `mv` copies and then removes. */
+export const onSameFileSystem = (from: string, to: string): Command =>
+  unless(
+    sh`[ "$(stat -L -c %d -- ${dirname(from)})" != "$(stat -L -c %d -- ${dirname(to)})" ]`,
+    `${from} and ${to} are on different file systems, and disallow_copy_and_unlink is set`,
+  );
+
+/** Makes a link beside `path` and renames it there, so that a failure leaves what was there. */
+export const putInPlace = (path: string, make: (draft: Command) => Command): Command =>
+  sh`(folder=$(mktemp -d ${below(dirname(path), ".seaspray.XXXXXXXX")}) || exit; trap 'rm -rf -- "$folder"' EXIT
+    ${make(sh`"$folder/link"`)} && mv -fT -- "$folder/link" ${path})`;
 
 /** Checks that `target` can be replaced without harm to `source`, and is not inside it. A copy follows a symlink. */
 export function apart(source: string, target: string, verb: "copy" | "move"): Command[] {

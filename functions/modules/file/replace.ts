@@ -41,6 +41,10 @@ export function replaced(given: z.output<typeof replaceArguments>, bytes: Buffer
   return Buffer.concat([BYTE_ORDER_MARK, replacedIn(given, bytes.subarray(length))]);
 }
 
+export function isFoundIn({ pattern, flags }: z.output<typeof replaceArguments>, bytes: Buffer): boolean {
+  return compilePattern(bytewise(pattern), { ...flags, ascii: true }).search(bytewise(bytes)) !== undefined;
+}
+
 /** Replaces the matches, or adds the line if there are none. As in Salt, the pattern works on bytes. */
 function replacedIn(given: z.output<typeof replaceArguments>, bytes: Buffer): Buffer {
   const { append_if_not_found: appends, prepend_if_not_found: prepends } = given;

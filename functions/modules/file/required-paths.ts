@@ -11,7 +11,7 @@ import { withoutFinalSlash } from "./removal.ts";
 const REVERSE_KINDS = ["require_in", "watch_in", "prereq_in", "onfail_in", "onchanges_in", "listen_in"];
 const KINDS = [...REQUISITE_KINDS, "listen", ...REVERSE_KINDS, "use", "use_in"];
 
-function referencesOf({ data }: LowState, kinds: readonly string[] = KINDS): Reference[] {
+export function referencesOf({ data }: LowState, kinds: readonly string[] = KINDS): Reference[] {
   return kinds.flatMap((kind) => {
     const written = data.get(kind) ?? [];
     // A reverse requisite may be a mapping in place of a list.

@@ -67,6 +67,7 @@ const args = z.object({
     .default(false)
     .describe("Merge the data into what the file holds. The rest of its text stays."),
   encoding: contentArguments.shape.encoding.describe("With utf-8, non-ASCII text is written as it is."),
+  encoding_errors: contentArguments.shape.encoding_errors,
   mode: octalMode.optional().describe("Permissions, such as 0644. Left alone when omitted."),
   ...fileArguments.shape,
 });
@@ -78,7 +79,7 @@ export const serialize = defineState("file.serialize", {
   needsNoFreshStart: true,
   summary: "Keeps data in a file, as YAML or JSON.",
   args,
-  unsupported: ["deserializer_opts", "tmp_dir"],
+  unsupported: ["deserializer_opts"],
   probe,
   plan: (given, found) => named(found.path, refusedAtApply(missingAccounts(found.owner), plan(given, found))),
 });

@@ -37,6 +37,7 @@ import {
   dependsOn,
   linkDestination,
   notItsOwnTarget,
+  onSameFileSystem,
   remove,
   settingAside,
   unless,
@@ -53,6 +54,7 @@ const args = z.object({
   force: truthy.default(false).describe("Remove a file or a directory that is in the way."),
   atomic: truthy.default(false).describe("Replace a file that is in the way."),
   backupname: text.optional().describe("Move what is in the way to this path or name."),
+  disallow_copy_and_unlink: truthy.default(false).describe("Fail if backupname is on another file system."),
   makedirs: truthy.default(false).describe("Create missing parents, with the same owner."),
   mode: octalMode.optional().describe("The mode of those parents."),
   follow_symlinks: truthy.optional().describe("Accepted. It changes nothing in Salt either."),
@@ -76,7 +78,7 @@ export const symlink = defineState("file.symlink", {
   needsNoFreshStart: true,
   summary: "Keeps a symlink in place.",
   args,
-  unsupported: ["disallow_copy_and_unlink"],
+
   manages: withBackup,
   probe,
   plan(given, found) {
@@ -136,6 +138,7 @@ function plan(given: Arguments, found: Found): Plan {
   const backup = aside === undefined ? undefined : settingAside(path, aside, given.force);
   const leadsElsewhere = notItsOwnTarget(path, given.target, isOccupied);
   const checks = [leadsElsewhere, ...(backup?.checks ?? [])];
+  if (aside && given.disallow_copy_and_unlink) checks.push(onSameFileSystem(path, aside));
   if (aside && found.backup && exists(found.backup)) {
     const reason = `The backup ${aside} would replace the target ${given.target}`;
     checks.push(unless(dependsOn(linkDestination(path, given.target), aside), reason));

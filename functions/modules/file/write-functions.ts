@@ -1,5 +1,5 @@
-import { basename, dirname, isAbsolute, join } from "node:path/posix";
-import { parseTreeUrl } from "../../language/sls/tree.ts";
+import { dirname, isAbsolute, join } from "node:path/posix";
+
 import {
   type Action,
   actNow,
@@ -12,7 +12,6 @@ import {
   type ExecutionFunction,
   fail,
   octalMode,
-  pathFact,
   proberOf,
   reasonOf,
   runOrFail,
@@ -23,7 +22,7 @@ import {
   type Value,
   z,
 } from "../api.ts";
-import { held, streamed } from "../shared/file/content.ts";
+import { held } from "../shared/file/content.ts";
 import { describeReplacement } from "../shared/file/diff.ts";
 import {
   decode,
@@ -37,10 +36,11 @@ import {
 } from "../shared/file/edit.ts";
 import { locate } from "../shared/file/facts.ts";
 import { writeFile } from "../shared/file/write.ts";
+import { lineArguments, stampOf, withLineEdit } from "./line.ts";
 import { makeParents, missingAccounts, ownerArguments, probeOwner, setAttributes } from "./permissions.ts";
 import { times, touching } from "./presence.ts";
 import { withoutFinalSlash } from "./removal.ts";
-import { replaceArguments, replaced } from "./replace.ts";
+import { isFoundIn, replaceArguments, replaced } from "./replace.ts";
 
 const path = text.describe("A path on the host.");
 const creation = {
@@ -124,11 +124,17 @@ export const writeFunctions = [
     secretReturn: true,
     secretArgs: ["pattern", "repl", "not_found_content"],
     summary: "Replaces what a pattern matches in a file, and gives the diff.",
-    args: z.object({ path, ...replaceArguments.shape, dry_run: truthy.default(false).describe("Only give the diff.") }),
+    args: z.object({
+      path,
+      ...replaceArguments.shape,
+      dry_run: truthy.default(false).describe("Only give the diff."),
+      search_only: truthy.default(false).describe("Only tell whether the pattern matches."),
+    }),
     run: (given, context) =>
       editNow(given.path, context, (found) => {
         if (!found.bytes && given.ignore_if_missing) return { value: false };
         const before = textBytesOf(found);
+        if (given.search_only) return { value: isFoundIn(given, before) };
         const after = replaced(given, before);
         if (after.equals(before)) return { value: given.show_changes && "" };
         const action = given.dry_run ? undefined : rewrite(found, after, { backupSuffix: given.backup });
@@ -171,35 +177,19 @@ export const writeFunctions = [
       return mode;
     },
   }),
-  defineFunction("cp.get_file", {
+  defineFunction("file.line", {
     ...ACTS_WITHOUT_COMMANDS,
-    summary: "Copies a file of the state tree to the host. Gives its path there, or nothing if there is no such file.",
-    args: z.object({
-      path: text.describe("A salt:// path."),
-      dest: text.describe("Where it goes, or the directory that it goes in."),
-      saltenv: text.nullish().describe("The environment to look in."),
-      makedirs: truthy.default(false).describe("Create missing parents."),
-    }),
-    async run(given, context) {
-      const { environment, path: source } = parseTreeUrl(
-        given.path,
-        given.saltenv ?? context.from?.environment ?? "base",
-      );
-      const file = context.session.revision.states.file(environment, source);
-      if (!file) return "";
-      const named = await absolute(given.dest, context);
-      const { path: dest, at } =
-        named.at.kind === "directory" || given.dest.endsWith("/")
-          ? await absolute(join(named.path, basename(source)), context)
-          : named;
-      if (!given.makedirs && (await proberOf(context).read(pathFact(dirname(dest)))).kind !== "directory") return false;
-      const write = {
-        path: destinationOf({ path: dest, at }),
-        content: streamed(file),
-        prepare: makeParents(dest, {}),
-      };
-      await runOrFail(context, writeFile(write), `Could not write ${dest}`);
-      return dest;
-    },
+    secretReturn: true,
+    secretArgs: ["content", "match"],
+    summary: "Inserts, replaces or deletes lines of a file. Gives the diff, or False if nothing changed.",
+    args: z.object({ path, ...lineArguments.shape }),
+    run: (given, context) =>
+      editNow(given.path, context, (found) => {
+        if (!found.bytes) return given.quiet ? { value: false } : fail(`File not found: ${found.path}`);
+        const after = withLineEdit(given, found);
+        if (after.equals(found.bytes)) return { value: false };
+        const action = rewrite(found, after, { backupSuffix: given.backup ? `.${stampOf(context)}` : undefined });
+        return { value: !given.show_changes || describeReplacement(found.bytes, after), action };
+      }),
   }),
 ];

@@ -14,6 +14,7 @@ import {
   partsOf,
   PATH_LIMITS,
   sh,
+  z,
 } from "../../api.ts";
 import { digestFact } from "./facts.ts";
 
@@ -118,6 +119,8 @@ export const linkTargetFact = defineFact<string | undefined>({
 /** The types of hash, by the number of hexadecimal digits that each gives. */
 export const HASH_TYPES = { 32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512" } as const;
 export type HashType = (typeof HASH_TYPES)[keyof typeof HASH_TYPES];
+
+export const hashType = z.enum(Object.values(HASH_TYPES), `must be one of ${Object.values(HASH_TYPES).join(", ")}`);
 
 export interface Hash {
   type: HashType;

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import type { TreeFile } from "../../../ports/file-tree.ts";
 import type { RunOptions } from "../../../ssh/shell.ts";
-import { type Command, type FactReader, fail, sh } from "../../api.ts";
+import { type Action, type Command, type FactReader, fail, type Plan, sh } from "../../api.ts";
 import { type Hash, hashFact } from "./content-facts.ts";
 import { download, downloadDigest, downloadHead } from "./download.ts";
 import { digestFact, headFact, MAX_DIFF_BYTES } from "./facts.ts";
+import { type SignatureArguments, verifying } from "./signature.ts";
 import { hashMismatch } from "./source-hash.ts";
 import type { Source, SourceReader } from "./source.ts";
 
@@ -17,6 +18,8 @@ export interface Content {
   sourceMode?: string;
   /** Prints the bytes, given `body` as its input. When omitted, `body` is the bytes. */
   producer?: Command;
+  /** An action that has the host remember what was learnt of the source. It is no change to report. */
+  record?: Action;
   /** Reads the start of the bytes: at least as much as a diff needs. */
   head(): Promise<Buffer>;
   body(): RunOptions["stdin"];
@@ -69,11 +72,22 @@ export async function copied(source: Source, sourceHash: Hash | undefined, reade
   };
 }
 
+/** Makes the host verify the content's signature, if it must have one, before any of it is written. */
+export async function signed(content: Content, given: SignatureArguments, reader: SourceReader): Promise<Content> {
+  if (!given.signature) return content;
+  return { ...content, producer: await verifying(content.producer ?? sh`cat`, given.signature, given, reader) };
+}
+
 /** Adds the digest to the content of an unverified download, which has to be fetched to learn it. */
 export async function measured(content: Content, source: Source, { context }: SourceReader): Promise<Content> {
   return source.kind !== "web" || hashOf(content)
     ? content
     : { ...content, sha256: await downloadDigest(source, context) };
+}
+
+/** Adds a content's `record` to the plan that uses it. */
+export function recorded(plan: Plan, content?: Content): Plan {
+  return content?.record ? { ...plan, actions: [...plan.actions, content.record] } : plan;
 }
 
 export function hashOf({ sha256, sourceHash }: Content): Hash | undefined {

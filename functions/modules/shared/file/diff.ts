@@ -13,7 +13,7 @@ export function describeReplacement(before: Buffer, after: Buffer): string {
   if (was === "binary") return "Replace binary file";
   const patch =
     Math.max(before.length, after.length) <= MAX_DIFF_BYTES &&
-    structuredPatch("", "", before.toString(), after.toString(), "", "", {
+    structuredPatch("", "", shown(before), shown(after), "", "", {
       context: 3,
       maxEditLength: MAX_CHANGED_LINES,
     });
@@ -26,6 +26,9 @@ export function describeReplacement(before: Buffer, after: Buffer): string {
   });
   return `--- \n+++ \n${hunks.join("")}`;
 }
+
+/** As in Salt, text that is not UTF-8 is taken for Latin-1. */
+const shown = (content: Buffer): string => content.toString(isUtf8(content) ? "utf8" : "latin1");
 
 function rangeOf(start: number, length: number): string {
   return length === 1 ? `${start}` : `${length === 0 ? start - 1 : start},${length}`;

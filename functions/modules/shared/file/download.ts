@@ -91,5 +91,20 @@ export async function downloadDigest(from: Download, context: CallContext): Prom
   return /^[\da-f]{64}/.exec(reply.stdout.toString())?.[0] ?? fail(downloadFailure(from, reasonOf(reply)));
 }
 
+/** Asks the server for a URL's ETag. Gives undefined if there is none, or if the host has no curl to ask with. */
+export async function downloadTag(from: Download, context: CallContext): Promise<string | undefined> {
+  const run = sh`read -r url
+    printf 'url = "%s"\n' "$url" | curl -fsILg ${from.verifySsl ? [] : "-k"} --connect-timeout 30 --max-time 120 -K -`;
+  const { code, stdout } = await askServer(from, { run, stdin: download(from).stdin }, context);
+  // Each redirect has headers of its own.
+  const headers =
+    stdout
+      .toString()
+      .trim()
+      .split(/\r?\n\r?\n/)
+      .at(-1) ?? "";
+  return code === 0 ? /^etag: *(\S.*)$/im.exec(headers)?.[1] : undefined;
+}
+
 export const downloadFailure = ({ url }: Pick<Download, "url">, reason: string): string =>
   `Failed to cache ${withoutCredentials(url)}: ${reason}`;

@@ -62,7 +62,11 @@ export async function findSource({ candidates, isList }: Sources, reader: Source
 }
 
 /** Looks for one source. A server is asked whether it has the file only if there is another source to fall back on. */
-async function lookFor(candidate: Candidate, reader: SourceReader, isLast: boolean): Promise<Source | undefined> {
+export async function lookFor(
+  candidate: Candidate,
+  reader: SourceReader,
+  isLast: boolean,
+): Promise<Source | undefined> {
   const { url } = candidate;
   if (url.startsWith("salt:")) {
     const { environment, path } = parseTreeUrl(url, reader.environment);
@@ -79,18 +83,21 @@ async function lookFor(candidate: Candidate, reader: SourceReader, isLast: boole
 }
 
 /** Reads all of a source that is small enough to be a template or a list of hashes. */
-export async function readSource(source: Source, { context, host }: SourceReader): Promise<string> {
+export async function readSource(source: Source, reader: SourceReader): Promise<string> {
   if (source.kind === "tree") return readText(source.file);
-  const shown = withoutCredentials(source.url);
+  const bytes = await readSourceBytes(source, reader);
+  return isUtf8(bytes) ? bytes.toString() : fail(`${withoutCredentials(source.url)} must be UTF-8 text.`);
+}
+
+export async function readSourceBytes(source: Source, { context, host }: SourceReader): Promise<Buffer> {
+  if (source.kind === "tree") return Buffer.from(await source.file.read());
   const bytes =
     source.kind === "host"
       ? await readFile(source.path, host)
       : await downloadHead(source, MAX_READ_BYTES + 1, context);
   if (bytes instanceof Error) fail(bytes.message);
-  if (!bytes || bytes.length > MAX_READ_BYTES || !isUtf8(bytes)) {
-    fail(`${shown} must be UTF-8 text of at most ${MAX_READ_BYTES / 2 ** 20} MiB.`);
-  }
-  return bytes.toString();
+  if (bytes && bytes.length <= MAX_READ_BYTES) return bytes;
+  return fail(`${withoutCredentials(source.url)} must be a file of at most ${MAX_READ_BYTES / 2 ** 20} MiB.`);
 }
 
 export async function renderSource(

@@ -46,6 +46,8 @@ export interface Write {
   prepare?: Command;
   /** A command that is given the draft's path, and must accept the draft. */
   check?: string;
+  /** A directory in which the check is given a copy, for a program that may read no other. */
+  checkFolder?: string;
   /** The extension of the draft's name. */
   extension?: string;
   /** If given, the old file is kept beside the new one, with this after its name. */
@@ -59,9 +61,7 @@ export function writeFile(write: Write): Action {
   const { path, content, prepare, check, isRealPath } = write;
   const way = [prepare, sh`start=$PWD; cd -P -- ${dirname(path)}`, isRealPath ? stillAt(dirname(path)) : undefined];
   const draft = [sh`{ ${content?.producer ?? sh`cat`}; } >"$draft"`, content && verify(content, path)];
-  const checking = check
-    ? sh`(cd "$start"; ${splitWords(check)} "$folder/\${draft#./}") 4<&- 7<&- || exit ${String(CHECK_FAILED)}`
-    : sh`:`;
+  const checking = check ? sh`(${checkOf(check, write.checkFolder)}) 4<&- 7<&- || exit ${String(CHECK_FAILED)}` : sh`:`;
   const run = sh`${allOf(way.filter((step) => step !== undefined))} || exit
     ${variablesOf(write)}
     check() { ${checking}; }
@@ -71,6 +71,13 @@ export function writeFile(write: Write): Action {
   // A check is a program of the user's, and a download may take long.
   const isBrief = !check && !content?.producer;
   return { run, stdin: content?.body(), touches: isBrief ? [path] : undefined, quick: quickWrite(write, run) };
+}
+
+function checkOf(check: string, folder: string | undefined): Command {
+  if (!folder) return sh`cd "$start"; ${splitWords(check)} "$folder/\${draft#./}"`;
+  return sh`copy=$(mktemp ${`${folder}/tmpXXXXXXXX`}) || exit; named=$copy\${draft#./draft}
+    trap 'rm -f -- "$copy" "$named"' EXIT
+    cat "$draft" >"$copy" && { [ "$named" = "$copy" ] || mv -fT -- "$copy" "$named"; } && cd "$start" && ${splitWords(check)} "$named"`;
 }
 
 /**

@@ -62,7 +62,7 @@ export function toNumber(value: Value): Value {
   return parseInteger(textOf(value)) ?? parseFloatText(textOf(value)) ?? value;
 }
 
-function humanToBytes(size: Value, defaultUnit: Value, metric: Value): bigint {
+export function humanToBytes(size: Value, defaultUnit: Value, metric: Value): bigint {
   const [, digits = "", written] = SIZE.exec(str(size).trim()) ?? [];
   const unit = (written || textOf(defaultUnit)).toLowerCase();
   const amount = parseInteger(digits) ?? parseFloatText(digits);
