@@ -53,6 +53,8 @@ export interface HostSession {
   readonly log: Log;
   /** Connects at the first call, and gives the same shell after that. The caller closes it. */
   shell(): Promise<Shell>;
+  /** Says whom Seaspray logs in as, and with which of its own keys it can, each as `TYPE BASE64`. */
+  readonly login?: () => Promise<{ user: string; publicKeys: string[] }>;
   gpgKey(): Promise<string | undefined>;
   /** Absent where nothing of the call is stored or published. */
   readonly secrets?: SecretSink;

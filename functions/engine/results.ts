@@ -1,4 +1,5 @@
 import type { LowState } from "../language/sls/inputs.ts";
+import { isTruthy } from "../language/values/compare.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import type { Report } from "./plan.ts";
 
@@ -33,6 +34,7 @@ export function resultToDict(result: StateResult): Dict {
     comment: result.comment,
     warnings: warnings?.length ? [...warnings] : undefined,
     skip_watch: result.skipWatch,
+    __parallel__: (!result.skipped && isTruthy(declaration?.data.get("parallel") ?? null)) || undefined,
     __state_ran__: result.skipped && false,
     __sls__: declaration && (declaration.data.get("__sls__") ?? null),
     __run_num__: runNumber === undefined ? undefined : BigInt(runNumber),

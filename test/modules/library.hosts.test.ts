@@ -96,6 +96,17 @@ describeOnDebian12("the smaller modules", () => {
     expect(await bench.exec("cat f")).toBe("ssh-ed25519 AAAA old\n");
   });
 
+  test("ssh_auth.manage does not remove the key that Seaspray logs in with", async () => {
+    await bench.exec("echo 'ssh-ed25519 AAAA ours' >f");
+    const args = { name: "x", user: "root", config: f, ssh_keys: ["ssh-ed25519 BBBB"] };
+    const as = (user) => ({ login: async () => ({ user, publicKeys: ["ssh-ed25519 AAAA"] }) });
+    expect((await bench.state("ssh_auth.manage", args, as("root"))).comment).toContain("lock Seaspray out");
+    expect((await bench.state("ssh_auth.manage", args, as("ops"))).changes).toEqual({
+      AAAA: "Key removed",
+      BBBB: "New",
+    });
+  });
+
   test("rsync repairs and reports a mode, as the user of runas", async () => {
     await bench.exec("mkdir s t; echo a >s/a; chown -R ops: .");
     const args = { name: "/tmp/case/t", source: "/tmp/case/s/", runas: "ops" };

@@ -1,4 +1,4 @@
-import { sortBy } from "es-toolkit";
+import { attempt, sortBy } from "es-toolkit";
 import type { CallOutcome, FunctionCall, HostSession } from "../../engine/context.ts";
 import type { Journal } from "../../engine/journal/journal.ts";
 import { grainUpdates, storedSession } from "../../hosts/host-session.ts";
@@ -11,6 +11,7 @@ import { toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { confirmTarget } from "../../modules/loader/call.ts";
 import { builtInTraits, catalog } from "../../modules/loader/registry.ts";
+import { publicKeyOf } from "../../ssh/keys.ts";
 import { sizeOf } from "../abridge.ts";
 import type { RunOutcome } from "../outcome.ts";
 import { shownOutcome } from "../shown-return.ts";
@@ -65,6 +66,12 @@ async function sessionOn(
     signal,
     journal,
     shell: async () => journal?.shell ?? connection.shell(),
+    async login() {
+      const login = services.fleet.login(host);
+      const { privateKeys } = await services.fleet.credentials(login);
+      const keys = privateKeys.map(({ text, passphrase }) => attempt(() => publicKeyOf(text, passphrase))[1]);
+      return { user: login.user, publicKeys: keys.filter((key) => key !== null) };
+    },
     // Stored grains serve targeting alone. A run always asks the host.
     knownGrains: undefined,
     schedules: {

@@ -166,9 +166,11 @@ export const manage = defineState("ssh_auth.manage", {
     const listed = given.ssh_keys.map((name) => probe({ ...given, name, source: undefined }, host));
     const found = await Promise.all(given.source?.candidates.length ? [...listed, probe(given, host)] : listed);
     const keys = new Map(found.flatMap((it) => it.keys).map((key) => [key.blob, key]));
-    return { file: await probeUserFile(given.user, given.config, host), keys: [...keys.values()] };
+    const login = await (await host.turn()).context.session.login?.();
+    const ours = login?.user === given.user ? login.publicKeys.map((key) => parseKey(key)?.blob) : [];
+    return { file: await probeUserFile(given.user, given.config, host), keys: [...keys.values()], ours };
   },
-  plan({ user }, { file, keys }): Plan {
+  plan({ user }, { file, keys, ours }): Plan {
     // A bad key stops the removals too, since it may be meant to take the place of one that would go.
     const fault = faultAmong(keys);
     if (fault) return refusal(fault);
@@ -178,6 +180,11 @@ export const manage = defineState("ssh_auth.manage", {
     const isStray = (key: Key | undefined): key is Key =>
       key !== undefined && !keys.some(({ blob }) => blob === key.blob);
     const removed = lines.map(parseKey).filter(isStray);
+    const lost = removed.find(({ blob }) => ours.includes(blob));
+    if (lost && !keys.some(({ blob }) => ours.includes(blob)))
+      return refusal(
+        `This would lock Seaspray out, by removing the key that it logs in with. Add it to ssh_keys: ${lost.type} ${lost.blob}`,
+      );
     const fates = { "Key removed": removed, Updated: updated, New: added };
     const changes = new Dict(
       Object.entries(fates).flatMap(([fate, all]) => all.map(({ blob }) => [blob, fate] as const)),
