@@ -143,7 +143,13 @@ const setFile = defineState("debconf.set_file", {
   async probe({ source, template, context, defaults }, host) {
     const turn = await host.turn();
     const file = treeFileOf(source, turn);
-    const variables = new Dict([...turn.extras, ...(defaults ?? []), ...(context ?? [])]);
+    // Salt gives a template `defaults` only as a variable of that name.
+    const variables = new Dict([
+      ...turn.extras,
+      ["defaults", defaults ?? new Dict()],
+      ...(defaults ?? []),
+      ...(context ?? []),
+    ]);
     const selections = template
       ? await renderTemplate(await turn.context.renderInputs(), requireSaltUrl(source, turn.environment), variables)
       : await textOf(file.stream());

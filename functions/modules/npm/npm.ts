@@ -45,8 +45,11 @@ export const rehearsing = (specs: readonly string[], place: Place): OwnScript =>
 export const uninstalling = (name: string, place: Place): OwnScript =>
   npmScript(sh`npm uninstall ${scopeOf(place)} -- ${name}`, place);
 
-export const cleaning = (keys: readonly string[], force: boolean, place: Place): OwnScript =>
-  npmScript(sh`npm cache clean ${force ? ["--force"] : []} -- ${keys}`, place);
+/** Removes entries, or all. Other entries may share their contents, and would break an install unless `verify` drops them. */
+export function cleaning(keys: readonly string[], force: boolean, place: Place): OwnScript {
+  const repair = keys.length > 0 ? sh`&& npm cache verify` : [];
+  return npmScript(sh`npm cache clean ${force ? ["--force"] : []} -- ${keys} ${repair}`, place);
+}
 
 export const complaintOf = ({ retcode, stdout, stderr }: Completion): string | undefined =>
   retcode === 0n ? undefined : stderr.trim() || stdout.trim() || `npm exited with ${retcode}`;

@@ -1,4 +1,5 @@
 import type { Action, FactReader } from "../api.ts";
+import { apt } from "./apt.ts";
 import { despiteHolds } from "./holds.ts";
 import type { InstallOptions, Offer, PackageManager, PackageTarget } from "./manager.ts";
 import { installedVersions, LATEST, namesOf, type Package, type Survey, upgradeOf } from "./packages.ts";
@@ -85,7 +86,9 @@ export async function installing(
 ): Promise<Action> {
   const { holds } = manager;
   const install = manager.install(targets, policy);
-  if (!holds || !policy.update_holds) return withEnvironment(install, policy);
+  // With --force-yes alone, apt would change a held package and drop its hold.
+  const liftsHolds = policy.update_holds || (policy.force_yes && manager === apt);
+  if (!holds || !liftsHolds) return withEnvironment(install, policy);
   const held = await host.read(holds.held);
   return withEnvironment(
     despiteHolds(

@@ -209,7 +209,12 @@ function hasPpa(ppa: string, files: readonly ConfigFile[]): boolean {
 
 /** Removes a PPA's keyring, under either name that add-apt-repository has used. Its latest releases make none. */
 function removingPpaKey(ppa: string): Action {
-  const names = ["-ubuntu-", "_ubuntu_"].map((joint) => archiveOf(ppa).replaceAll("/", joint));
+  const names = ["-ubuntu-", "_ubuntu_"].map((joint) =>
+    archiveOf(ppa)
+      .toLowerCase()
+      .replace("/", joint)
+      .replace(/[^\w-]+/g, "_"),
+  );
   return { run: sh`rm -f -- ${names.map((name) => `/etc/apt/trusted.gpg.d/${name}.gpg`)}` };
 }
 

@@ -33,7 +33,7 @@ describeOnDebian12("downloads, holds and private PPAs with apt", () => {
       from: HELD,
       state: "pkg.installed: [name: app, version: 2, force_yes: True, refresh: False]",
       look,
-      want: "ii 1:2",
+      want: "hi 1:2",
     },
     { from: HELD, state: "pkg.unheld: [name: app, version: 1]", look, want: "ii 1" },
     {

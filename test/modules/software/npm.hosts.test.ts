@@ -79,7 +79,8 @@ describeOnDebian12("npm", () => {
       ["name: '', force: True", "cache"],
     ])("npm.cache_cleaned: [%s]", async (args, key) => {
       const state = `npm.cache_cleaned: [${args}]`;
-      expect(await runner.call("npm.install", ["@own/tool"])).toHaveProperty("added");
+      await host.exec(`rm -rf ${GLOBAL}`);
+      expect(await runner.call("npm.install", ["@own/tool"])).toMatchObject({ added: 1 });
       expect((await runner.one(state, true)).result).toBe(null);
       expect((await runner.one(state)).changes).toEqual({ [key]: "Removed" });
       expect((await runner.one(state, true)).result).toBe(true);
