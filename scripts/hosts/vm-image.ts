@@ -6,6 +6,7 @@ import { buildOnce, CACHE, ensureSandboxImage, installInto, sandboxUnavailable, 
 
 const BOOT = ["systemd-sysv", "udev", "dbus", "linux-image-cloud-amd64", "tiny-initramfs"];
 const TOOLS = ["kmod", "procps", "cron", "locales", "tzdata", "e2fsprogs"];
+const KERNEL_TOOLS = ["lvm2", "iptables", "nftables", "ipset", "policycoreutils"];
 const BOOT_SECONDS = 400;
 
 /** Some virtual machines have /dev/kvm although their processor cannot run a guest, and qemu then hangs in the boot. */
@@ -16,7 +17,7 @@ function accelerator(): "kvm" | "tcg" {
 /** The number changes with the recipe. A saved VM can be resumed only by the qemu and the accelerator that saved it. */
 function imageFolder(): string {
   const version = /[\d.]{3,}/.exec(execFileSync("qemu-system-x86_64", ["--version"], { encoding: "utf8" }))?.[0];
-  return join(CACHE, `vm-bookworm-5-qemu-${version}-${accelerator()}`);
+  return join(CACHE, `vm-bookworm-6-qemu-${version}-${accelerator()}`);
 }
 
 /** Why this machine cannot run the VM, if it cannot. */
@@ -36,7 +37,7 @@ export async function ensureVmImage(): Promise<string> {
     image,
     sh`mkdir -m 700 "$draft"; cd "$draft"
     cp -a ${base} root
-    ${installInto(sh`root`, [...BOOT, ...TOOLS])}
+    ${installInto(sh`root`, [...BOOT, ...TOOLS, ...KERNEL_TOOLS])}
     ${configure}
     cp root/boot/vmlinuz-* kernel; cp root/boot/initrd.img-* initrd
     mkfs.ext4 -q -d root root.raw 3G; rm -rf root
@@ -50,21 +51,26 @@ export async function ensureVmImage(): Promise<string> {
 export function qemu(disk: Command, port?: number): Command {
   const forward = port === undefined ? "" : `,hostfwd=tcp:127.0.0.1:${port}-:22`;
   return sh`qemu-system-x86_64 -nodefaults -display none -accel ${accelerator()} -m 512 -kernel kernel -initrd initrd \
-    -append 'root=/dev/vda rw console=ttyS0 quiet mitigations=off net.ifnames=0' \
+    -append 'root=/dev/vda rw console=ttyS0 quiet mitigations=off net.ifnames=0 security=selinux' \
     -drive file=${disk},if=virtio,cache=unsafe -device virtio-rng-pci \
     -netdev ${`user,id=net,restrict=on${forward}`} -device virtio-net-pci,netdev=net,romfile=`;
 }
 
 const NETWORK = "[Match]\nName=eth0\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\n";
+/** It also hides SELinux, which has no policy until a test mounts its file system again and loads one. */
 const ANNOUNCER = `[Unit]
 After=ssh.service systemd-networkd.service cron.service dbus.service systemd-logind.service
 [Service]
+ExecStartPre=-/bin/umount /sys/fs/selinux
 ExecStart=/bin/sh -c 'echo BOOTED >/dev/ttyS0'
 [Install]
 WantedBy=multi-user.target
 `;
 
-/** Generators are masked because every daemon-reload runs them, which under emulation takes seconds. */
+/**
+ * Generators are masked because every daemon-reload runs them, which under emulation takes seconds. SELinux's settings
+ * are removed because systemd would take it to be on, and fail to label its sockets.
+ */
 const configure = sh`
   ssh-keygen -q -t ed25519 -N '' -C '' -f login_key
   ssh-keygen -q -t ed25519 -N '' -C '' -f host_key
@@ -73,7 +79,7 @@ const configure = sh`
   echo vm >root/etc/hostname
   printf '127.0.0.1 localhost\n127.0.1.1 vm\n' >root/etc/hosts
   : >root/etc/resolv.conf
-  rm root/usr/sbin/policy-rc.d root/etc/apt/apt.conf.d/proxy
+  rm root/usr/sbin/policy-rc.d root/etc/apt/apt.conf.d/proxy root/etc/selinux/config
   printf %s ${NETWORK} >root/etc/systemd/network/eth0.network
   printf %s ${ANNOUNCER} >root/etc/systemd/system/announce-boot.service
   chroot root sh -c 'mktirfs -o /boot/initrd.img-* -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /lib/modules)"'
@@ -83,7 +89,7 @@ const configure = sh`
   done
   chroot root systemctl -q enable systemd-networkd announce-boot
   chroot root systemctl -q mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer \
-    e2scrub_reap.service fstrim.timer getty.target systemd-networkd-wait-online.service`;
+    e2scrub_reap.service fstrim.timer getty.target systemd-networkd-wait-online.service lvm2-monitor.service`;
 
 const bootAndSave = (): Command => sh`
   { timeout ${String(BOOT_SECONDS)} sh -c 'until grep -qs BOOTED console.log; do sleep 1; done' && echo savevm booted

@@ -15,7 +15,7 @@ import {
 } from "../api.ts";
 import { type ConfigFile, readConfigFile, runsSystemdFact, saveLines } from "../shared/config-file.ts";
 
-const loadedFact = defineFact<string[]>({
+export const loadedFact = defineFact<string[]>({
   describe: () => "list the kernel's modules",
   ask: () => sh`cut -d ' ' -f 1 /proc/modules`,
   parse: (output) => [linesOf(output)],
@@ -30,7 +30,7 @@ const isBuiltInFact = defineFact<boolean>({
   parse: (output) => linesOf(output).map((code) => code === "0"),
 });
 
-const canonical = (name: string): string => name.trim().split(/\s/)[0]!.replaceAll("-", "_");
+export const canonical = (name: string): string => name.trim().split(/\s/)[0]!.replaceAll("-", "_");
 
 const moduleArguments = z.object({
   name: text.describe("The module."),
@@ -45,14 +45,18 @@ interface Modules {
   atBoot: ConfigFile;
 }
 
+export async function readBootList(host: FactReader): Promise<ConfigFile> {
+  const hasSystemd = await host.read(runsSystemdFact());
+  return readConfigFile(hasSystemd ? "/etc/modules-load.d/salt_managed.conf" : "/etc/modules", host);
+}
+
 async function probe({ name, mods }: z.output<typeof moduleArguments>, host: FactReader): Promise<Modules> {
   const names = mods ?? [name];
-  const [loaded, hasSystemd, ...isBuiltIn] = await Promise.all([
+  const [loaded, atBoot, ...isBuiltIn] = await Promise.all([
     host.read(loadedFact()),
-    host.read(runsSystemdFact()),
+    readBootList(host),
     ...names.map((module) => host.read(isBuiltInFact(canonical(module)))),
   ]);
-  const atBoot = await readConfigFile(hasSystemd ? "/etc/modules-load.d/salt_managed.conf" : "/etc/modules", host);
   return { names, loaded, builtIn: names.filter((_, index) => isBuiltIn[index]), atBoot };
 }
 

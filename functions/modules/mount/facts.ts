@@ -21,7 +21,7 @@ export function unescaped(field: string): string {
 export const escaped = (field: string): string =>
   field.replace(/[ \t-\r\\]|^#/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`);
 
-const mountsFact = defineFact<Mount[]>({
+export const mountsFact = defineFact<Mount[]>({
   describe: () => "list the mounts",
   ask: () => sh`cat /proc/self/mounts`,
   parse: (output) => [
@@ -57,4 +57,11 @@ export async function mountAt(path: string, host: FactReader): Promise<Mount | u
   const mounts = await host.read(mountsFact());
   const listed = (wanted: string): Mount | undefined => mounts.findLast(({ point }) => point === wanted);
   return listed(path) ?? listed(await host.read(realPathFact(path)));
+}
+
+/** Finds the mount that a path is on. */
+export async function mountHolding(path: string, host: FactReader): Promise<Mount | undefined> {
+  const [mounts, real] = await Promise.all([host.read(mountsFact()), host.read(realPathFact(path))]);
+  const above = mounts.filter(({ point }) => point === "/" || `${real}/`.startsWith(`${point}/`));
+  return above.toSorted((one, other) => one.point.length - other.point.length).at(-1);
 }

@@ -17,7 +17,7 @@ function fieldsIn(line: string): string[] {
 }
 
 /** Parses a line of fstab. As in libmount, the last three fields may be left out. */
-function parseEntry(line: string): FstabEntry | undefined {
+export function parseEntry(line: string): FstabEntry | undefined {
   const [device = "", name = "", fstype, opts = "defaults", dump = "0", pass_num = "0"] = fieldsIn(line).map(unescaped);
   return fstype === undefined ? undefined : { device, name, fstype, opts, dump, pass_num };
 }
@@ -93,12 +93,20 @@ export function planEntry(
   file: ConfigFile,
   entry: FstabEntry,
   matchOn: readonly FstabField[] | undefined,
+  keepsExisting = false,
 ): { change: "present" | "new" | "update"; actions: Action[] } {
   const isOurs = matchOn?.length ? matching(entry, matchOn) : recognising(entry);
   const ours = file.lines.filter(isOurs);
   const right = ours.find(matching(entry, FSTAB_FIELDS));
-  if (right !== undefined && ours.length === 1) return { change: "present", actions: [] };
+  if (keepsExisting ? ours.length > 0 : right !== undefined && ours.length === 1)
+    return { change: "present", actions: [] };
   const old = right ?? ours[0];
   if (old === undefined) return { change: "new", actions: [saveLines(file, withNewEntry(file, entry))] };
   return { change: "update", actions: [saveLines(file, withLine(file, isOurs, corrected(withoutReturn(old), entry)))] };
 }
+
+export const withoutEntries = (file: ConfigFile, isOurs: (line: string) => boolean): Action =>
+  saveLines(
+    file,
+    file.lines.filter((line) => !isOurs(line)),
+  );

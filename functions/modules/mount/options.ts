@@ -44,3 +44,10 @@ export function missingOptions(
     return !shown.some((other) => other === asShown(option) || other.startsWith(`${asShown(option)}.`));
   });
 }
+
+/** Lists the restrictions of a bind mount's source that its own options do not lift. A remount would drop them. */
+export function inheritedOptions(source: readonly string[], wanted: readonly string[]): string[] {
+  return [...OPPOSITES, ["rw", "ro"] as const]
+    .filter(([lifting, restriction]) => source.includes(restriction) && !wanted.includes(lifting))
+    .map(([, restriction]) => restriction);
+}

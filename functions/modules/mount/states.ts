@@ -1,31 +1,28 @@
+import { compilePattern } from "../../language/values/regex.ts";
 import {
-  type Action,
   defineState,
+  dict,
   Dict,
   type FactReader,
-  failureAmong,
   oneOrMany,
   pathFact,
-  type Plan,
-  reasonOf,
   refusedAtApply,
   sh,
+  str,
   text,
   truthy,
   unchanged,
   z,
 } from "../api.ts";
-import { type ConfigFile, readConfigFile, saveLines } from "../shared/config-file.ts";
+import { pattern } from "../file/patterns.ts";
+import { type ConfigFile, readConfigFile } from "../shared/config-file.ts";
 import { identityFact } from "../shared/file/content-facts.ts";
-import { deviceFact, type Mount, mountAt } from "./facts.ts";
-import { FSTAB_FIELDS, matching, planEntry } from "./fstab.ts";
-import { missingOptions } from "./options.ts";
-
-const point = text.pipe(z.string().startsWith("/", "must be an absolute path")).describe("The mount point.");
-const config = text.default("/etc/fstab").describe("The file of mounts.");
-const field = text.pipe(z.string().min(1, "must not be empty"));
-const number = text.pipe(z.string().regex(/^\d+$/, "must be a whole number"));
-const words = oneOrMany(text).transform((lists) => lists.flatMap((list) => list.split(",")));
+import { planCommand } from "../shared/one-command.ts";
+import { config, field, matchOn, number, point, user, words } from "./arguments.ts";
+import { deviceFact, type Mount, mountAt, mountHolding } from "./facts.ts";
+import { matching, withoutEntries } from "./fstab.ts";
+import { inheritedOptions, missingOptions } from "./options.ts";
+import { asUser, entryStep, makePoint, mountCommand, nothingToDo, planSteps, type Step } from "./steps.ts";
 
 const mountedArguments = z.object({
   name: point,
@@ -38,14 +35,27 @@ const mountedArguments = z.object({
   config,
   persist: truthy.default(true).describe("Keep an entry in the file of mounts."),
   mount: truthy.default(true).describe("Mount it now."),
-  match_on: z
-    .preprocess((value) => (value === "auto" ? undefined : value), oneOrMany(z.enum(FSTAB_FIELDS)).optional())
-    .describe("The fields by which its entry is recognised. The mount point when omitted."),
+  user: user.describe("The user who mounts it, and who owns a new mount point."),
+  match_on: matchOn,
+  device_name_regex: oneOrMany(pattern)
+    .nullish()
+    .describe("Patterns for other names of the device. A mount from one of those is left in place."),
   hidden_opts: words
     .nullish()
     .describe("Options that the kernel does not show, so that their absence causes no remount."),
   extra_mount_invisible_options: words.nullish().describe("The same."),
   extra_mount_invisible_keys: words.nullish().describe("The same, for options with a value."),
+  extra_mount_ignore_fs_keys: dict
+    .transform((given): Record<string, unknown> =>
+      Object.fromEntries(Array.from(given, ([fstype, keys]) => [str(fstype), keys])),
+    )
+    .pipe(z.record(z.string(), words))
+    .nullish()
+    .describe("The same, as a list for each type of file system."),
+  extra_mount_translate_options: dict.nullish().describe("For each option, how the kernel shows it."),
+  bind_mount_copy_active_opts: truthy
+    .default(true)
+    .describe("When a bind mount is remounted, keep the restrictions of its source, such as nosuid."),
 });
 
 type MountedArguments = z.output<typeof mountedArguments>;
@@ -53,22 +63,45 @@ type MountedArguments = z.output<typeof mountedArguments>;
 interface Found {
   active?: Mount;
   isRightDevice: boolean;
+  /** The name of the mounted device that matches `device_name_regex`. */
+  otherName?: string;
+  /** The options for a remount. */
+  remountOptions: string[];
   hasPoint: boolean;
   fstab: ConfigFile;
 }
 
-/** One part of the work: the mount itself, or its entry. */
-interface Step {
-  actions: Action[];
-  preview: string;
-  done: string;
-  changes?: Dict;
+const isBind = ({ opts }: MountedArguments): boolean => opts.includes("bind") || opts.includes("rbind");
+
+async function remountOptionsOf(args: MountedArguments, host: FactReader): Promise<string[]> {
+  const source = isBind(args) && args.bind_mount_copy_active_opts ? await mountHolding(args.device, host) : undefined;
+  return [...inheritedOptions(source?.options ?? [], args.opts), ...args.opts, "remount"];
 }
+
+async function otherNameOf(args: MountedArguments, { source }: Mount, host: FactReader): Promise<string | undefined> {
+  const patterns = args.device_name_regex ?? [];
+  const names = patterns.length > 0 ? [source, await host.read(deviceFact(source))] : [];
+  return names.find((name) => patterns.some((written) => compilePattern(written).match(name)));
+}
+
+const remounted = defineState("mount.mod_watch", {
+  summary: "Remounts a file system.",
+  args: mountedArguments,
+  probe: (args, host) => remountOptionsOf(args, host),
+  plan({ name, device, fstype, mount, user: mounter }, options) {
+    if (!mount) return unchanged(`${name} not remounted, because "mount" is False`);
+    return planCommand(asUser(mounter, mountCommand(name, device, fstype, options)), {
+      preview: `${name} would be remounted`,
+      done: `${name} remounted`,
+      failed: `${name} failed to remount`,
+    });
+  },
+});
 
 export const mounted = defineState("mount.mounted", {
   summary: "Mounts a file system, now and at boot.",
   args: mountedArguments,
-  unsupported: ["user", "device_name_regex", "extra_mount_ignore_fs_keys", "extra_mount_translate_options"],
+  onWatch: remounted,
   manages: ({ name, config: fstab }) => [name, fstab],
   async probe(args, host): Promise<Found> {
     const [active, at, fstab] = await Promise.all([
@@ -81,37 +114,59 @@ export const mounted = defineState("mount.mounted", {
       fstab,
       hasPoint: at.kind !== "absent",
       isRightDevice: active !== undefined && (await isFrom(args, active, host)),
+      otherName: active && (await otherNameOf(args, active, host)),
+      remountOptions: active ? await remountOptionsOf(args, host) : [],
     };
   },
   plan(args, found) {
-    const plan = planSteps([mountStep(args, found), ...(args.persist ? [entryStep(args, found.fstab)] : [])]);
+    const entry = { ...args, opts: args.opts.join(",") || "defaults" };
+    const plan = planSteps([
+      mountStep(args, found),
+      ...(args.persist ? [entryStep(found.fstab, entry, args.match_on)] : []),
+    ]);
     return refusedAtApply(args.mount && !found.hasPoint && !args.mkmnt ? "Mount directory is not present" : "", plan);
   },
 });
 
-async function isFrom(
-  { name, device, fstype, opts }: MountedArguments,
-  active: Mount,
-  host: FactReader,
-): Promise<boolean> {
-  const isBind = opts.includes("bind") || opts.includes("rbind");
+async function isFrom(args: MountedArguments, active: Mount, host: FactReader): Promise<boolean> {
+  const { name, device, fstype } = args;
   // A file system with no device takes any word for one.
-  if (!isBind && !/[/=]/.test(device)) return active.fstype === fstype;
-  const facts = isBind ? [identityFact(device), identityFact(name)] : [deviceFact(device), deviceFact(active.source)];
+  if (!isBind(args) && !/[/=]/.test(device)) return active.fstype === fstype;
+  const facts = isBind(args)
+    ? [identityFact(device), identityFact(name)]
+    : [deviceFact(device), deviceFact(active.source)];
   const [wanted, actual] = await Promise.all(facts.map((fact) => host.read(fact)));
   return wanted === actual;
 }
 
-function mountStep(args: MountedArguments, { active, isRightDevice, hasPoint }: Found): Step {
+function optionsToAdd(args: MountedArguments, active: Mount): string[] {
+  const ignored = { ramfs: ["size"], ...args.extra_mount_ignore_fs_keys }[args.fstype];
+  const hidden = [args.hidden_opts, args.extra_mount_invisible_options, args.extra_mount_invisible_keys, ignored];
+  const shownAs = new Dict([
+    ...Dict.of({ tcp: "proto=tcp", udp: "proto=udp" }),
+    ...(args.extra_mount_translate_options ?? []),
+  ]);
+  const unshown = hidden.flatMap((list) => list ?? []);
+  const wanted = args.opts.filter((option) => !unshown.includes(option));
+  return missingOptions(
+    wanted.map((option) => str(shownAs.get(option) ?? option)),
+    active.options,
+    unshown,
+  );
+}
+
+function mountStep(
+  args: MountedArguments,
+  { active, isRightDevice, otherName, remountOptions, hasPoint }: Found,
+): Step {
   const { name, device, fstype, mkmnt } = args;
-  const options = args.opts.join(",");
-  const makePoint = !hasPoint && mkmnt ? [{ run: sh`mkdir -p -- ${name}` }] : [];
-  const mount = { run: sh`mount -o ${options} -t ${fstype} -- ${device} ${name}` };
+  const newPoint = !hasPoint && mkmnt ? [{ run: makePoint(name, args.user) }] : [];
+  const mount = { run: asUser(args.user, mountCommand(name, device, fstype, args.opts)) };
   const mountedNow = "Target was successfully mounted";
   if (!args.mount && !active) {
-    const made = makePoint.length > 0;
+    const made = newPoint.length > 0;
     return {
-      actions: makePoint,
+      actions: newPoint,
       preview: `${name} would ${made ? "be created, but not" : "not be"} mounted`,
       done: `${name}${made ? " was created," : ""} not mounted`,
     };
@@ -123,68 +178,35 @@ function mountStep(args: MountedArguments, { active, isRightDevice, hasPoint }: 
         ? "would be created and mounted"
         : "does not exist and would not be created";
     return {
-      actions: [...makePoint, mount],
+      actions: [...newPoint, mount],
       preview: `${name} ${preview}`,
       done: mountedNow,
       changes: Dict.of({ mount: true }),
     };
   }
 
-  const unmount = { run: sh`umount -- ${name}` };
-  if (args.mount && !isRightDevice) {
+  const unmount = { run: asUser(args.user, sh`umount -- ${name}`) };
+  if (args.mount && !isRightDevice && otherName === undefined) {
     const umount = `Forced unmount because devices don't match. Wanted: ${device}, current: ${active.source}`;
     const preview = `An umount would have been forced because devices do not match.  Watched: ${device}`;
     return { actions: [unmount, mount], preview, done: mountedNow, changes: Dict.of({ umount, mount: true }) };
   }
-  const hidden = [args.hidden_opts, args.extra_mount_invisible_options, args.extra_mount_invisible_keys].flatMap(
-    (list) => list ?? [],
-  );
-  const missing = args.mount ? missingOptions(args.opts, active.options, hidden).toSorted().join(",") : "";
-  if (!missing) return { actions: [], preview: "Target was already mounted", done: "Target was already mounted" };
+  const missing = args.mount ? optionsToAdd(args, active).toSorted().join(",") : "";
+  if (!missing) {
+    const tolerated = `An umount will not be forced because device matched device_name_regex: ${otherName}`;
+    return nothingToDo(isRightDevice || !args.mount ? "Target was already mounted" : tolerated);
+  }
   // These file systems take no new options in a remount.
   const startsAfresh = /^(nfs|cifs|cvfs|fuse)/.test(fstype);
   return {
     actions: startsAfresh
       ? [unmount, mount]
-      : [{ run: sh`mount -o ${`${options},remount`} -t ${fstype} -- ${device} ${name}` }],
+      : [{ run: asUser(args.user, mountCommand(name, device, fstype, remountOptions)) }],
     preview: `Remount would be forced because options (${missing}) changed`,
     done: "Target was already mounted",
     changes: Dict.of({
       umount: `Forced ${startsAfresh ? "unmount and mount" : "remount"} because options (${missing}) changed`,
     }),
-  };
-}
-
-function entryStep(args: MountedArguments, fstab: ConfigFile): Step {
-  const { change, actions } = planEntry(fstab, { ...args, opts: args.opts.join(",") || "defaults" }, args.match_on);
-  if (change === "present")
-    return { actions, preview: "Entry already exists in the fstab.", done: "Entry already exists in the fstab." };
-  const preview = `${args.name} needs to be ${change === "new" ? "written to" : "updated in"} the fstab in order to be made persistent.`;
-  return {
-    actions,
-    preview,
-    done: change === "new" ? "Added new entry to the fstab." : "Updated the entry in the fstab.",
-    changes: Dict.of({ persist: change }),
-  };
-}
-
-function planSteps(steps: readonly Step[]): Plan {
-  const actions = steps.flatMap((step) => step.actions);
-  const done = steps.map((step) => step.done).join(". ");
-  if (actions.length === 0) return unchanged(done);
-  return {
-    actions,
-    preview: () => ({ result: null, comment: steps.find((step) => step.actions.length > 0)!.preview }),
-    conclude(replies) {
-      const failed = failureAmong(replies);
-      const succeeded = actions.slice(0, failed ? replies.length - 1 : undefined);
-      const finished = steps.filter((step) => step.actions.every((action) => succeeded.includes(action)));
-      return {
-        result: !failed,
-        comment: failed ? reasonOf(failed) : done,
-        changes: new Dict(finished.flatMap(({ changes }) => [...(changes ?? [])])),
-      };
-    },
   };
 }
 
@@ -195,30 +217,24 @@ export const unmounted = defineState("mount.unmounted", {
     device: text.nullish().describe("With persist, remove the entry only if it is for this device."),
     config,
     persist: truthy.default(false).describe("Remove its entry from the file of mounts."),
+    user,
   }),
-  unsupported: ["user"],
   probe: (args, host) => Promise.all([mountAt(args.name, host), readConfigFile(args.config, host)]),
-  plan({ name, device, persist }, [active, fstab]) {
-    const nothing = (comment: string): Step => ({ actions: [], preview: comment, done: comment });
+  plan({ name, device, persist, user: mounter }, [active, fstab]) {
     const unmount: Step = {
-      actions: [{ run: sh`umount -- ${name}` }],
+      actions: [{ run: asUser(mounter, sh`umount -- ${name}`) }],
       preview: `Mount point ${name} is mounted but should not be`,
       done: "Target was successfully unmounted",
       changes: Dict.of({ umount: true }),
     };
     const isOurs = matching({ name, device: device ?? "" }, device ? ["name", "device"] : ["name"]);
     const purge: Step = {
-      actions: [
-        saveLines(
-          fstab,
-          fstab.lines.filter((line) => !isOurs(line)),
-        ),
-      ],
+      actions: [withoutEntries(fstab, isOurs)],
       preview: `${name} needs to be purged from ${fstab.path} to be made persistent`,
       done: "Removed target from fstab",
       changes: Dict.of({ persist: "purged" }),
     };
-    const entry = fstab.lines.some(isOurs) ? purge : nothing("fstab entry not found");
-    return planSteps([active ? unmount : nothing("Target was already unmounted"), ...(persist ? [entry] : [])]);
+    const entry = fstab.lines.some(isOurs) ? purge : nothingToDo("fstab entry not found");
+    return planSteps([active ? unmount : nothingToDo("Target was already unmounted"), ...(persist ? [entry] : [])]);
   },
 });

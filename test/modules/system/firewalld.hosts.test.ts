@@ -28,7 +28,17 @@ describeOnHosts("firewalld", () => {
       look: "firewall-cmd --get-default-zone; firewall-cmd --list-services",
       want: "work\nhttp",
     },
+    {
+      state: "firewalld.service: [name: app, ports: [81/tcp], protocols: [igmp]]",
+      from: `echo '<service><port port="82" protocol="tcp"/></service>' >/etc/firewalld/services/app.xml; firewall-cmd --reload`,
+      look: "firewall-cmd --info-service=app | grep -E ' (ports|protocols):' | tr -d ' '",
+      want: "ports:81/tcp\nprotocols:igmp",
+      report: { changes: { ports: { old: ["82/tcp"], new: ["81/tcp"] }, protocols: { old: [], new: ["igmp"] } } },
+    },
   ]);
 
-  testFailures(runner, [["firewalld.present: [name: work, services: [nonesuch]]", "INVALID_SERVICE"]]);
+  testFailures(runner, [
+    ["firewalld.present: [name: work, services: [nonesuch]]", "INVALID_SERVICE"],
+    ["firewalld.service: [name: fresh, ports: [many/tcp]]", "INVALID_PORT"],
+  ]);
 });

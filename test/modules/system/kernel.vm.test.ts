@@ -3,6 +3,10 @@ import { missingOptions } from "../../../functions/modules/mount/options.ts";
 import { PATIENTLY } from "../../support/folder.ts";
 import { describeOnVm, useVm } from "../../support/vm.ts";
 import { DEBIAN, testConvergence, testFailures, useRunner } from "../software/converge.ts";
+import { testDisks } from "./disks.ts";
+import { testFirewalls } from "./firewalls.ts";
+import { INSTALL_POLICY } from "./small-policy.ts";
+import { testTogether } from "./together.ts";
 
 describeOnVm("a host with a kernel of its own", () => {
   const vm = useVm();
@@ -69,6 +73,32 @@ describeOnVm("a host with a kernel of its own", () => {
 
   test("a value that the kernel refused is not kept for the next boot", async () => {
     expect(await vm.exec("cat /etc/sysctl.d/99-salt.conf")).not.toContain("swappiness");
+  });
+
+  test("kmod.load passes parameters, and lists what it added", async () => {
+    expect(await runner.call("kmod.load", ["dummy numdummies=2"])).toEqual(["dummy"]);
+    expect(await runner.call("sysfs.read", ["class/net/dummy1/mtu"])).toBe(1500);
+    expect(await runner.call("kmod.remove", ["dummy"])).toEqual(["dummy"]);
+    expect(await runner.call("chroot.in_chroot")).toBe(false);
+  });
+
+  testDisks(runner);
+  testFirewalls(runner);
+
+  // A policy cannot be unloaded, so this comes late.
+  testTogether(runner, "SELinux is switched in the running kernel", {
+    from: `${INSTALL_POLICY}; mount -t selinuxfs selinuxfs /sys/fs/selinux; load_policy; mkdir -p /srv/web; touch /srv/web/page`,
+    states: [
+      ["selinux.mode: [name: enforcing]", { old: "Permissive", new: "Enforcing" }],
+      ["selinux.boolean: [name: web_on, value: on]", { State: { old: "off", new: "on" } }],
+      [
+        "selinux.fcontext_policy_applied: [name: /srv/web, recursive: True]",
+        expect.objectContaining({ "/srv/web/page": { old: { sel_type: "default_t" }, new: { sel_type: "web_t" } } }),
+      ],
+    ],
+    look: "getenforce; head -1 /etc/selinux/config; getsebool web_on; stat -c %C /srv/web/page",
+    want: "Enforcing\nSELINUX=enforcing\nweb_on --> on\nsystem_u:object_r:web_t:s0",
+    drift: "setenforce 0; setsebool web_on 0; chcon -t default_t /srv/web/page",
   });
 
   test("system.reboot answers, and then the host goes down", async () => {
