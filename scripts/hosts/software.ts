@@ -43,3 +43,16 @@ export const SIGNING_TOOLS = ["curl", "dirmngr", "e2fsprogs", "gpg", "gpg-agent"
 
 /** The image on which SELinux's policy store is tested. semanage looks up protocols in netbase's list. */
 export const SELINUX_TOOLS = ["policycoreutils-python-utils", "netbase"];
+
+/** The image on which Docker, RabbitMQ, Supervisor and the web servers are tested. None of them is started. */
+export const OTHER_SERVERS = [
+  "apache2",
+  "busybox-static",
+  "crun",
+  "docker-registry",
+  "docker.io",
+  "iproute2",
+  "nginx",
+  "rabbitmq-server",
+  "supervisor",
+];

@@ -1,7 +1,7 @@
 /**
  * The `postgres` functions and the `postgres_*` states, which all work through the host's psql. This file connects,
- * quotes SQL and runs it. The states are in `roles.ts`, `databases.ts`, `tablespaces.ts`, `schemas.ts` and
- * `extensions.ts`, and share `objects.ts`. `passwords.ts` hashes passwords, and `functions.ts` has the execution
+ * quotes SQL and runs it. Each kind of object has a file with its states, and they share `objects.ts`. `clusters.ts`
+ * and `initdb.ts` need no running server. `passwords.ts` hashes passwords, and `functions.ts` has the general execution
  * functions.
  */
 import { parse } from "csv-parse/sync";
@@ -21,7 +21,12 @@ import {
 import { switchingTo } from "../cmd/run-as.ts";
 
 /** How a caller asks to connect, under the names that Salt's functions use. */
-export type Login = Partial<Record<"runas" | "user" | "password" | "host" | "port" | "maintenance_db", string | null>>;
+export type Login = Partial<
+  Record<"runas" | "user" | "password" | "host" | "port" | "maintenance_db", string | null>
+> & {
+  /** A state's own `runas`. As in Salt, it counts only where nothing else names a user. */
+  runasOverTcp?: string | null;
+};
 
 export interface Connection {
   /** The system user that runs psql. When this is empty, the SSH login runs it. */
@@ -32,11 +37,14 @@ export interface Connection {
   variables: string[];
 }
 
+/** Reads the setting or pillar key `postgres.NAME`, and gives "" if there is none. */
+export async function settingOf(name: string, context: CallContext): Promise<string> {
+  const call = { function: "config.option", args: [`postgres.${name}`], kwargs: new Dict() };
+  return str((await context.call(call, { environment: "base" })).value ?? "");
+}
+
 export async function connectionOf(login: Login, context: CallContext): Promise<Connection> {
-  const option = async (name: string): Promise<string> => {
-    const call = { function: "config.option", args: [`postgres.${name}`], kwargs: new Dict() };
-    return str((await context.call(call, { environment: "base" })).value ?? "");
-  };
+  const option = (name: string): Promise<string> => settingOf(name, context);
   const host = login.host || (await option("host"));
   const settings = {
     PGHOST: host,
@@ -48,7 +56,7 @@ export async function connectionOf(login: Login, context: CallContext): Promise<
   };
   const isSocket = host === "" || host.startsWith("/");
   return {
-    runas: login.runas ?? (isSocket ? "postgres" : ""),
+    runas: login.runas ?? (isSocket ? "postgres" : (login.runasOverTcp ?? "")),
     folder: await option("bins_dir"),
     variables: Object.entries(settings).flatMap(([name, value]) => (value ? [`${name}=${value}`] : [])),
   };

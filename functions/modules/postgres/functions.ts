@@ -1,53 +1,10 @@
-import {
-  ACTS,
-  type CallContext,
-  defineFunction,
-  Dict,
-  integer,
-  proberOf,
-  READS,
-  runOrFail,
-  text,
-  truthy,
-  z,
-} from "../api.ts";
-import {
-  asCsv,
-  atomically,
-  connectionOf,
-  execute,
-  identifier,
-  literal,
-  type Login,
-  type Row,
-  rowsOf,
-  select,
-} from "./client.ts";
+import { ACTS, defineFunction, Dict, integer, READS, text, truthy, z } from "../api.ts";
+import { ask, run, runas, server } from "./calls.ts";
+import { asCsv, atomically, identifier, literal, rowsOf } from "./client.ts";
 import { databaseQuery, DATABASES } from "./databases.ts";
-import { connectionArguments, optional } from "./objects.ts";
+import { optional } from "./objects.ts";
 import { hashOf } from "./passwords.ts";
 import { defineRole, roleQuery, roleSettings } from "./roles.ts";
-
-/**
- * The connection arguments, which functions name differently from states. `runas` is separate, because Salt's order
- * puts it apart from these.
- */
-const server = {
-  user: connectionArguments.shape.db_user,
-  host: connectionArguments.shape.db_host,
-  port: connectionArguments.shape.db_port,
-  maintenance_db: connectionArguments.shape.maintenance_db,
-  password: connectionArguments.shape.db_password,
-};
-const runas = connectionArguments.shape.user;
-
-async function ask(query: string, login: Login, context: CallContext): Promise<Row[]> {
-  return select(await connectionOf(login, context), query, proberOf(context));
-}
-
-async function run(statements: string[], login: Login, context: CallContext, failure: string): Promise<string> {
-  return runOrFail(context, execute(await connectionOf(login, context), statements), failure);
-}
 
 const { createdb, createroles, inherit, login, encrypted, superuser, replication, valid_until, groups } =
   roleSettings.shape;

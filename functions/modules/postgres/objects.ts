@@ -1,6 +1,5 @@
 import {
   changing,
-  DiagnosticError,
   Dict,
   type Plan,
   type Prober,
@@ -12,15 +11,17 @@ import {
   type Value,
   z,
 } from "../api.ts";
+import { Fault, orFault } from "../shared/programs.ts";
 import { type Connection, connectionOf, execute, type Row, select } from "./client.ts";
 
-/** What the states of roles, databases, tablespaces, schemas and extensions share. */
+/** What the states of a running server's objects share. */
 
 export const optional = (description: string): z.ZodType<string | null | undefined> =>
   text.nullish().describe(description);
 
 export const connectionArguments = z.object({
   user: optional("The system user that runs psql. By default postgres, unless the server is reached over TCP."),
+  runas: optional("The system user that runs psql if there is no user and the server is reached over TCP."),
   maintenance_db: optional("The database to connect to. By default the setting postgres.maintenance_db, or postgres."),
   db_user: optional("Who to connect as. By default the setting or pillar key postgres.user."),
   db_password: optional("Their password. By default the setting or pillar key postgres.pass."),
@@ -37,15 +38,10 @@ export interface Found {
 
 export async function find(args: z.output<typeof connectionArguments>, query: string, host: Prober): Promise<Found> {
   const { user: runas, db_user: user, db_password: password, db_host, db_port: port, maintenance_db } = args;
-  const login = { runas, user, password, host: db_host, port, maintenance_db };
+  const login = { runas, user, password, host: db_host, port, maintenance_db, runasOverTcp: args.runas };
   const connection = await connectionOf(login, (await host.turn()).context);
-  try {
-    const [row] = await select(connection, query, host);
-    return { connection, row };
-  } catch (error) {
-    if (!(error instanceof DiagnosticError)) throw error;
-    return { connection, fault: error.diagnostics.map(({ cause }) => cause).join("\n") };
-  }
+  const rows = await orFault(select(connection, query, host));
+  return rows instanceof Fault ? { connection, fault: rows.reason } : { connection, row: rows[0] };
 }
 
 /** Forgets the fault if it is that the database is missing: what lives inside a database is then certainly absent. */

@@ -6,7 +6,7 @@ import { apply, call, sessionOf } from "../session.ts";
 const SOME_TEXT = expect.stringMatching(/\S/);
 
 /** Runs states and functions on a sandbox host or the VM. `commands` has every command that was sent. */
-export function useRunner(host, { grains, states = {} }) {
+export function useRunner(host, { grains, states = {}, pillar }) {
   const commands = [];
   let connection;
   beforeAll(async () => void (connection = await connect(host.login())));
@@ -17,7 +17,7 @@ export function useRunner(host, { grains, states = {} }) {
       return connection.shell.run(command, options);
     },
   };
-  const settings = { shell, states, knownGrains: Dict.of(grains) };
+  const settings = { shell, states, pillar, knownGrains: Dict.of(grains) };
 
   async function all(sls, isDryRun = false) {
     const { results, value } = await apply(sls, { ...settings, test: isDryRun });
@@ -36,11 +36,11 @@ export function useRunner(host, { grains, states = {} }) {
 /**
  * For each case: a dry run changes nothing, applying makes `look` print `want`, a second apply changes nothing, and the
  * drift that `from` makes is repaired. The second apply must not repeat the comment that announced or reported the
- * change, and `again` is its exact comment.
+ * change, and `again` is its exact comment. With `varies`, the repair's changes may differ, as IDs and times do.
  */
 export function testConvergence(runner, cases) {
   const { host } = runner;
-  test.each(cases)("$state", async ({ from, state, look, want, preview, report, again = SOME_TEXT }) => {
+  test.each(cases)("$state", async ({ from, state, look, want, preview, report, again = SOME_TEXT, varies }) => {
     const seen = async () => (await host.exec(`set +e; ${look}; :`)).trim();
     await host.exec(from);
     const before = await seen();
@@ -63,7 +63,7 @@ export function testConvergence(runner, cases) {
     expect(await runner.one(state)).toMatchObject({
       result: true,
       comment: expect.any(String),
-      changes: applied.changes,
+      changes: varies ? {} : applied.changes,
     });
     expect(await seen()).toBe(want);
   });

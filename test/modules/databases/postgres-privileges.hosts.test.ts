@@ -1,0 +1,144 @@
+import { beforeAll, expect, test } from "vitest";
+import { DATABASE_SERVERS } from "../../../scripts/hosts/software.ts";
+import { describeOnDebian12, useSandboxHost } from "../../support/sandbox.ts";
+import { DEBIAN, testConvergence, testFailures, useRunner } from "../software/converge.ts";
+
+const BIN = "/usr/lib/postgresql/15/bin";
+const sql = (text) => `cd /; runuser -u postgres -- ${BIN}/psql -qAt shop <<'END'\n${text}\nEND\n:`;
+const privileges = (verb, name, type, object, more = "") =>
+  `postgres_privileges.${verb}: [name: ${name}, object_type: ${type}, object_name: ${object}, maintenance_db: shop, ${more}]`;
+
+const START = `cd /etc/postgresql/15/main
+  printf '%s\\n' "listen_addresses = ''" 'port = 5432' 'fsync = off' 'ssl = off' >conf.d/test.conf
+  sed -i '1i local all app trust' pg_hba.conf
+  echo "initdb_options = '--no-sync'" >>/etc/postgresql-common/createcluster.conf
+  install -d -o postgres /srv/pg; ln -s ${BIN}/initdb /usr/local/bin/
+  pg_ctlcluster 15 main start; runuser -u postgres -- ${BIN}/createdb shop
+  ${sql(`CREATE ROLE app LOGIN; CREATE ROLE "Sta;ff"; CREATE SCHEMA "S"; CREATE TABLE "a'b" (id serial);
+    CREATE TABLE "S".one (); CREATE VIEW "S".two AS SELECT 1;
+    CREATE FUNCTION "S".twice(int) RETURNS int LANGUAGE sql AS 'SELECT 2 * $1';`)}`;
+
+describeOnDebian12("PostgreSQL's privileges, languages and clusters", () => {
+  const host = useSandboxHost({ name: "db", packages: DATABASE_SERVERS });
+  const runner = useRunner(host, { grains: DEBIAN });
+  beforeAll(() => host.exec(START));
+
+  testConvergence(runner, [
+    ...[
+      [
+        "table",
+        "a'b",
+        "privileges: [select, INSERT], runas: nobody",
+        `INSERT ON "a'b"`,
+        `table_privilege('app', '"a''b"', 'INSERT')`,
+      ],
+      [
+        "table",
+        "ALL",
+        "privileges: [ALL], prepend: S",
+        `UPDATE ON "S".two`,
+        `table_privilege('app', '"S".two', 'UPDATE')`,
+      ],
+      [
+        "sequence",
+        "a'b_id_seq",
+        "privileges: [USAGE], grant_option: True",
+        `GRANT OPTION FOR USAGE ON "a'b_id_seq"`,
+        `sequence_privilege('app', '"a''b_id_seq"', 'USAGE WITH GRANT OPTION')`,
+      ],
+      [
+        "function",
+        "twice(int4)",
+        "privileges: [ALL], prepend: S",
+        `ALL ON FUNCTION "S".twice FROM PUBLIC; REVOKE ALL ON FUNCTION "S".twice`,
+        `function_privilege('app', '"S".twice(int)', 'EXECUTE')`,
+      ],
+      ["schema", "S", "privileges: [USAGE]", `ALL ON SCHEMA "S"`, `schema_privilege('app', 'S', 'USAGE')`],
+      [
+        "tablespace",
+        "pg_default",
+        "privileges: [CREATE]",
+        "ALL ON TABLESPACE pg_default",
+        "tablespace_privilege('app', 'pg_default', 'CREATE')",
+      ],
+    ].map(([type, object, more, revoked, check]) => ({
+      state: privileges("present", "app", type, object, more),
+      from: sql(`REVOKE ${revoked} FROM app`),
+      look: sql(`SELECT has_${check}`),
+      want: "t",
+      preview: { changes: {} },
+      report: { changes: { app: "Present" } },
+    })),
+    {
+      state: privileges("present", "app", "group", "Sta;ff", "grant_option: True"),
+      from: sql(`REVOKE "Sta;ff" FROM app; GRANT "Sta;ff" TO app`),
+      look: sql("SELECT admin_option FROM pg_auth_members WHERE member = 'app'::regrole"),
+      want: "t",
+    },
+    {
+      // A new database has no list of privileges, and yet everybody has these.
+      state: privileges("absent", "PUBLIC", "database", "fresh", "privileges: [ALL]"),
+      from: sql("DROP DATABASE IF EXISTS fresh; CREATE DATABASE fresh"),
+      look: sql("SELECT has_database_privilege('app', 'fresh', 'CONNECT')"),
+      want: "f",
+      report: { changes: { PUBLIC: "Absent" } },
+    },
+    ...[
+      ["absent", "CREATE EXTENSION IF NOT EXISTS plpgsql", "0"],
+      ["present", "DROP EXTENSION IF EXISTS plpgsql", "1"],
+    ].map(([verb, from, want]) => ({
+      state: `postgres_language.${verb}: [name: plpgsql, maintenance_db: shop]`,
+      from: sql(from),
+      look: sql("SELECT count(*) FROM pg_language WHERE lanname = 'plpgsql'"),
+      want,
+    })),
+    {
+      state:
+        "postgres_cluster.present: [name: two, version: 15, port: 5599, datadir: /srv/pg/two/, data_checksums: True]",
+      from: "pg_dropcluster 15 two || :",
+      look: `grep -o '^port = [0-9]*' /etc/postgresql/15/two/postgresql.conf; ${BIN}/pg_controldata /srv/pg/two | grep -c 'checksum.*1$'`,
+      want: "port = 5599\n1",
+      report: { changes: { "15/two": "Present" } },
+    },
+    {
+      state: "postgres_initdb.present: [name: /srv/pg/own, user: boss, password: sesame, locale: C]",
+      from: "rm -rf /srv/pg/own",
+      look: `echo 'SELECT rolname FROM pg_authid WHERE rolpassword IS NOT NULL' |
+        runuser -u postgres -- ${BIN}/postgres --single -D /srv/pg/own postgres 2>/dev/null | grep -o boss`,
+      want: "boss",
+    },
+  ]);
+
+  testFailures(runner, [
+    [privileges("present", "app", "schema", "S", "privileges: [SELECT]"), "Invalid privilege(s): SELECT"],
+    [privileges("present", "app", "table", "missing", "privileges: [SELECT]"), "does not exist"],
+    [privileges("present", "public", "table", "a'b", "privileges: [SELECT], db_user: app"), "may not grant them"],
+    ["postgres_cluster.present: [name: two, version: 15, port: 5598]", "wrong parameters"],
+  ]);
+
+  test("a privilege that another role granted is not reported as revoked", async () => {
+    await host.exec(sql(`SET ROLE app; GRANT USAGE ON "a'b_id_seq" TO "Sta;ff"`));
+    const state = privileges("absent", "Sta;ff", "sequence", "a'b_id_seq", "privileges: [USAGE]");
+    expect(await runner.one(state)).toMatchObject({ result: false, comment: expect.stringContaining("another role") });
+  });
+
+  test("a cluster is removed, but not in a dry run", async () => {
+    const state = "postgres_cluster.absent: [name: two, version: 15]";
+    expect((await runner.one(state, true)).result).toBe(null);
+    expect((await runner.one(state)).changes).toEqual({ two: "Absent" });
+    expect(await runner.call("postgres.cluster_list")).toEqual(["15/main"]);
+  });
+
+  test.each([
+    ["postgres.privileges_grant", ["app", "shop", "database", "CREATE"], true],
+    ["postgres.privileges_grant", ["app", "shop", "database", "CREATE"], false],
+    ["postgres.privileges_list", ["shop", "database"], expect.objectContaining({ app: { CREATE: false } })],
+    ["postgres.privileges_list", ["Sta;ff", "group"], { app: true }],
+    ["postgres.privileges_revoke", ["app", "Sta;ff", "group"], true],
+    ["postgres.has_privileges", ["app", "Sta;ff", "group"], false],
+    ["postgres.language_exists", ["plpgsql", "shop"], true],
+    ["postgres.datadir_exists", ["/var/lib/postgresql/15/main"], true],
+  ])("%s %j", async (name, args, want) => {
+    expect(await runner.call(name, args)).toEqual(want);
+  });
+});
