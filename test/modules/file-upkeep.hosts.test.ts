@@ -129,6 +129,11 @@ describeOnDebian12("files that are linked, patched, tidied, cached or signed", (
     expect(await bench.exec("ls -A; cat f d/f")).toBe("d\nf\nold\nold\n");
   });
 
+  test("the diff of a file that is not UTF-8 shows it as Latin-1", async () => {
+    await bench.exec("echo a >f; printf '\\344\\n' >latin");
+    expect((await bench.state("file.managed", { name: at("f"), source: at("latin") })).changes.diff).toContain("+ä");
+  });
+
   test("a patch of which only a part is there is not taken for applied, and its rejects are saved", async () => {
     await bench.exec("seq 3 >f; seq 2 >g");
     const args = { name: at(""), source: "salt://p", strip: 1, reject_file: at("rejects") };

@@ -20,7 +20,7 @@ export const localPathOf = (url: string): string | undefined =>
   /^(?:file:\/\/|[/~])/.test(url) ? url.replace(/^file:\/\//, "") : undefined;
 
 /** Works out where a source's copy goes, below the cache. The names are those that Salt gives. */
-export function cacheNameOf(url: string, environment: string): string {
+function cacheNameOf(url: string, environment: string): string {
   const [place, local] = [parseSaltUrl(url, environment), localPathOf(url)];
   const inside = (...parts: string[]): string => join(...parts.map((part) => join("/", part)));
   if (place) return inside("files", place.environment, place.path);

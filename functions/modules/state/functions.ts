@@ -217,7 +217,8 @@ function requireId(id: string, states: readonly LowState[], names: readonly stri
 
 function singleState({ fun, name, saltenv }: Settings & { fun: string; name: string }, kwargs: Dict): LowState {
   const [module = "", ...rest] = fun.split(".");
-  const identity = { module, function: rest.join("."), id: name, name, sls: "", environment: saltenv ?? "base" };
+  const environment = str(kwargs.get("__env__") ?? saltenv ?? "base");
+  const identity = { module, function: rest.join("."), id: name, name, sls: "", environment };
   return { ...identity, data: new Dict(kwargs).set("name", name), position: () => undefined };
 }
 

@@ -58,7 +58,8 @@ export async function verifying(
     said=$(LC_ALL=C gpg --no-options --batch --trust-model always ${keys} --status-file "$work/status" \
       ${detached ? sh`--verify "$work/signature"` : sh`--output "$work/signed" --verify`} "$work/file" 2>&1) ||
       ${demands.length > 0 ? sh`:` : sh`reject "$said"`}
-    ${SIGNERS} "$work/status" >"$work/signers" && [ -s "$work/signers" ] || reject "$said"
+    ${SIGNERS} "$work/status" >"$work/signers" && [ -s "$work/signers" ] ||
+      reject "It has no good signature by a known key that has neither expired nor been revoked. $said"
     ${demands}
     cat ${signedPart && !detached ? sh`"$work/signed"` : sh`"$work/file"`})`;
 }
