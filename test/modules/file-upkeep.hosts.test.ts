@@ -130,7 +130,7 @@ describeOnDebian12("files that are linked, patched, tidied, cached or signed", (
   });
 
   test("the diff of a file that is not UTF-8 shows it as Latin-1", async () => {
-    await bench.exec("echo a >f; printf '\\344\\n' >latin");
+    await bench.exec("echo a >f; printf '\\344rger\\n' >latin");
     expect((await bench.state("file.managed", { name: at("f"), source: at("latin") })).changes.diff).toContain("+ä");
   });
 
