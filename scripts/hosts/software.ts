@@ -41,8 +41,8 @@ export const SMALL_TOOLS = ["augeas-tools", "cron", "curl", "logrotate", "procps
 /** The image on which patches, signatures, keys and certificates are tested. */
 export const SIGNING_TOOLS = ["curl", "dirmngr", "e2fsprogs", "gpg", "gpg-agent", "openssl", "patch", "unzip", "zip"];
 
-/** The image on which SELinux's policy store is tested. semanage looks up protocols in netbase's list. */
-export const SELINUX_TOOLS = ["policycoreutils-python-utils", "netbase"];
+/** The image on which firewalls and SELinux's store are tested. semanage looks up protocols in netbase's list. */
+export const ACCESS_TOOLS = ["ipset", "iptables", "nftables", "policycoreutils-python-utils", "netbase"];
 
 /** The image on which Docker, RabbitMQ, Supervisor and the web servers are tested. None of them is started. */
 export const OTHER_SERVERS = [

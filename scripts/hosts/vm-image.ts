@@ -6,7 +6,7 @@ import { buildOnce, CACHE, ensureSandboxImage, installInto, sandboxUnavailable, 
 
 const BOOT = ["systemd-sysv", "udev", "dbus", "linux-image-cloud-amd64", "tiny-initramfs"];
 const TOOLS = ["kmod", "procps", "cron", "locales", "tzdata", "e2fsprogs"];
-const KERNEL_TOOLS = ["lvm2", "iptables", "nftables", "ipset", "policycoreutils"];
+const KERNEL_TOOLS = ["lvm2", "iptables", "policycoreutils"];
 const BOOT_SECONDS = 400;
 
 /** Some virtual machines have /dev/kvm although their processor cannot run a guest, and qemu then hangs in the boot. */

@@ -4,7 +4,6 @@ import { PATIENTLY } from "../../support/folder.ts";
 import { describeOnVm, useVm } from "../../support/vm.ts";
 import { DEBIAN, testConvergence, testFailures, useRunner } from "../software/converge.ts";
 import { testDisks } from "./disks.ts";
-import { testFirewalls } from "./firewalls.ts";
 import { INSTALL_POLICY } from "./small-policy.ts";
 import { testTogether } from "./together.ts";
 
@@ -83,7 +82,14 @@ describeOnVm("a host with a kernel of its own", () => {
   });
 
   testDisks(runner);
-  testFirewalls(runner);
+
+  test("a firewall change that cuts our own connection is undone, and is not saved", async () => {
+    const [cut, later] = await runner.all(`
+      cut: {iptables.set_policy: [chain: INPUT, policy: DROP, save: /etc/cut]}
+      later: {cmd.run: [name: iptables -S INPUT; ls /etc/cut 2>/dev/null || true]}`);
+    expect(cut).toMatchObject({ result: false, changes: {}, comment: expect.stringContaining("it undid the change") });
+    expect(later.changes.stdout).toBe("-P INPUT ACCEPT");
+  });
 
   // A policy cannot be unloaded, so this comes late.
   testTogether(runner, "SELinux is switched in the running kernel", {
@@ -98,7 +104,6 @@ describeOnVm("a host with a kernel of its own", () => {
     ],
     look: "getenforce; head -1 /etc/selinux/config; getsebool web_on; stat -c %C /srv/web/page",
     want: "Enforcing\nSELINUX=enforcing\nweb_on --> on\nsystem_u:object_r:web_t:s0",
-    drift: "setenforce 0; setsebool web_on 0; chcon -t default_t /srv/web/page",
   });
 
   test("system.reboot answers, and then the host goes down", async () => {

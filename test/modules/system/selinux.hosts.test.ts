@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { SELINUX_TOOLS } from "../../../scripts/hosts/software.ts";
+import { ACCESS_TOOLS } from "../../../scripts/hosts/software.ts";
 import { describeOnDebian12, useSandboxHost } from "../../support/sandbox.ts";
 import { DEBIAN, useRunner } from "../software/converge.ts";
 import { INSTALL_POLICY } from "./small-policy.ts";
@@ -10,7 +10,7 @@ const switched = { old: "off", new: "on" };
 
 // A sandbox has no /sys, so these tools see SELinux as disabled, and change only the store. The VM tests the rest.
 describeOnDebian12("SELinux's store", () => {
-  const host = useSandboxHost({ name: "selinux", packages: SELINUX_TOOLS });
+  const host = useSandboxHost({ name: "selinux", packages: ACCESS_TOOLS });
   const runner = useRunner(host, { grains: DEBIAN, states: { "extra.cil": "(type extra_t)\n" } });
   beforeAll(() => host.exec(`${INSTALL_POLICY}; echo '(type other_t)' >/other.cil; echo '(type old_t)' >/extra.cil`));
   const look = `cat /var/lib/selinux/small/active/*.local | grep -cE 'srv.* -d .*web_t|8080.*http_port_t|web_on=1'

@@ -1,17 +1,29 @@
-import { expect, test } from "vitest";
+import assert from "node:assert/strict";
+import { beforeAll } from "vitest";
+import { sh } from "../../../functions/ssh/command.ts";
+import { ACCESS_TOOLS } from "../../../scripts/hosts/software.ts";
+import { describeOnDebian12, useSandboxHost } from "../../support/sandbox.ts";
+import { DEBIAN, useRunner } from "../software/converge.ts";
 import { testRefusals, testTogether } from "./together.ts";
 
 const WEB = `chain: web, jump: ACCEPT, proto: tcp, dport: 80, comment: 'say "$(hi)"'`;
 const NFT = "table: t, family: inet";
 
-/** The tests of iptables, ipset and nftables, for a host with a kernel of its own. Each builds on those before. */
-export function testFirewalls(runner) {
-  test("a change that cuts our own connection is undone, and is not saved", async () => {
-    const [cut, later] = await runner.all(`
-      cut: {iptables.set_policy: [chain: INPUT, policy: DROP, save: /etc/cut]}
-      later: {cmd.run: [name: iptables -S INPUT; ls /etc/cut 2>/dev/null || true]}`);
-    expect(cut).toMatchObject({ result: false, changes: {}, comment: expect.stringContaining("it undid the change") });
-    expect(later.changes.stdout).toBe("-P INPUT ACCEPT");
+const ENTER = sh`nsenter --net=/run/network /bin/sh`;
+
+// Each test builds on those before. What happens to a connection that is cut off is tested in the VM.
+describeOnDebian12("iptables, ipset and nftables", () => {
+  const sandbox = useSandboxHost({ name: "rules", packages: ACCESS_TOOLS });
+  // A sandbox shares this machine's network, so every login and every script enters a namespace of its own.
+  beforeAll(() =>
+    sandbox.exec(`touch /run/network; unshare --net=/run/network true
+      printf '#!/bin/sh\\nexec ${ENTER.text} "$@"\\n' >/bin/enter; chmod +x /bin/enter; usermod -s /bin/enter root`),
+  );
+  const host = { login: sandbox.login, exec: (script) => sandbox.exec(sh`${ENTER} -ec ${script}`.text) };
+  const runner = useRunner(host, { grains: DEBIAN });
+  beforeAll(async () => {
+    const own = `net:[${(await sandbox.exec("stat -c %i /run/network")).trim()}]`;
+    assert.equal(await runner.call("cmd.run", ["readlink /proc/self/ns/net"], { shell: "/bin/sh" }), own);
   });
 
   testTogether(runner, "sets, chains and rules are made and saved", {
@@ -97,4 +109,4 @@ ct state { established, related } tcp dport 22 accept
     look: "iptables -S | grep web; ipset save | cut -d ' ' -f 1,2; nft list tables inet; nft list table u | tr -d '\\t\\n'",
     want: "create ok\ntable ip u {chain b {}}",
   });
-}
+});
