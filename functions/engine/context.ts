@@ -66,6 +66,11 @@ export interface HostSession {
     target: { target: string | string[]; targetType: string },
     name: string,
   ) => Promise<{ values: Dict; requested: ReadonlySet<string> }>;
+  /**
+   * Does brief work on another host, without taking its lock. A resumed run is given the earlier answer to the same
+   * `question`. It is absent where no other host can be reached.
+   */
+  readonly onPeer?: (id: string, question: Value, work: (peer: CallContext) => Promise<Value>) => Promise<Value>;
   /** The host's schedules. They are absent where there is no store to keep them in. */
   readonly schedules?: HostSchedules;
   readonly jobs?: HostJobs;

@@ -21,8 +21,8 @@ test.each([
   ["pkg.installed:; diff_attr: all", '"diff_attr"', "does not support"],
   ["pkg.installed:; runas: ops", '"runas"', "does not support"],
   [
-    "x509.certificate_managed:; mode: 644; ca_server: ca",
-    'web.sls:5: error[unsupported-argument]: "it" uses "ca_server"',
+    "x509.certificate_managed:; mode: 644; attrs: i",
+    'web.sls:5: error[unsupported-argument]: "it" uses "attrs"',
     "fix: ",
   ],
   ["test.nop:; provider: yum", '"provider"', "does not support"],

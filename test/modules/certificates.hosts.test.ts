@@ -168,7 +168,7 @@ crt: {x509.certificate_managed: ${JSON.stringify(certificate)}}`;
     [{ private_key: at("ca.crt") }, "it is not a private key"],
     [{ private_key: null }, "give public_key, private_key or csr"],
     [{ signing_policy: "none" }, "x509_signing_policies:none"],
-    [{ ca_server: "ca" }, '"ca_server"'],
+    [{ ca_server: "ca", signing_policy: "web" }, "does not reach"],
   ])("a certificate with %j fails", async (wrong, comment) => {
     await bench.exec(AUTHORITY);
     const result = await bench.state("x509.certificate_managed", { ...WEB, ...wrong });

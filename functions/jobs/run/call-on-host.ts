@@ -1,9 +1,11 @@
 import { attempt, sortBy } from "es-toolkit";
 import type { CallOutcome, FunctionCall, HostSession } from "../../engine/context.ts";
+import { fail } from "../../engine/fail.ts";
 import type { Journal } from "../../engine/journal/journal.ts";
 import { grainUpdates, storedSession } from "../../hosts/host-session.ts";
 import { keeperOf, keptBytes, withKeptChanges } from "../../hosts/kept-values.ts";
 import { collectedMine } from "../../hosts/mine.ts";
+import { Peers } from "../../hosts/peers.ts";
 import { matchByAssigned, matcherOf } from "../../hosts/select-hosts.ts";
 import { loadJson } from "../../language/values/json.ts";
 import { str } from "../../language/values/repr.ts";
@@ -43,7 +45,17 @@ export async function callOnHost(
     ? ((await collectedMine(connection.host, services)).keys() as string[])
     : undefined;
   const keeper = keeperOf(connection.host, (hostUpdates.kept = {}), () => services.secretCache.vault());
-  const outcome = await maskedCall(call, { ...session, collectsMine, keeper }, connection, claimed);
+  const revision = await services.revisions.get(job.revision);
+  const peers = new Peers(revision, { ...job, signal: claimed.signal }, claimed.mask, services);
+  const onPeer: HostSession["onPeer"] = async (id, question, work) => {
+    const answer = await recalled(["peer", id, toStoredJson(question)], () => peers.attempt(id, work), journal);
+    return answer.has("error")
+      ? fail(`${id} could not do its part. ${str(answer.get("error")!)}`)
+      : answer.get("value")!;
+  };
+  const outcome = await maskedCall(call, { ...session, collectsMine, keeper, onPeer }, connection, claimed).finally(
+    () => peers.close(),
+  );
   return withHostUpdates(shownOutcome(outcome, isStateRun(job)), connection, claimed, hostUpdates);
 }
 

@@ -64,9 +64,13 @@ async function outcomeOf(
   return { ...outcome, ...hostCall?.detected?.toStore, isDryRun: hostCall?.isDryRun, events: hostCall?.events };
 }
 
+export async function contextOf(session: HostSession): Promise<CallContext> {
+  return createContext(new HostCall(session, await catalogOf(session.revision.states)));
+}
+
 /** Renders the host's pillar. Throws a `DiagnosticError` if the pillar tree has mistakes. */
 export async function renderPillar(session: HostSession): Promise<Dict> {
-  return createContext(new HostCall(session, await catalogOf(session.revision.states))).pillar();
+  return (await contextOf(session)).pillar();
 }
 
 /**

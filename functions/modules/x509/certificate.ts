@@ -1,26 +1,16 @@
-import { join } from "node:path/posix";
-import { pick } from "es-toolkit";
 import {
   ACTS_WITHOUT_COMMANDS,
-  type Action,
   bindArguments,
-  type CallContext,
   defineFunction,
   defineState,
-  Dict,
   type FactReader,
   fail,
   integer,
-  oneOrMany,
   proberOf,
   runOrFail,
-  str,
-  text,
-  truthy,
   z,
 } from "../api.ts";
 import { type Content, held } from "../shared/file/content.ts";
-import { writeFile } from "../shared/file/write.ts";
 import { colonHex, encoded, nested, sequence, time, wholeNumber } from "./format/der.ts";
 import {
   algorithmField,
@@ -32,19 +22,8 @@ import {
 } from "./format/documents.ts";
 import { dateText } from "./format/extension-values.ts";
 import { extensionChanges, extensionName, EXTENSIONS, extensionsOf, SIGNERS_OWN } from "./format/extensions.ts";
-import { nameParts, nameText } from "./format/names.ts";
-import {
-  bytesOf,
-  daysAfter,
-  load,
-  loadAll,
-  material,
-  moment,
-  originOf,
-  passphrase,
-  publicKeyIn,
-  serialNumber,
-} from "./inputs.ts";
+import { nameText } from "./format/names.ts";
+import { bytesOf, daysAfter, load, loadAll, originOf, publicKeyIn } from "./inputs.ts";
 import { publicKeyOf, type Signer, signerOf } from "./keys.ts";
 import {
   type Design,
@@ -59,59 +38,10 @@ import {
   UNSUPPORTED_FOR_FILE,
   type Workshop,
 } from "./managed-document.ts";
-import { openPkcs12, pkcs12Arguments, pkcs12Of } from "./pkcs12.ts";
-import { askedExtensions, partsOfSubject, subjectArguments, subjectOf, UNSUPPORTED_EXTENSIONS } from "./subject.ts";
-
-const signingArguments = z.object({
-  signing_policy: text
-    .optional()
-    .describe("An entry of x509_signing_policies, in pillar, whose values override these."),
-  encoding: z
-    .enum(["pem", "der", "pkcs12"], "must be pem, der or pkcs12, since pkcs7 is not supported")
-    .default("pem")
-    .describe("pem, der, or pkcs12, which also holds private_key."),
-  append_certs: oneOrMany(text).default([]).describe("Certificates to put after it, such as those of its CAs."),
-  copypath: text
-    .optional()
-    .describe("A directory that gets a copy of each new certificate, named by its serial number."),
-  prepend_cn: truthy.default(false).describe("Start that name with the common name."),
-  signing_private_key: material("The key that signs it").optional(),
-  signing_private_key_passphrase: passphrase.describe("That key's passphrase."),
-  signing_cert: material("The CA's certificate, unless it is self-signed").optional(),
-  public_key: material("The key that it is for").optional(),
-  private_key: material("Or else that key's private half").optional(),
-  private_key_passphrase: passphrase.describe("That key's passphrase."),
-  csr: material("A request, which gives the key and extensions that no argument does").optional(),
-  serial_number: serialNumber.optional().describe("Random when omitted."),
-  not_before: moment.optional().describe("When it becomes valid, in UTC. Now when omitted."),
-  not_after: moment.optional().describe("When it expires, in UTC."),
-  days_valid: integer.default(365).describe("Or else for how many days it is valid."),
-  ...pkcs12Arguments.shape,
-  ...subjectArguments.shape,
-});
-type Signing = z.output<typeof signingArguments>;
-
-/** Lays the signing policy, if one is named, over the arguments. */
-async function withPolicy<Given extends Signing>(given: Given, context: CallContext): Promise<Given> {
-  const { signing_policy: name } = given;
-  if (!name) return given;
-  const policies = (await context.pillar()).get("x509_signing_policies");
-  const written =
-    (policies instanceof Dict && policies.get(name)) || fail(`Pillar has no x509_signing_policies:${name}.`);
-  const settings = new Dict([written].flat().flatMap((part) => (part instanceof Dict ? [...part] : [])));
-  // That key says which other hosts may ask for a signature.
-  settings.delete("minions");
-  const { bound } = bindArguments(`The signing policy ${name}`, { args: signingArguments }, [], settings);
-  const policy: Partial<Signing> = pick(bound, settings.keys().map(str) as (keyof Signing)[]);
-  return { ...given, ...policy, subject: policySubject(given, policy) };
-}
-
-function policySubject(given: Signing, policy: Partial<Signing>): Signing["subject"] {
-  const [own, fixed, parts] = [given.subject, policy.subject, partsOfSubject(policy)];
-  if (fixed === undefined) return parts.size > 0 ? new Dict([...partsOfSubject(given), ...parts]) : own;
-  if (own instanceof Dict && fixed instanceof Dict) return new Dict([...own, ...fixed]);
-  return Array.isArray(own) && Array.isArray(fixed) ? [...fixed, ...own] : fixed;
-}
+import { openPkcs12, pkcs12Of } from "./pkcs12.ts";
+import { copying, remoteCaOf, remoteSigner, withPolicy } from "./policy.ts";
+import { type Signing, signingArguments } from "./signing.ts";
+import { askedExtensions, subjectOf, UNSUPPORTED_EXTENSIONS } from "./subject.ts";
 
 /** Loads the CA's certificate, which must be that of the signing key. */
 export async function issuerOf(written: string, signer: Signer, host: FactReader): Promise<Certificate> {
@@ -128,11 +58,24 @@ async function subjectKeyOf(given: Signing, { context, host }: Workshop): Promis
   return publicKeyIn(await bytesOf(publicKey, host)) ?? fail(`${originOf(publicKey)} holds no public key.`);
 }
 
+async function signerFor(given: Signing, digest: string, { context, host }: Workshop): Promise<Signer> {
+  const remote = remoteCaOf(given, context);
+  if (remote)
+    return remoteSigner(
+      remote,
+      given.signing_policy!,
+      await load(CERTIFICATE, given.signing_cert!, host),
+      digest,
+      context,
+    );
+  const written = given.signing_private_key ?? fail("A certificate needs a signing_private_key.");
+  return signerOf({ written, passphrase: given.signing_private_key_passphrase }, digest, context);
+}
+
 async function design(given: Signing & { days_remaining?: number }, workshop: Workshop): Promise<Design<Certificate>> {
   const { context, host } = workshop;
   const [digest, now] = [given.algorithm ?? given.digest, context.now()];
-  const written = given.signing_private_key ?? fail("A certificate needs a signing_private_key.");
-  const signer = await signerOf({ written, passphrase: given.signing_private_key_passphrase }, digest, context);
+  const signer = await signerFor(given, digest, workshop);
   const issuer = given.signing_cert ? await issuerOf(given.signing_cert, signer, host) : undefined;
   const request = given.csr ? await load(REQUEST, given.csr, host) : undefined;
   const subjectKey = issuer
@@ -196,17 +139,6 @@ function packed(certificates: Buffer[], given: Signing): Content {
   return pkcs12Of(certificates, written ? { written, passphrase: phrase } : undefined, given);
 }
 
-function copying(
-  { copypath, prepend_cn: prepends }: Signing,
-  { subject, serial, whole }: Certificate,
-): Action | undefined {
-  const common = prepends && nameParts(subject).get("CN");
-  const name = `${common ? `${str(common).replaceAll("/", "_")}-` : ""}${serial.toString(16)}.crt`;
-  return copypath
-    ? writeFile({ path: join(copypath, name), content: held(fileBytes(CERTIFICATE, [whole], "pem")) })
-    : undefined;
-}
-
 export const certificateManaged = defineState("x509.certificate_managed", {
   runsNoCommand: true,
   needsNoFreshStart: true,
@@ -215,7 +147,7 @@ export const certificateManaged = defineState("x509.certificate_managed", {
     days_remaining: integer.default(90).describe("Renew it when it has fewer days left."),
     ...signingArguments.shape,
   }),
-  unsupported: ["ca_server", ...UNSUPPORTED_EXTENSIONS, ...UNSUPPORTED_FOR_FILE],
+  unsupported: [...UNSUPPORTED_EXTENSIONS, ...UNSUPPORTED_FOR_FILE],
   async probe(asked, host) {
     const { context } = await host.turn();
     const given = await withPolicy(asked, context);

@@ -69,7 +69,10 @@ function basicConstraints(items: Item[]): Buffer {
 
 /** DER leaves out the bits after the last that is set, and first says how many of the last byte's are unused. */
 function keyUsage(items: Item[]): Buffer {
-  const bits = wordsOf(items).map((word) => choice(word, KEY_USAGES));
+  // Salt only looks for each name in the text, so trees also put mere spaces between them.
+  const bits = wordsOf(items)
+    .flatMap((words) => words.split(/\s+/))
+    .map((word) => choice(word, KEY_USAGES));
   const [bytes, last] = [Buffer.alloc(2), Math.max(...bits)];
   bytes.writeUInt16BE(bits.reduce((all, bit) => all | (0x80_00 >> bit), 0));
   return encoded(TAG.bits, Buffer.of(7 - (last % 8)), bytes.subarray(0, last < 8 ? 1 : 2));
