@@ -32,7 +32,7 @@ export const truthy = anyValue.transform(isTruthy);
 
 /** Whether to render with Jinja. As in Salt, any false value says no. */
 export const templateEngine = anyValue
-  .refine((engine) => engine === "jinja" || !isTruthy(engine), 'must be "jinja"')
+  .refine((engine) => engine === "jinja" || !isTruthy(engine), 'must be "jinja", since other engines are not supported')
   .transform((engine): "jinja" | "" => (engine === "jinja" ? engine : ""));
 
 /** Permissions, as four digits. YAML has read `0644` as 644, whose digits are then taken as octal. */

@@ -50,6 +50,9 @@ export interface Validation {
 const NO_GLOBALS = globalArguments.parse({});
 const FAILS_ALONE = ["unknown-function", "unsupported-argument"];
 
+/** A schema says these words of a value that Salt takes and we do not, which then counts as a refused argument. */
+const REFUSED_VALUE = "not supported";
+
 /** Finds every mistake that can be found without a host. */
 export async function validateStates(lowStates: readonly LowState[], catalog: Catalog): Promise<Validation> {
   const validation: Validation = { states: [], refused: [], errors: [] };
@@ -125,11 +128,10 @@ class StateCheck {
     const parsed = schema.safeParse(given);
     for (const { path, message } of parsed.error?.issues ?? []) {
       const argument = String(path[0]);
-      this.#error(
-        "bad-argument",
-        `has a bad "${argument}": it ${argument in given ? message : "is required"}`,
-        argument,
-      );
+      const cause = `has a bad "${argument}": it ${argument in given ? message : "is required"}`;
+      if (argument in given && message.includes(REFUSED_VALUE))
+        this.#error("unsupported-argument", cause, argument, { lacks: `this ${argument} in ${this.#name}` });
+      else this.#error("bad-argument", cause, argument);
     }
     return parsed.data;
   }

@@ -21,7 +21,9 @@ rescue: {test.nop: [onfail: [odd]]}`);
 
 // The session has no host, so a state or a guard that was tried would fail with another comment.
 test.each([
-  ["cmd.run: [root: /jail, unless: 'true']", '"root"'],
+  ["git.latest: [target: /a, password: x, unless: 'true']", '"password"'],
+  ["file.managed: [template: mako, contents: x]", '"template"'],
+  ["file.managed: [source: 's3://bucket/x']", '"source"'],
   ["cmd.run: [timeout: '__slot__:salt:test.echo(1)']", "slot"],
   ["cmd.run: [onlyif: [{fun: zpool.healthy}]]", "zpool.healthy"],
 ])("%s fails alone, in a dry run too, and runs nothing", async (state, named) => {

@@ -24,7 +24,10 @@ import { scriptAsUser } from "../cmd/run-as.ts";
 const args = z.object({
   name: text.describe("The destination."),
   source: text
-    .refine((source) => !source.startsWith("salt://"), "cannot be a salt:// URL, for which there is file.recurse")
+    .refine(
+      (source) => !source.startsWith("salt://"),
+      "is a salt:// URL, which is not supported here: use file.recurse",
+    )
     .describe("The source, as rsync on the host takes it."),
   delete: truthy.default(false).describe("Remove what the source lacks."),
   force: truthy

@@ -44,7 +44,7 @@ export const sources = anyValue.transform((given, check): Sources => {
   );
   for (const { url } of candidates) {
     if (/^(?:(?:salt|file|https?|ftp):\/\/|\/)/.test(url)) continue;
-    const message = `has ${withoutCredentials(url)}, but must be salt://, http(s)://, ftp://, file:// or an absolute path`;
+    const message = `has ${withoutCredentials(url)}, but must be salt://, http(s)://, ftp://, file:// or an absolute path${/^(s3|swift):/.test(url) ? ", since others are not supported" : ""}`;
     check.addIssue({ code: "custom", message });
   }
   return { candidates, isList: Array.isArray(given) || given instanceof Tuple };
