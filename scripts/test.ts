@@ -8,7 +8,16 @@ import { messageOf } from "../functions/errors/diagnostic.ts";
 import { startGoogleEmulators } from "./emulators/google-emulators.ts";
 import { sdkEmulators } from "./emulators/sdk-binaries.ts";
 import { ensureSandboxImage, sandboxUnavailable, type System } from "./hosts/sandbox-image.ts";
-import { DATABASE_SERVERS, FILE_TOOLS, SIGNING_TOOLS, SOFTWARE_TOOLS } from "./hosts/software.ts";
+import {
+  ACCESS_TOOLS,
+  ACCOUNT_TOOLS,
+  DATABASE_SERVERS,
+  FILE_TOOLS,
+  OTHER_SERVERS,
+  SIGNING_TOOLS,
+  SMALL_TOOLS,
+  SOFTWARE_TOOLS,
+} from "./hosts/software.ts";
 import { ensureVmImage, vmUnavailable } from "./hosts/vm.ts";
 import { ROOT } from "./paths.ts";
 import { runScript } from "./run-script.ts";
@@ -93,7 +102,8 @@ async function prepare(projects: ReadonlySet<string>, onExit: OnExit): Promise<v
 }
 
 function buildImagesOf(system: System): Promise<unknown> {
-  const onlyDebian12 = system === "debian12" ? [SIGNING_TOOLS] : [];
+  const onlyDebian12 =
+    system === "debian12" ? [OTHER_SERVERS, ACCESS_TOOLS, SIGNING_TOOLS, SMALL_TOOLS, ACCOUNT_TOOLS] : [];
   return Promise.all(
     [FILE_TOOLS, SOFTWARE_TOOLS, DATABASE_SERVERS, ...onlyDebian12].map((packages) =>
       ensureSandboxImage(packages, system),

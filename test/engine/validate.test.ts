@@ -6,8 +6,6 @@ const after = (state) => apply(`first: {cmd.run: [name: id]}\nit:\n  ${state.rep
 
 test.each([
   ["file.managed:; mode: 999", 'web.sls:4: error[bad-argument]: "it" has a bad "mode"', "octal"],
-  ["file.managed:; template: mako", '"template"', "jinja"],
-  ["file.managed:; check_cmd: visudo -cf; runas: ops", '"runas"', "check_cmd"],
   ["cmd.run:; env: [A=b]", '"env"', "mapping"],
 ])("%s is refused, and nothing is applied", async (state, subject, advice) => {
   const { value, retcode } = await after(state);
@@ -25,6 +23,8 @@ test.each([
     'web.sls:5: error[unsupported-argument]: "it" uses "attrs"',
     "fix: ",
   ],
+  ["file.managed:; template: mako", '"template"', "jinja"],
+  ["file.managed:; check_cmd: visudo -cf; runas: ops", '"runas"', "check_cmd"],
   ["test.nop:; provider: yum", '"provider"', "does not support"],
   ["test.nop:; comment: __slot__:salt:test.echo(a)", '"comment"', "slot"],
   ["test.nop:; unless: [fun: cmd.rnu]", "cmd.rnu", 'Did you mean "cmd.run"?'],
