@@ -27,7 +27,7 @@ function digestOf({ Config, HostConfig }: Settings): string | undefined {
   return asked === "{}" ? undefined : createHash("sha256").update(asked).digest("hex").slice(0, 16);
 }
 
-const textsOf = (value: unknown): string[] => (Array.isArray(value) ? value.map(String) : []);
+export const textsOf = (value: unknown): string[] => (Array.isArray(value) ? value.map(String) : []);
 const fieldsOf = (value: unknown): Fields => (isPlainObject(value) ? value : {});
 const textOf = (value: unknown): string => (typeof value === "string" ? value : "");
 const nameOf = (variable: string): string => variable.split("=")[0]!;
@@ -65,6 +65,10 @@ function withImage(given: Fields, image: Fields): Fields {
   };
 }
 
+/** On a network that a user made, links belong to the connection, and the Engine drops the container's own. */
+export const isOnUsersNetwork = (hostConfig: Fields): boolean =>
+  !/^(?:(?:default|bridge|host|none)$|container:)/.test(textOf(hostConfig["NetworkMode"]));
+
 /** Gives what the container would have if it were made now, apart from the daemon's defaults. */
 function expectedOf({ Config, HostConfig }: Settings, found: Container, image: Image): Settings {
   const isHosts = (field: string): boolean => HostConfig[field] === "host";
@@ -79,7 +83,10 @@ function expectedOf({ Config, HostConfig }: Settings, found: Container, image: I
       Hostname: Config["Hostname"] || names["Hostname"],
       Domainname: Config["Domainname"] || names["Domainname"],
     },
-    HostConfig: { ...HostConfig, SecurityOpt: [...textsOf(HostConfig["SecurityOpt"]), ...added] },
+    HostConfig: {
+      ...(isOnUsersNetwork(HostConfig) ? omit(HostConfig, ["Links"]) : HostConfig),
+      SecurityOpt: [...textsOf(HostConfig["SecurityOpt"]), ...added],
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 /** A container's connections to networks. */
 import { isEqual, pickBy, union } from "es-toolkit";
 import { type Command, Dict, str, type Value } from "../api.ts";
-import { isBlank } from "./drift.ts";
+import { isBlank, isOnUsersNetwork, textsOf } from "./drift.ts";
 import type { Engine } from "./engine.ts";
 import { asAddress, asMapping, asTexts, form, itemsOf, pairsOf, reject } from "./forms.ts";
 import type { Container, Endpoint, Fields } from "./objects.ts";
@@ -46,12 +46,25 @@ export function firstEndpoints({ Config, HostConfig }: Settings): Endpoints {
     : { [mode === "default" ? "bridge" : mode]: {} };
 }
 
+/** The connections that a container should end with. */
+export function wantedEndpoints(networks: Endpoints | undefined, settings: Settings): Endpoints {
+  const { HostConfig } = settings;
+  const wanted = networks ?? firstEndpoints(settings);
+  const mode = String(HostConfig["NetworkMode"]);
+  const own = isOnUsersNetwork(HostConfig) && wanted[mode];
+  if (!own) return wanted;
+  return { ...wanted, [mode]: { ...own, Links: union(own.Links ?? [], textsOf(HostConfig["Links"])) } };
+}
+
 /** Gives its connections, with the aliases that the Engine gives every container set apart as `Own`. */
-export function endpointsOf({ Id, Config, NetworkSettings }: Container): Endpoints {
+export function endpointsOf({ Id, Config, State, NetworkSettings }: Container): Endpoints {
   if (Config["NetworkDisabled"]) return {};
   const isOwn = (alias: string): boolean => alias === Id.slice(0, 12) || alias === Config["Hostname"];
+  // The Engine goes on listing a connection that it failed to make, as when the address was taken.
+  const hasFailed = (endpoint: Endpoint): boolean => State.Running && !State.Restarting && endpoint.EndpointID === "";
+  const connections = Object.entries(NetworkSettings.Networks ?? {}).filter(([, endpoint]) => !hasFailed(endpoint));
   return Object.fromEntries(
-    Object.entries(NetworkSettings.Networks ?? {}).map(([name, endpoint]) => [
+    connections.map(([name, endpoint]) => [
       name,
       {
         ...endpoint,

@@ -1,11 +1,19 @@
 /** The steps that the container states share. */
 import { type Action, allOf, type FactReader, type Plan, type Prober, refusal, sh, text } from "../api.ts";
 import type { Fault } from "../shared/programs.ts";
-import { creationRequest } from "./drift.ts";
-import { type Endpoints, firstEndpoints, networksArgument, rewiring } from "./endpoints.ts";
+import { creationRequest, textsOf } from "./drift.ts";
+import { type Endpoints, firstEndpoints, networksArgument, rewiring, wantedEndpoints } from "./endpoints.ts";
 import { type Engine, planOf, surveying } from "./engine.ts";
 import { pullReport } from "./image-sources.ts";
-import { type Container, containerNamed, type Fields, type Image, imageNamed, networkNamed } from "./objects.ts";
+import {
+  type Container,
+  containerNamed,
+  type Fields,
+  type Image,
+  imageNamed,
+  listContainers,
+  networkNamed,
+} from "./objects.ts";
 import { type Settings, settingArguments, settingsOf } from "./settings.ts";
 
 export const containerArguments = {
@@ -40,11 +48,23 @@ async function withPeerIds({ Config, HostConfig }: Settings, engine: Engine, hos
   return { Config, HostConfig: { ...HostConfig, ...Object.fromEntries(await Promise.all(modes)) } };
 }
 
+/**
+ * The Engine goes on listing a link to a container that has been replaced, and then cannot start the one that links.
+ * A link that works gives its target a further name.
+ */
+async function withLiveLinks(container: Container, engine: Engine, host: FactReader): Promise<Container> {
+  const links = textsOf(container.HostConfig["Links"]);
+  if (links.length === 0) return container;
+  const names = (await listContainers(true, engine, host)).flatMap(({ Names }) => Names);
+  const Links = links.filter((link) => names.includes(link.split(":")[1]!));
+  return { ...container, HostConfig: { ...container.HostConfig, Links } };
+}
+
 async function survey(wanted: Wanted, given: Settings, engine: Engine, host: FactReader): Promise<Survey> {
   const names = Object.keys(wanted.networks ?? {});
   const [settings, container, image, networks] = await Promise.all([
     withPeerIds(given, engine, host),
-    containerNamed(wanted.name, engine, host),
+    containerNamed(wanted.name, engine, host).then((found) => found && withLiveLinks(found, engine, host)),
     imageNamed(wanted.image, engine, host),
     Promise.all(names.map((name) => networkNamed(name, engine, host))),
   ]);
@@ -67,8 +87,7 @@ export function probeContainer(wanted: Wanted, host: Prober): Promise<Survey | F
 export function creating(engine: Engine, name: string, wanted: Wanted, settings: Settings): Action {
   const path = `/containers/create?name=${encodeURIComponent(name)}`;
   const { run, stdin } = engine.post(path, creationRequest(wanted.image, settings));
-  const first = firstEndpoints(settings);
-  const connect = allOf(rewiring(engine, name, first, wanted.networks ?? first));
+  const connect = allOf(rewiring(engine, name, firstEndpoints(settings), wantedEndpoints(wanted.networks, settings)));
   return {
     run: sh`${run} && { ${connect} || { ${engine.command("rm", "-v", "--", name)} >/dev/null; false; }; }`,
     stdin,

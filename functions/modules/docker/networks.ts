@@ -29,7 +29,7 @@ async function look(name: string, engine: Engine, host: FactReader): Promise<Fou
   const [network, all] = await Promise.all([networkNamed(name, engine, host), listContainers(true, engine, host)]);
   const connected = all.filter(({ NetworkSettings }) => network && NetworkSettings.Networks?.[network.Name]);
   const members = await Promise.all(connected.map(({ Id }) => containerNamed(Id, engine, host)));
-  return { engine, network, members: compact(members) };
+  return { engine, network, members: compact(members).filter((one) => network && endpointsOf(one)[network.Name]) };
 }
 
 const namesOf = (containers: readonly Container[]): string[] | undefined =>

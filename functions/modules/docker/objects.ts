@@ -12,6 +12,7 @@ const endpointSchema = z.looseObject({
   IPAMConfig: z
     .object({ IPv4Address: z.string().optional(), IPv6Address: z.string().optional(), LinkLocalIPs: texts })
     .nullish(),
+  EndpointID: z.string().optional(),
   Aliases: texts,
   Links: texts,
   DriverOpts: mapping,

@@ -19,7 +19,7 @@ import {
 } from "../api.ts";
 import { Fault } from "../shared/programs.ts";
 import { driftOf, isBlank } from "./drift.ts";
-import { type Endpoints, endpointsOf, firstEndpoints, networkChanges, rewiring } from "./endpoints.ts";
+import { type Endpoints, endpointsOf, firstEndpoints, networkChanges, rewiring, wantedEndpoints } from "./endpoints.ts";
 
 import {
   afterPulling,
@@ -59,7 +59,7 @@ function decide(args: Running, found: Survey): Decision {
   const drift = isComparable ? driftOf(settings, container, image) : {};
   const makesNew = !isComparable || !isBlank(drift);
   const starts = !container || (args.start && (makesNew || !container.State.Running));
-  return { ...found, args, networks: args.networks ?? firstEndpoints(settings), drift, makesNew, starts };
+  return { ...found, args, networks: wantedEndpoints(args.networks, settings), drift, makesNew, starts };
 }
 
 const connectionsBefore = ({ container, settings }: Decision): Endpoints =>

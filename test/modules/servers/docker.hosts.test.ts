@@ -159,6 +159,7 @@ describeOnDebian12("Docker", () => {
     "network_mode: host, tty: True, entrypoint: sleep, command: 1000, stop_timeout: 0",
     "network_disabled: True",
     "links: ['secret:db'], mac_address: '02:42:AC:11:00:77'",
+    "network_mode: inner, links: ['big:db'], hostname: linked",
     "network_mode: inner, networks: [{inner: [{links: ['big:db']}]}]",
   ])("a container with %s is then left alone", async (settings) => {
     const [first, second] = await runner.all(
@@ -166,6 +167,30 @@ describeOnDebian12("Docker", () => {
     );
     expect(first).toMatchObject({ result: true, changes: { container_id: {} } });
     expect([first.warnings, second.result, second.changes]).toEqual([undefined, true, {}]);
+  });
+
+  test("links take effect on the network that network_mode names", async () => {
+    await runner.one(container("mode", "network_mode: inner, links: ['big:other']"));
+    expect(await host.exec(inspect("mode", "{{.NetworkSettings.Networks.inner.Links}}"))).toBe("[big:other]\n");
+  });
+
+  test("a container is replaced when the one that it links to has been", async () => {
+    const state = container("linker", "links: ['target:db']");
+    await host.exec(`docker run -d --name target box:1; docker run -d --name linker --link target:db box:1
+      ${gone("target")}; docker run -d --name target box:1`);
+    expect((await runner.one(state)).changes.container.HostConfig.Links).toEqual({ old: [], new: ["target:db"] });
+    await host.exec("docker restart linker; docker rm -f linker target");
+  });
+
+  test("a connection that failed is not taken for one that was made", async () => {
+    const at = (address) => container("late", `networks: [{inner: [{ipv4_address: ${address}}]}]`);
+    await host.exec("docker run -d --name late box:1; ! docker network connect --ip 10.9.0.5 inner late");
+    expect(await runner.one(at("10.9.0.5"))).toMatchObject({
+      result: false,
+      comment: expect.stringContaining("Address already in use"),
+    });
+    expect((await runner.one(at("10.9.0.77"))).result).toBe(true);
+    expect(await host.exec(`${inspect("late", ADDRESSES)}; ${gone("late")}`)).toBe("inner=10.9.0.77 \n");
   });
 
   test("a network that is made again keeps its containers and their addresses", async () => {
