@@ -49,8 +49,12 @@ export function parseStatus(output: string): Process[] {
     });
 }
 
+/** supervisorctl takes this name for every process. */
+export const ALL = "all";
+
 /** Picks a process, or all of a group's. The status leaves out the group of a process that has the group's name. */
 export function processesNamed(name: string, all: readonly Process[]): Process[] {
+  if (name === ALL) return [...all];
   const [group, member] = targetOf(name).split(":");
   return all.filter(
     (process) => groupOf(process.name) === group && (!member || process.name.split(":").at(-1) === member),

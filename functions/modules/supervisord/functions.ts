@@ -40,7 +40,7 @@ async function tell(args: Control, words: string[], context: CallContext): Promi
 
 async function processesOf(args: Control & { name?: string | null }, context: CallContext): Promise<Process[]> {
   const all = parseStatus(await statusText(args, proberOf(context)));
-  return args.name && args.name !== "all" ? processesNamed(args.name, all) : all;
+  return args.name ? processesNamed(args.name, all) : all;
 }
 
 export const supervisordFunctions = [

@@ -18,6 +18,7 @@ import {
 } from "../api.ts";
 import { Fault, orFault, outputOf } from "../shared/programs.ts";
 import {
+  ALL,
   type Control,
   controlArguments,
   groupOf,
@@ -33,7 +34,7 @@ import {
 const START_SECONDS = 60;
 
 const named = z.object({
-  name: text.describe("A program, a group as GROUP: or GROUP:*, or one of its processes as GROUP:NAME."),
+  name: text.describe("A program, a group as GROUP: or GROUP:*, one of its processes as GROUP:NAME, or all."),
   ...controlArguments.shape,
 });
 type Named = z.output<typeof named>;
@@ -51,7 +52,7 @@ const processesOf = async (args: Named, host: FactReader): Promise<Process[]> =>
 const isUp = ({ state }: Process): boolean => state === "RUNNING" || state === "STARTING";
 
 /** What to call it before supervisorctl, which needs the colon for a group. */
-const addressOf = (name: string): string => (name.includes(":") ? targetOf(name) : `${name}:`);
+const addressOf = (name: string): string => (name === ALL || name.includes(":") ? targetOf(name) : `${name}:`);
 
 const telling = (control: Control, words: string[]): Action => ({ run: withControl(control, sh`ctl ${words} >&2`) });
 
@@ -155,7 +156,8 @@ function planRunning(args: Running, found: Found | Fault): Plan {
     const adding = [telling(args, ["reread"]), telling(args, ["add", groupOf(name)])];
     return planAdding(args, adding, [`Adding service: ${name}`, `Starting: ${name}`], addingPreview(name));
   }
-  if (outdated.includes(groupOf(name)))
+  // An update restarts only some programs, so it cannot stand in for a restart of all.
+  if (name === ALL ? outdated.length > 0 && !args.restart : outdated.includes(groupOf(name)))
     return planAdding(args, updating, [`Updating: ${name}`], `Service ${name} will be updated`);
   const plan = planKnown(args, processes);
   // An update of other programs is not this state's change, which would keep its watch from restarting it.
@@ -189,12 +191,18 @@ export const supervisordStates = [
     summary: "Keeps a program of supervisord stopped.",
     args: named,
     onWatch: "itself",
-    probe: (args, host) => orFault(processesOf(args, host)),
-    plan(args, processes) {
+    probe: (args, host) => orFault(statusText(args, host).then(parseStatus)),
+    plan(args, all) {
       const { name } = args;
       const preview = `Service ${name} is set to be stopped`;
-      if (processes instanceof Fault) return processes.pending(preview);
-      if (processes.length === 0) return unchanged(`Service ${name} doesn't exist`);
+      if (all instanceof Fault) return all.pending(preview);
+      const processes = processesNamed(name, all);
+      if (processes.length === 0) {
+        const member = all.find((process) => process.name.endsWith(`:${name}`) && isUp(process));
+        return member
+          ? refusal(`Service ${name} is running in a group. Name it as ${member.name}.`)
+          : unchanged(`Service ${name} doesn't exist`);
+      }
       // supervisord is about to start a process in BACKOFF again.
       if (!processes.some((process) => isUp(process) || process.state === "BACKOFF"))
         return unchanged(`Service ${name} is not running`);

@@ -35,7 +35,7 @@ const file = text.describe("The password file.");
 const name = text.pipe(z.string().regex(/^[^:\r\n]+$/, "must have no colon or line break")).describe("The user.");
 const password = text.pipe(z.string().regex(/^[^\r\n\0]*$/, "must have no line break")).describe("The password.");
 const options = text
-  .pipe(z.string().regex(/^[mBdsp25]*$/, "may have only the letters m, B, 2, 5, d, s and p"))
+  .pipe(z.string().regex(/^[mBds25]*$/, "may have only the letters m, B, 2, 5, d and s"))
   .default("")
   .describe("The letter of htpasswd's option for the hash, such as B for bcrypt.");
 
@@ -55,8 +55,10 @@ async function hasPassword(
   return (await outputOf(`check the password of ${user}`, asking, host)) !== "";
 }
 
+/** htpasswd would join a new entry to a last line that has no line break, and so spoil both. */
 function adding({ pwfile, user, runas: account }: Entry, secret: string, letters: string): Action {
   const run = sh`${needing("htpasswd")}; [ -e ${pwfile} ] && create= || create=c
+    if [ -s ${pwfile} ] && [ -n "$(tail -c 1 <${pwfile})" ]; then echo >>${pwfile} || exit; fi
     htpasswd ${`-i${letters}`}"$create" -- ${pwfile} ${user}`;
   return { run: asUser(account, run), stdin: Buffer.from(`${secret}\n`) };
 }

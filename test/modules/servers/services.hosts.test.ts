@@ -56,6 +56,12 @@ describeOnDebian12("servers", () => {
         want: "2",
       },
       {
+        state: "webutil.user_exists: [name: bob, password: two, htpasswd_file: /srv/unended]",
+        from: 'printf %s "$(htpasswd -nb ann one)" >/srv/unended',
+        look: "(htpasswd -bv /srv/unended ann one && htpasswd -bv /srv/unended bob two) 2>/dev/null && echo both",
+        want: "both",
+      },
+      {
         state: "webutil.user_absent: [name: a.n, htpasswd_file: /srv/pw]",
         from: "htpasswd -b /srv/pw a.n old",
         look: "cut -d: -f1 /srv/pw",
@@ -112,6 +118,15 @@ describeOnDebian12("servers", () => {
         look: statusOf("pool:"),
         want: "RUNNING STOPPED",
       },
+      ...[
+        ["dead", "start", "STOPPED STOPPED STOPPED"],
+        ["running", "stop", "RUNNING RUNNING RUNNING"],
+      ].map(([state, verb, want]) => ({
+        state: `supervisord.${state}: [name: all]`,
+        from: `supervisorctl ${verb} pool:0 web`,
+        look: statusOf("all"),
+        want,
+      })),
     ]);
 
     test("a new program is added, and one that cannot stay up fails", async () => {
@@ -136,6 +151,7 @@ describeOnDebian12("servers", () => {
 
     testFailures(runner, [
       ["supervisord.running: [name: missing]", "no such process"],
+      ["supervisord.dead: [name: '0']", "Name it as pool:0"],
       ["supervisord.dead: [name: web, user: nobody]", "Could not ask supervisord"],
       ["supervisord.dead: [name: web, bin_env: /srv]", "The host has no /srv/bin/supervisorctl"],
     ]);
