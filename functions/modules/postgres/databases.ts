@@ -1,6 +1,7 @@
-import { defineState, refusal, text, unchanged } from "../api.ts";
+import { defineState, refusal, text, truthy, unchanged } from "../api.ts";
 import { clause, identifier, literal } from "./client.ts";
 import { change, connectionArguments, creation, find, optional, removal } from "./objects.ts";
+import { givingAway } from "./ownership.ts";
 
 /** The query for all databases. Its columns have the names that `postgres.db_list` gives them. */
 export const DATABASES = `SELECT datname AS "Name", pg_get_userbyid(datdba) AS "Owner",
@@ -20,9 +21,11 @@ const present = defineState("postgres_database.present", {
     lc_collate: optional("Its sort order. It cannot be changed later."),
     lc_ctype: optional("Its character classes. They cannot be changed later."),
     owner: optional("The role that owns it."),
+    owner_recurse: truthy
+      .default(false)
+      .describe("When the owner changes, give it the schemas, tables, views, sequences and functions too."),
     template: optional("The database that a new one is copied from."),
   }),
-  unsupported: ["owner_recurse"],
   probe(args, host) {
     // The server knows each encoding by several names, such as UTF8, utf-8 and UNICODE.
     const wanted = `pg_encoding_to_char(pg_char_to_encoding(${literal(args.encoding ?? "")}))`;
@@ -32,7 +35,10 @@ const present = defineState("postgres_database.present", {
       host,
     );
   },
-  plan({ name, tablespace, encoding, lc_collate: collate, lc_ctype: ctype, owner, template }, found) {
+  plan(
+    { name, tablespace, encoding, lc_collate: collate, lc_ctype: ctype, owner, owner_recurse: recurses, template },
+    found,
+  ) {
     const { row } = found;
     if (!row) {
       const options = [
@@ -49,13 +55,16 @@ const present = defineState("postgres_database.present", {
       wanted && wanted !== row[column] ? wanted : "";
     if ((encoding && row["encoded_as_wanted"] !== "t") || differing("Collate", collate) || differing("Ctype", ctype))
       return refusal(`Database ${name} has wrong parameters which couldn't be changed on fly.`);
-    const alterations = [
-      clause("SET TABLESPACE", identifier, differing("Tablespace", tablespace)),
-      clause("OWNER TO", identifier, differing("Owner", owner)),
-    ].filter(Boolean);
-    if (alterations.length === 0) return unchanged(`Database ${name} is already present`);
+    const altering = (keyword: string, value: string): string[] =>
+      value ? [`ALTER DATABASE ${identifier(name)}${clause(keyword, identifier, value)}`] : [];
+    const newOwner = differing("Owner", owner);
+    const statements = [
+      ...altering("SET TABLESPACE", differing("Tablespace", tablespace)),
+      ...(newOwner && recurses ? givingAway(name, newOwner) : altering("OWNER TO", newOwner)),
+    ];
+    if (statements.length === 0) return unchanged(`Database ${name} is already present`);
     return change(found, {
-      statements: alterations.map((alteration) => `ALTER DATABASE ${identifier(name)}${alteration}`),
+      statements,
       changes: [name, "Parameters changed"],
       preview: `Database ${name} exists, but parameters need to be changed`,
       success: `Parameters for database ${name} have been changed`,

@@ -35,15 +35,22 @@ type Target = Pick<Grant, "object_name" | "object_type" | "prepend">;
 
 const isRelation = (type: ObjectType): boolean => type === "table" || type === "sequence";
 const isWholeSchema = (target: Target): boolean =>
-  isRelation(target.object_type) && target.object_name.toUpperCase() === "ALL";
+  (isRelation(target.object_type) || target.object_type === "function") && target.object_name.toUpperCase() === "ALL";
 const isPublic = (role: string): boolean => role.toLowerCase() === "public";
+
+function functionCondition(target: Target): string {
+  const { object_name: name, prepend } = target;
+  const schema = "(SELECT nspname FROM pg_namespace WHERE pg_namespace.oid = pronamespace)";
+  if (isWholeSchema(target)) return `${schema} = ${literal(prepend)} AND prokind <> 'p'`;
+  const within = (prefix: string): string => literal(/^[^(]*\./.test(name) ? name : `${prefix}.${name}`);
+  if (name.includes("(")) return `oid = to_regprocedure(${within(identifier(prepend))})`;
+  // to_regproc finds nothing if several functions have the name.
+  return `oid = to_regproc(${within(identifier(prepend))}) OR concat(${schema}, '.', proname) = ${within(prepend)}`;
+}
 
 function condition(target: Target, prefix: string): string {
   const { object_name: name, object_type: type, prepend } = target;
-  if (type === "function") {
-    const qualified = /^[^(]*\./.test(name) ? name : `${identifier(prepend)}.${name}`;
-    return `oid = ${name.includes("(") ? "to_regprocedure" : "to_regproc"}(${literal(qualified)})`;
-  }
+  if (type === "function") return functionCondition(target);
   const isNamed = `${prefix}name = ${literal(name)}`;
   if (!isRelation(type)) return isNamed;
   return `relkind IN (${type === "table" ? "'r', 'p', 'v', 'm', 'f'" : "'S'"})
@@ -96,6 +103,9 @@ export function standingQuery(grant: Grant): string {
   }
   const role = isPublic(name) ? "0" : `(SELECT oid FROM pg_roles WHERE rolname = ${literal(name)})`;
   const found = isWholeSchema(grant) ? `pg_namespace WHERE nspname = ${literal(grant.prepend)}` : "objects";
+  const isOneFunction = type === "function" && !isWholeSchema(grant);
+  const signatures = `, (SELECT count(*) > 1 FROM objects) AS ambiguous,
+    (SELECT string_agg(oid::regprocedure::text, ', ' ORDER BY oid) FROM objects) AS signature`;
   return `WITH objects AS (${objectsQuery(grant, type)}), wanted AS (
       SELECT EXISTS (SELECT FROM aclexplode(acl) has WHERE has.grantee = ${role}
         AND has.privilege_type = one.privilege_type AND (has.is_grantable OR has.grantee = owner OR NOT ${needsOption})) AS held
@@ -103,7 +113,7 @@ export function standingQuery(grant: Grant): string {
       ${privileges.includes("ALL") ? "" : `AND one.privilege_type IN (${privileges.map(literal).join(", ")})`})
     SELECT EXISTS (SELECT FROM ${found}) AS found, coalesce(bool_and(held), true) AS all,
       coalesce(bool_or(held), false) AS any
-      ${type === "function" ? ", (SELECT oid::regprocedure FROM objects) AS signature" : ""}
+      ${isOneFunction ? signatures : ""}
     FROM wanted`;
 }
 
@@ -113,6 +123,8 @@ export const holdsAny = (standing?: Row): boolean => standing?.["any"] === "t";
 /** What follows GRANT or REVOKE. A function's signature is the server's own text, so that the user's is never SQL. */
 function subjectOf(grant: Grant, standing?: Row): string {
   const { object_name: name, object_type: type, prepend, privileges } = grant;
+  if (standing?.["ambiguous"] === "t")
+    fail(`Several functions are named ${name}.`, `Name one of them: ${standing["signature"]}.`);
   if (type === "group") return identifier(name);
   const on = `${privileges.includes("ALL") ? "ALL" : privileges.join(", ")} ON`;
   if (isWholeSchema(grant)) return `${on} ALL ${type}S IN SCHEMA ${identifier(prepend)}`;

@@ -29,7 +29,7 @@ import { change, connectionArguments, find, type Found, unlessDatabaseIsMissing 
 
 const what = {
   name: text.describe("The role, or public for all."),
-  object_name: text.describe("The object. ALL is every table or sequence that the schema has now."),
+  object_name: text.describe("The object. ALL is every table, sequence or function that the schema has now."),
   object_type: text
     .transform((type) => type.toLowerCase())
     .pipe(z.enum(OBJECT_TYPES, `must be one of ${OBJECT_TYPES.join(", ")}`))

@@ -16,7 +16,9 @@ const START = `cd /etc/postgresql/15/main
   pg_ctlcluster 15 main start; runuser -u postgres -- ${BIN}/createdb shop
   ${sql(`CREATE ROLE app LOGIN; CREATE ROLE "Sta;ff"; CREATE SCHEMA "S"; CREATE TABLE "a'b" (id serial);
     CREATE TABLE "S".one (); CREATE VIEW "S".two AS SELECT 1;
-    CREATE FUNCTION "S".twice(int) RETURNS int LANGUAGE sql AS 'SELECT 2 * $1';`)}`;
+    CREATE FUNCTION "S".twice(int) RETURNS int LANGUAGE sql AS 'SELECT 2 * $1';
+    CREATE FUNCTION "S".same(int) RETURNS int LANGUAGE sql AS 'SELECT $1';
+    CREATE FUNCTION "S".same(text) RETURNS text LANGUAGE sql AS 'SELECT $1';`)}`;
 
 describeOnDebian12("PostgreSQL's privileges, languages and clusters", () => {
   const host = useSandboxHost({ name: "db", packages: DATABASE_SERVERS });
@@ -76,6 +78,12 @@ describeOnDebian12("PostgreSQL's privileges, languages and clusters", () => {
       want: "t",
     },
     {
+      state: privileges("absent", "public", "function", "ALL", "privileges: [EXECUTE], prepend: S"),
+      from: sql(`GRANT EXECUTE ON FUNCTION "S".same(text) TO PUBLIC`),
+      look: sql(`SELECT has_function_privilege('public', '"S".same(text)', 'EXECUTE')`),
+      want: "f",
+    },
+    {
       // A new database has no list of privileges, and yet everybody has these.
       state: privileges("absent", "PUBLIC", "database", "fresh", "privileges: [ALL]"),
       from: sql("DROP DATABASE IF EXISTS fresh; CREATE DATABASE fresh"),
@@ -120,6 +128,33 @@ describeOnDebian12("PostgreSQL's privileges, languages and clusters", () => {
     await host.exec(sql(`SET ROLE app; GRANT USAGE ON "a'b_id_seq" TO "Sta;ff"`));
     const state = privileges("absent", "Sta;ff", "sequence", "a'b_id_seq", "privileges: [USAGE]");
     expect(await runner.one(state)).toMatchObject({ result: false, comment: expect.stringContaining("another role") });
+  });
+
+  test("a name that several functions share is not taken for a missing one", async () => {
+    await host.exec(sql(`GRANT EXECUTE ON FUNCTION "S".same(text) TO app`));
+    const state = privileges("absent", "app", "function", "same", "privileges: [EXECUTE], prepend: S");
+    expect(await runner.one(state)).toMatchObject({
+      result: false,
+      comment: expect.stringContaining('"S".same(integer), "S".same(text)'),
+    });
+  });
+
+  test("owner_recurse gives away a database's contents, but not the system's or an extension's", async () => {
+    const inside = (text) => host.exec(sql(text).replace("-qAt shop", `-qAt "O'd \\"b"`));
+    await host.exec(sql(`CREATE DATABASE "O'd ""b"`));
+    await inside(`CREATE EXTENSION pg_trgm; CREATE SCHEMA "S"; CREATE TABLE "S".t (id serial); CREATE SEQUENCE free;
+      CREATE MATERIALIZED VIEW m AS SELECT 1; CREATE PROCEDURE p(int) LANGUAGE sql AS '';
+      CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int)`);
+    const owned = () =>
+      inside(`SELECT string_agg(name, ' ' ORDER BY name) FROM (SELECT datname, datdba FROM pg_database
+        UNION SELECT nspname, nspowner FROM pg_namespace UNION SELECT relname, relowner FROM pg_class
+        UNION SELECT proname, proowner FROM pg_proc) objects (name, owner) WHERE owner = '"Sta;ff"'::regrole`);
+    const state = `postgres_database.present: [name: 'O''d "b', owner: Sta;ff, owner_recurse: True]`;
+    expect((await runner.one(state, true)).result).toBe(null);
+    expect(await owned()).toBe("\n");
+    expect((await runner.one(state)).changes).toEqual({ [`O'd "b`]: "Parameters changed" });
+    expect(await owned()).toBe(`O'd "b S free m p public t t_id_seq total\n`);
+    expect(await runner.one(state)).toMatchObject({ result: true, comment: expect.stringContaining("already") });
   });
 
   test("a cluster is removed, but not in a dry run", async () => {
