@@ -1,4 +1,4 @@
-import { type Dict, fail, str, Tuple, type Value } from "../api.ts";
+import { Dict, fail, str, Tuple, type Value } from "../api.ts";
 import { splitWords } from "../shared/words.ts";
 
 /** The options of targets, which iptables knows only after `--jump`. */
@@ -16,13 +16,25 @@ const TARGET_OPTIONS =
     /\s+/,
   );
 
+const ADDRESSES = ["source", "src", "s", "destination", "dst", "d"];
+
+/** Without its value, one of these would be left out of the rule, or would take the next option for its value. */
+const NEED_VALUES = [
+  ...ADDRESSES,
+  ..."if of i o in-interface out-interface protocol proto p match-set connstate dport sport dports sports".split(" "),
+];
+
 const NEGATION = /^(!\s*|not\s+)/;
 
 const itemsOf = (value: Value): string[] => (value instanceof Tuple ? [...value.items] : [value].flat()).map(str);
 const isBare = (value: Value): boolean => value === null || value === "" || value === true;
 
 /** Takes a value as one word. Trees for Salt often wrap such a value in quotes, which are no part of it. */
-const asOneWord = (value: Value): string => str(value).replace(/^"([^"]*)"$|^'([^'\s]*)'$/, "$1$2");
+function asOneWord(value: Value): string {
+  if (str(value).includes("\n"))
+    fail(`${JSON.stringify(str(value))} holds a line break, so iptables could not load the rules once they are saved.`);
+  return str(value).replace(/^"([^"]*)"$|^'([^'\s]*)'$/, "$1$2");
+}
 
 /** Spells an option, with `!` before it if its value starts with that or with "not". */
 function option(flag: string, value: Value): string[] {
@@ -37,6 +49,10 @@ function option(flag: string, value: Value): string[] {
  */
 export function ruleWords(given: Dict): string[] {
   const left = new Map(Array.from(given, ([key, value]) => [str(key), value]));
+  for (const [key, value] of left) {
+    if (NEED_VALUES.includes(key) && (isBare(value) || itemsOf(value).join("").trim() === ""))
+      fail(`The rule's "${key}" is empty.`, "Give it a value, or leave it out.");
+  }
   const words: string[] = [];
   const take = (key: string, spell: (value: Value) => string[]): void => {
     if (left.has(key)) words.push(...spell(left.get(key)!));
@@ -69,7 +85,8 @@ export function ruleWords(given: Dict): string[] {
     take(key, (value) => [...load("multiport"), ...option(`--${key}`, value)]);
   }
   take("comment", (value) => [...load("comment"), "--comment", asOneWord(value)]);
-  take("set", (value) => (isBare(value) ? (value === true ? ["--set"] : []) : option("--match-set", value)));
+  // With no value, it is the recent match's --set.
+  if (!isBare(left.get("set") ?? null)) take("set", (value) => option("--match-set", value));
   for (const key of left.keys()) {
     if (!TARGET_OPTIONS.includes(key)) take(key, (value) => option(key.length === 1 ? `-${key}` : `--${key}`, value));
   }
@@ -78,6 +95,20 @@ export function ruleWords(given: Dict): string[] {
     take(key, (value) => [`--${key}`, ...(isBare(value) ? [] : spell(value))]);
   }
   return words;
+}
+
+/**
+ * iptables makes a rule for each of several addresses, and its check says only whether all of them are there. So each is
+ * taken by itself. A negated list stays whole, for iptables to refuse.
+ */
+export function onePerAddress(given: Dict): Dict[] {
+  let rules = [given];
+  for (const key of ADDRESSES) {
+    const addresses = itemsOf(given.get(key) ?? []).flatMap((list) => list.split(",").map((item) => item.trim()));
+    if (addresses.length < 2 || addresses.some((address) => NEGATION.test(address))) continue;
+    rules = rules.flatMap((rule) => addresses.map((address) => new Dict([...rule, [key, address]])));
+  }
+  return rules;
 }
 
 /** Joins words so that `splitWords` gives them back. A comment is always in quotes, as it is in Salt. */

@@ -1,4 +1,4 @@
-import { uniqBy } from "es-toolkit";
+import { uniq, uniqBy } from "es-toolkit";
 import {
   amended,
   bindArguments,
@@ -16,7 +16,7 @@ import {
   z,
 } from "../api.ts";
 import { planFirewallChange, planSaves } from "../shared/firewall/change.ts";
-import { ruleText, ruleWords } from "./rule.ts";
+import { onePerAddress, ruleText, ruleWords } from "./rule.ts";
 import { type Destination, destinationsOf, dueSaves, save } from "./save.ts";
 import {
   backupOf,
@@ -59,11 +59,14 @@ interface Examined extends Wanted {
 function rulesOf(verb: Verb, args: z.output<typeof stateArguments>, extras: Dict): Wanted[] {
   if (args.rules && extras.size > 0)
     fail(`"${str(extras.keys()[0]!)}" cannot be given beside "rules".`, "Put it in each rule.");
-  const given = args.rules?.map((rule) => {
+  const written = args.rules?.map((rule) => {
     const named = new Dict([["name", args.name], ...rule]);
     const bound = bindArguments(`iptables.${verb}`, { args: ruleArguments, takesExtra: { kwargs: true } }, [], named);
-    return { ...bound.bound, save: bound.bound.save || args.save, words: ruleWords(bound.extras.kwargs) };
-  }) ?? [{ ...args, words: ruleWords(extras) }];
+    return { ...bound.bound, save: bound.bound.save || args.save, options: bound.extras.kwargs };
+  }) ?? [{ ...args, options: extras }];
+  const given = written.flatMap(({ options, ...rule }) =>
+    onePerAddress(options).map((one) => ({ ...rule, words: ruleWords(one) })),
+  );
   for (const rule of given) {
     if (!rule.chain) fail(`The rule ${rule.name} needs a "chain".`);
     if (verb === "insert" && !rule.position) fail(`The rule ${rule.name} needs a "position".`);
@@ -137,7 +140,7 @@ function ruleState(verb: Verb, summary: string): StateFunction {
               preview: comment("preview"),
               done: comment("done"),
               failed: `Failed to ${verb === "delete" ? "delete" : "set"} iptables rule for ${args.name}`,
-              changes: (count) => Dict.of({ locale: args.rules ? names.slice(0, count) : args.name }),
+              changes: (count) => Dict.of({ locale: args.rules ? uniq(names.slice(0, count)) : args.name }),
               afterwards: async (report, host) => planSaves(report, await dueSaves(destinations, host)),
             });
       if (verb !== "append" || !rules.some((rule) => rule.position)) return plan;

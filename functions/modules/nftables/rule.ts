@@ -49,8 +49,30 @@ export const ruleParts = z.object({
     .describe("iptables' name for a match that the other arguments give. nftables needs none."),
 });
 
+type Parts = z.output<typeof ruleParts>;
+
+const SYNONYMS = [
+  ["proto", "protocol"],
+  ["source", "saddr"],
+  ["destination", "daddr"],
+  ["dport", "dports"],
+  ["sport", "sports"],
+] as const;
+
+const CONDITIONS = [...SYNONYMS.flat(), "if", "of", "connstate", "icmp-type", "pkttype"] as const;
+
+/** To pass over a condition would make another rule than its author meant, such as one that accepts everybody. */
+function requireClearConditions(parts: Parts): void {
+  const empty = CONDITIONS.find((key) => parts[key] !== undefined && !parts[key]?.trim());
+  if (empty) fail(`The rule's "${empty}" is empty.`, "Give it a value, or leave it out.");
+  for (const [one, other] of SYNONYMS) {
+    if (parts[one] && parts[other] && parts[one] !== parts[other]) fail(`Give only one of "${one}" and "${other}".`);
+  }
+}
+
 /** Spells a rule in Salt's order, so that a rule which Salt added is recognised. */
-export function buildRule(parts: z.output<typeof ruleParts>, family: Family): string {
+export function buildRule(parts: Parts, family: Family): string {
+  requireClearConditions(parts);
   const protocol = parts.proto ?? parts.protocol;
   const [dport, sport] = [parts.dport ?? parts.dports, parts.sport ?? parts.sports];
   if ((dport || sport) && !protocol) fail('A rule with a port needs a "proto".');

@@ -96,6 +96,16 @@ ct state { established, related } tcp dport 22 accept
     want: "2\n1\n1",
   });
 
+  testTogether(runner, "each address of a list is added or removed by itself", {
+    from: "iptables -N some; iptables -A some -s 192.0.2.1 -j DROP; iptables -A some -s 192.0.2.3 -j ACCEPT",
+    states: [
+      ["iptables.append: [name: a, chain: some, source: '192.0.2.1,192.0.2.2', jump: DROP]", { locale: "a" }],
+      ["iptables.delete: [name: d, chain: some, source: '192.0.2.3,192.0.2.4', jump: ACCEPT]", { locale: "d" }],
+    ],
+    look: "iptables -S some",
+    want: "-N some\n-A some -s 192.0.2.1/32 -j DROP\n-A some -s 192.0.2.2/32 -j DROP",
+  });
+
   testTogether(runner, "chains, sets and tables are emptied and removed", {
     from: "ipset create spare hash:ip; ipset add spare 192.0.2.1; nft 'add table u; add chain u a; add chain u b; add rule u b drop'",
     states: [
