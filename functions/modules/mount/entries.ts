@@ -3,7 +3,7 @@ import { taggedDevicesFact } from "../shared/block-devices.ts";
 import { readConfigFile } from "../shared/config-file.ts";
 import { config, field, matchOn, number, words } from "./arguments.ts";
 import { mountAt } from "./facts.ts";
-import { matching, planEntry, withoutEntries } from "./fstab.ts";
+import { matching, parseEntry, planEntry, withoutEntries } from "./fstab.ts";
 import { planSteps, type Step } from "./steps.ts";
 import { activeSwap } from "./swap.ts";
 
@@ -94,9 +94,13 @@ export const fstabAbsent = defineState("mount.fstab_absent", {
   probe: (args, host) => Promise.all([spelledBy(args.name, args.mount_by, host), readConfigFile(args.config, host)]),
   plan({ name: written, fs_file: name, mount_by }, [device, fstab]) {
     const comment = `${name} entry is already missing in ${fstab.path}.`;
-    if (!fstab.lines.some(matching({ name }, ["name"]))) return unchanged(comment);
+    // Swap has no real point, and people write either word for it.
+    const isThere = ["none", "swap"].includes(name)
+      ? (line: string): boolean => parseEntry(line)?.fstype === "swap" || matching({ name }, ["name"])(line)
+      : matching({ name }, ["name"]);
+    if (!fstab.lines.some(isThere)) return unchanged(comment);
     if (!device) return refusal(`Device ${written} cannot be converted to ${mount_by}`);
-    const isOurs = matching({ name, device }, ["name", "device"]);
+    const isOurs = (line: string): boolean => isThere(line) && matching({ device }, ["device"])(line);
     if (!fstab.lines.some(isOurs)) {
       return reporting({
         result: true,

@@ -38,6 +38,15 @@ const attributeFact = defineQuery({
 /** The shell's own printf would hide the kernel's reason for refusing a value. */
 const write = (path: string, value: Value): Command => sh`[ -f ${path} ] && printf '%s\n' ${str(value)} | cat >${path}`;
 
+/** An attribute that offers choices shows them all, with the present one in brackets. */
+const chosenIn = (shown: string): string => /\[(.*)\]/.exec(shown)?.[1] ?? shown;
+
+/** A module's switch takes 1 or 0, and shows Y or N. */
+function hasValue(shown: string, value: Value): boolean {
+  const [current, wanted] = [chosenIn(shown), str(value).trim()];
+  return current === wanted || (current === "Y" && wanted === "1") || (current === "N" && wanted === "0");
+}
+
 export const sysfsPresent = defineState("sysfs.present", {
   summary: "Sets an attribute in /sys, until the next boot.",
   args: z.object({
@@ -50,14 +59,18 @@ export const sysfsPresent = defineState("sysfs.present", {
   plan({ name, value }, found) {
     if (found.isFolder) return refusal(`${name} is not a SysFS attribute.`);
     if (found.value === undefined) return refusal(`SysFS attribute ${name} doesn't exist.`);
-    // An attribute that offers choices shows them all, with the present one in brackets.
-    const current = /\[(.*)\]/.exec(found.value)?.[1] ?? found.value;
-    if (current === str(value).trim()) return unchanged(`SysFS attribute ${name} is already set.`);
+    if (hasValue(found.value, value)) return unchanged(`SysFS attribute ${name} is already set.`);
     return planCommand(write(pathOf(name), value), {
       preview: `SysFS attribute ${name} set to be changed.`,
       done: `Updated SysFS attribute ${name} to ${str(value)}`,
       failed: `Failed to set ${name} to ${str(value)}`,
       changes: new Dict([[name, value]]),
+      // The kernel may round a value, or only spell it differently, so this is no failure.
+      async check(host) {
+        const { value: shown = "" } = await host.read(attributeFact(pathOf(name)));
+        if (hasValue(shown, value)) return {};
+        return { warnings: [`The kernel took ${str(value)} for ${name}, but now shows ${chosenIn(shown)}.`] };
+      },
     });
   },
 });

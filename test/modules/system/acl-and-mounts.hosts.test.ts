@@ -57,6 +57,12 @@ describeOnDebian12("ACLs and mounts", () => {
       report: { changes: { persist: "new" }, comment: "/mnt/f entry added in /etc/fstab.\nMounted tmpfs on /mnt/f" },
     },
     {
+      state: "mount.fstab_absent: [name: /swap.img, fs_file: swap]",
+      from: "printf '/swap.img none swap sw\\n/dev/a swap swap sw\\n' >/etc/fstab",
+      look: "cat /etc/fstab",
+      want: "/dev/a swap swap sw",
+    },
+    {
       state: "mount.fstab_absent: [name: /dev/b, fs_file: /data]",
       from: "printf '/dev/a /data ext4 noauto\\n/dev/b /data ext4\\n' >/etc/fstab",
       look: "cat /etc/fstab",

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { dictFromPlain, fromPlain, toPlain } from "../../../functions/language/values/plain.ts";
 import { parseListing } from "../../../functions/modules/iptables/listing.ts";
-import { ruleText, ruleWords } from "../../../functions/modules/iptables/rule.ts";
+import { onePerAddress, ruleText, ruleWords } from "../../../functions/modules/iptables/rule.ts";
 import { lvPresent } from "../../../functions/modules/lvm/volumes.ts";
 import { buildRule, ruleParts } from "../../../functions/modules/nftables/rule.ts";
+import { sysfsPresent } from "../../../functions/modules/sysfs/sysfs.ts";
 
 const parse = (schema, args) =>
   schema.parse(Object.fromEntries(Object.entries(args).map(([key, value]) => [key, fromPlain(value)])));
@@ -19,10 +20,26 @@ test.each([
     { "log-prefix": '"in: "', jump: "LOG", syn: "", comment: "x" },
     '-m comment --comment "x" --syn --jump LOG --log-prefix "in: "',
   ],
-  [{ match: "recent", name_: "ssh", set: null, seconds: 60 }, "-m recent --name ssh --seconds 60"],
+  [{ match: "recent", name_: "ssh", set: null, seconds: 60 }, "-m recent --name ssh --set --seconds 60"],
   [{ match: "policy", proto: "esp", dir: "in" }, "-m policy --proto esp --dir in"],
 ])("iptables spells %j", (args, want) => {
   expect(ruleText(ruleWords(dictFromPlain(args)))).toBe(want);
+});
+
+test.each([
+  [{ "match-set": [] }, '"match-set" is empty'],
+  [{ if: "", of: "" }, '"if" is empty'],
+  [{ source: null }, '"source" is empty'],
+  [{ comment: "folded\n" }, "line break"],
+])("iptables refuses %j", (args, reason) => {
+  expect(() => ruleWords(dictFromPlain({ ...args, jump: "ACCEPT" }))).toThrow(reason);
+});
+
+test.each([
+  [{ s: "a,b", d: ["c", "e"] }, ["-s a -d c", "-s a -d e", "-s b -d c", "-s b -d e"]],
+  [{ s: "!a,b" }, ["! -s a,b"]],
+])("the addresses %j make the rules %j", (args, want) => {
+  expect(onePerAddress(dictFromPlain(args)).map((rule) => ruleText(ruleWords(rule)))).toEqual(want);
 });
 
 test("a saved rule is parsed, with its negations and a comment that looks like an option", () => {
@@ -62,6 +79,15 @@ test.each([
   expect(buildRule(parse(ruleParts, args), "inet")).toBe(want);
 });
 
+test.each([
+  [{ source: "" }, '"source" is empty'],
+  [{ source: null }, '"source" is empty'],
+  [{ proto: "tcp", dports: [] }, '"dports" is empty'],
+  [{ source: "10.0.0.1", saddr: "10.0.0.2" }, "only one of"],
+])("nftables does not pass over a condition in %j", (args, reason) => {
+  expect(() => buildRule(parse(ruleParts, { ...args, jump: "accept" }), "inet")).toThrow(reason);
+});
+
 test("a rule for nftables cannot hold a second command", () => {
   expect(() => parse(ruleParts, { jump: "accept; flush ruleset" })).toThrow("semicolon");
 });
@@ -83,4 +109,14 @@ test.each([
 
 test.each(["+1G", "-1G", "0", "1X"])("the size %s is refused", (size) => {
   expect(() => parse(lvPresent.args, { name: "a", vgname: "vg", size })).toThrow("must be");
+});
+
+test("sysfs.present knows a module's switch, and warns of a value that the kernel changed", async () => {
+  const plan = (value, shown) =>
+    sysfsPresent.plan(parse(sysfsPresent.args, { name: "a", value }), { isFolder: false, value: shown });
+  expect([plan(0, "N"), plan(1, "Y"), plan(1, "N")].map(({ actions }) => actions.length)).toEqual([0, 0, 1]);
+  const warnings = async (shown) =>
+    (await plan(7, "128").conclude([{ code: 0 }], { read: async () => ({ value: shown }) })).warnings;
+  expect(await warnings("4")).toEqual(["The kernel took 7 for a, but now shows 4."]);
+  expect(await warnings("7")).toBeUndefined();
 });
