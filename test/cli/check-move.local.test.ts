@@ -52,8 +52,59 @@ describe.concurrent("seaspray check, as a team that is about to move reads it", 
       "salt-minion: service.running\n/etc/salt/minion.d/x: file.managed\nb: {pkg.purged: [name: salt-minion]}",
       ["warning manages-salt", "warning manages-salt"],
     ],
+    [
+      "a cron job that runs Salt",
+      "/usr/bin/salt-call state.apply: cron.present\nsalt-call state.apply: cron.absent",
+      ["warning manages-salt"],
+    ],
+    ["a crontab that is not in the tree", "salt://tab: cron.file", ["error missing-source"]],
+    [
+      "the functions that states call later",
+      `a: {loop.until_no_eval: [name: zfs.list]}
+b: {schedule.present: [function: zpool.scrub, days: 1]}
+c: {module.run: [mine.send: [pools, mine_function: zpool.list]]}
+d: {module.run: [mine.send: [name: test.ping, allow_tgt: web1]]}
+e: {module.run: [mine.send: [up, mine_function: test.ping]]}`,
+      [
+        ...["zfs.list", "zpool.scrub", "zpool.list"].map((name) => `error unknown-function ${name}`),
+        "error unsupported allow_tgt in the mine",
+      ],
+    ],
+    [
+      "a condition that only Python can read",
+      "test.ping: {loop.until: [condition: all(x for x in m_ret)]}\ntest.true: {loop.until: [condition: m_ret is True]}",
+      ["error template-syntax"],
+    ],
+    [
+      "a value that Salt takes and Seaspray does not",
+      "/a: {rsync.synchronized: [source: 'salt://a.sls']}",
+      ["error unsupported-argument this source in rsync.synchronized"],
+    ],
   ])("names %s", async (_, sls, found) => {
     expect((await check(site(sls))).found).toEqual(found);
+  });
+
+  test("renders the template of cron.file", async () => {
+    const files = site("salt://tab: {cron.file: [template: jinja]}", {
+      "states/tab": "{{ user + '/' }}{{ salt['zfs.list']() }}",
+    });
+    expect((await check(files)).found).toEqual(["error unknown-function zfs.list"]);
+  });
+
+  test("warns of a mine function that would fail", async () => {
+    const pillar = {
+      "pillar/top.sls": "base: {'*': [p]}",
+      "pillar/p.sls": "mine_functions: {zfs.list: [], test.ping: []}",
+    };
+    expect((await check(site("a: test.nop", pillar))).found).toEqual(["warning unknown-function zfs.list"]);
+  });
+
+  test("counts a missing GPG key as one blocker", async () => {
+    const value = JSON.stringify("-----BEGIN PGP MESSAGE-----\n\nAA==\n-----END PGP MESSAGE-----");
+    const pillar = { "pillar/top.sls": "base: {'*': [p]}", "pillar/p.sls": `#!yaml|gpg\na: ${value}\nb: ${value}` };
+    const { found, blockers } = await check(site("a: test.nop", pillar));
+    expect(found).toEqual(["error gpg-key", "error gpg-key"]);
+    expect(blockers).toMatchObject([{ name: "gpg-key", states: 2 }]);
   });
 
   test("reads on past an unsupported setting of one host", async () => {

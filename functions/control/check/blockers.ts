@@ -16,6 +16,8 @@ export interface Blocker {
 }
 
 function blockerName({ lacks, unknown, at, code }: Diagnostic): string {
+  // One key decrypts every value.
+  if (code === "gpg-key") return code;
   return lacks ?? unknown ?? (at ? `${code} at ${at.file}${at.line ? `:${at.line}` : ""}` : code);
 }
 

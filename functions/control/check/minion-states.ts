@@ -3,6 +3,7 @@ import type { LowState } from "../../language/sls/inputs.ts";
 import { textsIn } from "../../language/values/leaves.ts";
 
 const PACKAGE_OR_SERVICE = /^salt-(minion|master|syndic|api|proxy)(\.service)?$/;
+const COMMAND = /\b(systemctl|service)\b.*\bsalt-minion\b|(^|[\s;&|]|bin\/)salt-call\s/;
 
 /** What a state of each module names, if it manages Salt. Of `/etc/salt`, Seaspray reads only `grains`. */
 const SIGNS: Record<string, RegExp | undefined> = {
@@ -10,7 +11,8 @@ const SIGNS: Record<string, RegExp | undefined> = {
   service: PACKAGE_OR_SERVICE,
   file: /^\/etc\/salt\/(minion|master|pki|proxy)/,
   pkgrepo: /saltproject|saltstack/i,
-  cmd: /\b(systemctl|service)\b.*\bsalt-minion\b|(^|[\s;&|])salt-call\s/,
+  cmd: COMMAND,
+  cron: COMMAND,
 };
 const REMOVES = ["removed", "purged", "dead", "disabled", "masked", "absent"];
 

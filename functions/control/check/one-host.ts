@@ -8,6 +8,7 @@ import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
 import { Problems } from "../../language/sls/problems.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
 import { EMPTY_TREE } from "../../ports/file-tree.ts";
+import { checkMine } from "./calls.ts";
 import { asMistake, asWarning, INTRINSIC, type Remark } from "./findings.ts";
 import { readOn } from "./guesses.ts";
 import { NEEDS_HOST } from "./hosts.ts";
@@ -34,7 +35,10 @@ export class HostCheck {
       createContext(new HostCall({ ...session, revision }, modules));
     const problems = new Problems();
     const inputs = await problems.attempt(() => contextOf(session.revision).renderInputs());
-    if (inputs) return new HostCheck(inputs, modules, checkPillarSchedule(inputs, modules), isPillarWhole);
+    if (inputs) {
+      const remarks = [...checkPillarSchedule(inputs, modules), ...(await checkMine(inputs)).map(asWarning)];
+      return new HostCheck(inputs, modules, remarks, isPillarWhole);
+    }
 
     const pillar = EMPTY_TREE;
     const withoutPillar = await contextOf({ ...session.revision, pillar }).renderInputs();

@@ -1,7 +1,6 @@
 import { union } from "es-toolkit";
 import type { State } from "../../engine/validate.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
-import { whyMissing } from "../../errors/missing-function.ts";
 import { didYouMean } from "../../errors/suggest.ts";
 import { traverse } from "../../language/match/traverse.ts";
 import type { RenderInputs } from "../../language/sls/inputs.ts";
@@ -14,10 +13,12 @@ import { str } from "../../language/values/repr.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { scriptUrlOf } from "../../modules/cmd/states.ts";
 import { isBinary, listingArguments, requireWholeSource } from "../../modules/file/recurse-listing.ts";
-import { callsOfModuleState } from "../../modules/module/states.ts";
 
 /** Arguments that hold one source, or a list of which the first that exists is used. */
 const ONE_OF = ["source", "source_hash", "source_hash_sig", "signature", "key_url", "requirements"];
+
+/** The states whose name is their source. */
+const NAMED_BY_SOURCE = ["cron.file", "file.cached"];
 
 /** With these arguments, only the state itself knows which files of a folder it renders. */
 const FOLDER_FILTERS = ["include_pat", "exclude_pat", "maxdepth"];
@@ -32,7 +33,7 @@ interface Source {
   near(): string | undefined;
 }
 
-/** Looks for all that a state fetches at its turn: files of the tree, templates, pillar keys and functions. */
+/** Looks for all that a state fetches at its turn: files of the tree, templates and pillar keys. */
 export async function checkSources(
   state: State,
   inputs: RenderInputs,
@@ -72,21 +73,13 @@ export async function checkSources(
     if (traverse(inputs.pillar, key, textAt(low.data, "contents_delimiter")) !== undefined) continue;
     report("missing-pillar-key", "contents_pillar", `needs the pillar key "${str(key)}", which does not exist`);
   }
-  for (const call of low.module === "module" ? callsOfModuleState(str(low.name), state.extras) : []) {
-    if (inputs.salt.has(call.function)) continue;
-    problems.add({
-      code: "unknown-function",
-      cause: `"${low.id}" calls ${call.function}, which is not a function that Seaspray has.`,
-      at: low.position(call.key),
-      ...whyMissing("functions", call.function, inputs.salt.names()),
-    });
-  }
   return problems.found;
 }
 
 export function sourceArguments({ low }: State): [argument: string, choices: string[]][] {
   const { data } = low;
   const isNamedScript = low.module === "cmd" && low.function.endsWith("script") && !data.get("source");
+  const isNamedSource = NAMED_BY_SOURCE.includes(`${low.module}.${low.function}`);
   // A source may come with its hash, as {URL: HASH}, and a package with its source, as {NAME: URL}.
   const choicesIn = (value: Value): string[] =>
     [value].flat().map((item) => str(item instanceof Dict ? (item.keys()[0] ?? null) : item));
@@ -94,7 +87,7 @@ export function sourceArguments({ low }: State): [argument: string, choices: str
   return [
     ...ONE_OF.map((argument): [string, string[]] => [argument, choicesIn(data.get(argument) ?? [])]),
     ...each.map((url): [string, string[]] => ["sources", [str(url)]]),
-    ["name", isNamedScript ? [scriptUrlOf(str(low.name))] : []],
+    ["name", isNamedScript ? [scriptUrlOf(str(low.name))] : choicesIn(isNamedSource ? low.name : [])],
   ];
 }
 
@@ -120,11 +113,12 @@ export function isRendered({ low, main }: State): boolean {
 }
 
 export function variablesOf(
-  { low: { data, name }, extras }: State,
+  { low: { data, name }, main, extras }: State,
   source: Value,
   states: readonly State[] = [],
 ): Dict {
-  const shown = ["user", "group", "mode", "attrs"].map((key) => [key, data.get(key) ?? null] as const);
+  const shown = new Dict(["user", "group", "mode", "attrs"].map((key) => [key, data.get(key) ?? null]));
+  if (main.definition.name === "cron.file") shown.set("user", main.args.user as string);
   const given = [...mappingAt(data, "defaults"), ...mappingAt(data, "context")];
   return deepCopy(
     new Dict([...extras, ...Dict.of({ name, source, accumulator: accumulatorsFor(name, states) }), ...shown, ...given]),

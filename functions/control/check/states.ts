@@ -8,6 +8,7 @@ import { configValue } from "../../language/sls/options.ts";
 import { diagnosticsOf, Problems } from "../../language/sls/problems.ts";
 import { refusedFor } from "../../language/sls/settings/refusals.ts";
 import { countHeldUp } from "./blockers.ts";
+import { checkCalls } from "./calls.ts";
 import { asMistake, asWarning, type Remark } from "./findings.ts";
 import { minionStates } from "./minion-states.ts";
 import { checkRequisites } from "./requisites.ts";
@@ -58,7 +59,7 @@ export async function examineStates(
   let ready = 0;
   for (const state of states) {
     const lacking = await checkSources(state, inputs, states).catch((error: unknown) => diagnosticsOf(error));
-    const own = [...(unmet.get(state.low) ?? []), ...lacking].map(judge);
+    const own = [...(unmet.get(state.low) ?? []), ...lacking, ...(await checkCalls(state, inputs))].map(judge);
     if (own.length === 0) ready++;
     failing.set(state, own);
     remarks.push(...own, ...state.warnings.map(asWarning));

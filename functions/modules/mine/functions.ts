@@ -61,13 +61,14 @@ export async function collectMine(asked: readonly string[], context: CallContext
  * Builds the call for an entry of `mine_functions`. Its arguments are a mapping, or a list in which mappings are
  * keywords. `mine_function` makes the name an alias.
  */
-function callOf(name: string, written: Value): FunctionCall {
+export function callOf(name: string, written: Value): FunctionCall {
   const items = written === null ? [] : Array.isArray(written) ? written : [written];
   const kwargs = new Dict(items.flatMap((item) => (item instanceof Dict ? [...item] : [])));
   if (kwargs.has("allow_tgt"))
     throw new DiagnosticError({
       code: "unsupported",
       cause: '"allow_tgt" is not supported, so this is shared with nobody.',
+      lacks: "allow_tgt in the mine",
     });
   const target = str(kwargs.get("mine_function") ?? name);
   kwargs.delete("mine_function");
