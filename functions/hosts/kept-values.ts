@@ -65,6 +65,13 @@ export async function assignedGrainsOf(
   return grains;
 }
 
+/** Drops the set grains that a new roster entry changes, so that undoing the edit does not bring them back. */
+export function setGrainsUnder({ assignedGrains, setGrains }: HostRecord, grains: Dict): SealedValue[] | undefined {
+  const before = dictFromStored(assignedGrains);
+  const kept = setGrains?.filter(({ name }) => equals(givenAt(name, before), givenAt(name, grains)));
+  return kept?.length ? kept : undefined;
+}
+
 /** Gives a list, so that a grain that is not there differs from one that is None. */
 const givenAt = (name: string, grains: Dict): Value[] => (grains.has(name) ? [grains.get(name)!] : []);
 

@@ -17,7 +17,7 @@ import {
 } from "../ports/store.ts";
 import { isSecretName } from "../project/credentials.ts";
 import type { LocalLogin, RosterEntry } from "../project/roster/entry.ts";
-import { keptBytes } from "./kept-values.ts";
+import { keptBytes, setGrainsUnder } from "./kept-values.ts";
 import { asideKey, namesakeFields, schedulesIdOf, schedulesKey } from "./namesakes.ts";
 
 /** Commits are small, so that a run finishing on one host does not keep undoing the commit for all the others. */
@@ -162,7 +162,15 @@ export function listedRecord(
   const own = otherMachine(entry, known, rosterFile) === undefined ? known : aside;
   // A pause of the first release does not say which of the machines it was meant for, so it holds for both.
   const pause = own || known?.pause?.rosterFile !== undefined ? own?.pause : known?.pause;
-  return withoutUndefined({ ...recordOf(entry, own), pause, ...namesakeFields(entry, known, rosterFile), rosterFile });
+  // Another roster's entry for the same machine is no edit of this one.
+  const setGrains = own && own.rosterFile === rosterFile ? setGrainsUnder(own, entry.grains) : own?.setGrains;
+  return withoutUndefined({
+    ...recordOf(entry, own),
+    pause,
+    setGrains,
+    ...namesakeFields(entry, known, rosterFile),
+    rosterFile,
+  });
 }
 
 function recordOf({ id, login, grains }: RosterEntry, known: HostRecord | undefined): HostRecord {

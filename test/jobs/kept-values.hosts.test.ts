@@ -25,6 +25,8 @@ test("a grain that a state sets is assigned, sealed, and holds until the roster 
   expect(await world.job("*", "match.pillar", ["port:5432"])).toEqual({ h1: true, h2: false });
   await withRole("web");
   expect(await world.job("h1", "grains.get", ["role"])).toEqual({ h1: "web" });
+  await withRole("new");
+  expect(await world.job("h1", "grains.get", ["role"])).toEqual({ h1: "new" });
   await world.job("h1", "grains.delkey", ["role"]);
   expect(await world.job("h1", "grains.has_value", ["role"])).toEqual({ h1: false });
 });
