@@ -86,7 +86,7 @@ function planClone(given: Arguments, commit: string, isOccupied: boolean): Plan 
 function planMove(given: Arguments, checkout: Checkout, commit: string): Plan {
   const { target, remote } = given;
   const { url } = addressOf(given);
-  const moves = !checkout.commit.startsWith(commit);
+  const moves = checkout.branch !== "" || !checkout.commit.startsWith(commit);
   const resets = given.hard_reset && checkout.isDirty;
   const hasUrl = [url, given.name].includes(checkout.url);
   const isThere = "Already checked out at correct revision";

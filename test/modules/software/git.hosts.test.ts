@@ -53,6 +53,12 @@ describeOnDebian12("the git states", () => {
       report: { changes: { branch: { old: "master", new: "dev" } } },
     },
     {
+      from: CLONED,
+      state: `git.detached: [${repository}, rev: master]`,
+      look,
+      want: "2 root",
+    },
+    {
       from: OCCUPIED,
       state: `git.detached: [${repository}, rev: v1, force_clone: True]`,
       look,
