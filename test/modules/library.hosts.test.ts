@@ -76,6 +76,17 @@ describeOnDebian12("the smaller modules", () => {
     expect(await bench.exec("logrotate -d f 2>&1")).not.toContain("error");
   });
 
+  test.each([
+    ["/tmp/case/x.log", false],
+    ["/tmp/case/a*", false],
+    ["/tmp/case/sub/x.log", true],
+  ])("logrotate.set adds a block for %s only if no other has that log", async (key, result) => {
+    const before = await bench.exec(`printf '${BLOCK}' | tee f`);
+    const args = { name: "x", conf_file: f, key, value: "rotate", setting: 2 };
+    expect(await bench.state("logrotate.set", args)).toMatchObject({ result });
+    expect(await bench.exec("cat f")).toBe(result ? `${before}${key} {\n    rotate 2\n}\n` : before);
+  });
+
   test("ini.sections_absent keeps the comment that leads into the next section", async () => {
     await bench.exec(String.raw`printf '[a]\nx=1\n# of x\n\n# of b\n[b]\n[a]\ny=2\n' >f`);
     expect(await bench.converge("ini.sections_absent", { name: f, sections: ["a"] }, "cat f")).toBe("# of b\n[b]\n");

@@ -1,4 +1,5 @@
 /** The `logrotate` state and functions, which change one directive at a time. `config.ts` reads the configuration. */
+import { matchesGlob } from "../../language/match/glob.ts";
 import {
   ACTS_WITHOUT_COMMANDS,
   applyNow,
@@ -43,6 +44,21 @@ const given = {
 
 const blockOf = ({ blocks }: Configuration, name: string): Block | undefined =>
   blocks.find(({ names }) => names.includes(name));
+
+/** As in the shell, a wildcard does not match a slash. */
+function covers(pattern: string, path: string): boolean {
+  const [parts, names] = [pattern.split("/"), path.split("/")];
+  return parts.length === names.length && parts.every((part, index) => matchesGlob(part, names[index]!));
+}
+
+/** logrotate skips a whole block, with an error, if an earlier one has one of its logs. */
+function refuseSecondBlock({ blocks }: Configuration, log: string): void {
+  for (const { file, names } of blocks) {
+    const other = names.find((name) => covers(name, log) || covers(log, name));
+    if (other !== undefined)
+      fail(`${log} overlaps ${other} in ${file.path}, and a log can have only one block.`, `Give ${other} as the key.`);
+  }
+}
 
 function valueIn(directives: readonly Directive[], key: string): Value {
   const last = directives.findLast((it) => subjectOf(it.key) === subjectOf(key));
@@ -101,6 +117,7 @@ export const set = defineState("logrotate.set", {
     const [shown, capital] = [str(wanted), subject[0]!.toUpperCase() + subject.slice(1)];
     if (typeof old === typeof wanted && equals(old, wanted)) return unchanged(`${capital} already has value: ${shown}`);
 
+    if (log !== undefined && !block) refuseSecondBlock(configuration, log);
     const line = wanted === false ? undefined : wanted === true ? key : `${key} ${shown}`;
     const others = block?.names.filter((name) => name !== log) ?? [];
     const report = {
