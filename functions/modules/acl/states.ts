@@ -122,6 +122,17 @@ function planPresent(
   );
 }
 
+/** With `force`, an empty list means that nobody is to have an entry. */
+function planEmptying({ recurse: isDeep }: Target, { acls, real }: Found): Plan {
+  if (!acls.some(({ entries }) => [...entries.keys()].some((tag) => /:\d+$/.test(tag)))) return unchanged(IN_ORDER);
+  return planCommand(setfacl(["-b"], [real], isDeep), {
+    preview: "Removing all entries",
+    done: "Removed all entries",
+    failed: "Error removing permissions",
+    changes: Dict.of({ new: Dict.of({ acl_name: "" }) }),
+  });
+}
+
 function planAbsent(args: Target, found: Found): Plan {
   const heldIn = (acls: Acl[]): [string, string][] =>
     [...found.tags].filter(([, tag]) => acls.some(({ entries }) => entries.has(tag)));
@@ -153,7 +164,10 @@ export const aclStates = [
     summary: "Gives several users or groups the same entry in an ACL.",
     args: z.object({ name: path, acl_type: aclType, acl_names: names, perms: permissions, recurse, force }),
     probe: (args, host) => probe(args, args.acl_names, host),
-    plan: (args, found) => planPresent(args, args.acl_names, found, true),
+    plan: (args, found) =>
+      args.force && args.acl_names.length === 0
+        ? planEmptying(args, found)
+        : planPresent(args, args.acl_names, found, true),
   }),
   defineState("acl.absent", {
     summary: "Removes an entry from an ACL.",

@@ -3,7 +3,7 @@ import { taggedDevicesFact } from "../shared/block-devices.ts";
 import { readConfigFile } from "../shared/config-file.ts";
 import { config, field, matchOn, number, words } from "./arguments.ts";
 import { mountAt } from "./facts.ts";
-import { matching, parseEntry, planEntry, withoutEntries } from "./fstab.ts";
+import { format, matching, parseEntry, planEntry, withoutEntries } from "./fstab.ts";
 import { planSteps, type Step } from "./steps.ts";
 import { activeSwap } from "./swap.ts";
 
@@ -61,12 +61,8 @@ export const fstabPresent = defineState("mount.fstab_present", {
     const { fs_file: name, fs_vfstype: fstype, fs_freq: dump, fs_passno: pass_num } = args;
     if (!device) return refusal(`Device ${args.name} cannot be converted to ${args.mount_by}`);
     const opts = args.fs_mntops.join(",") || "defaults";
-    const { change, actions } = planEntry(
-      fstab,
-      { device, name, fstype, opts, dump, pass_num },
-      args.match_on,
-      args.not_change,
-    );
+    const entry = { device, name, fstype, opts, dump, pass_num };
+    const { change, actions } = planEntry(fstab, entry, args.match_on, args.not_change);
     if (change === "present") return unchanged(`${name} entry was already in ${fstab.path}.`);
     const isNew = change === "new";
     const write: Step = {
@@ -76,14 +72,20 @@ export const fstabPresent = defineState("mount.fstab_present", {
       changes: Dict.of({ persist: isNew ? "new" : "change" }),
     };
     if (!isNew || !args.mount || active) return planSteps([write]);
-    // mount reads the options from the entry, which keeps a share's password off its command line.
-    const byEntry = sh`mount ${fstab.path === "/etc/fstab" ? [] : ["-T", fstab.path]} -- ${name}`;
+    // mount reads the options from a file, which keeps a share's password off its command line.
+    const byEntry = sh`(table=$(mktemp) || exit; trap 'rm -f "$table"' EXIT; cat >"$table" && mount -T "$table" -- ${name})`;
     const mount: Step = {
-      actions: [{ run: fstype === "swap" ? sh`swapon -o ${opts} -- ${device}` : byEntry }],
+      actions: [
+        fstype === "swap"
+          ? { run: sh`swapon -o ${opts} -- ${device}` }
+          : { run: byEntry, stdin: Buffer.from(`${format(entry)}\n`) },
+      ],
       preview: `Will mount ${args.name} on ${name}`,
       done: `Mounted ${args.name} on ${name}`,
     };
-    return planSteps([{ ...write, preview: `${write.preview}\n${mount.preview}` }, mount], "\n");
+    // The entry comes second. If it outlived a failed mount, the next run would find it and succeed.
+    const both = { preview: `${write.preview}\n${mount.preview}`, done: `${write.done}\n${mount.done}` };
+    return planSteps([{ ...write, ...both, actions: [...mount.actions, ...actions] }]);
   },
 });
 

@@ -59,7 +59,7 @@ function recognising(wanted: FstabEntry): (line: string) => boolean {
   };
 }
 
-function format(entry: FstabEntry): string {
+export function format(entry: FstabEntry): string {
   const [device, name, fstype, opts, dump, pass] = FSTAB_FIELDS.map((field) => escaped(entry[field]));
   return `${device}\t\t${name}\t${fstype}\t${opts}\t${dump} ${pass}`;
 }

@@ -7,6 +7,7 @@ import {
   type Plan,
   proberOf,
   READS,
+  refusal,
   text,
   unchanged,
   z,
@@ -28,6 +29,8 @@ interface Found {
   port: string;
   /** The rule in force for exactly this port or range. `ports` has all the ports of its type. */
   rule?: { type: string; ports: string; range?: string };
+  /** The local rules for wider ranges that hold it. */
+  around: { type: string; port: string }[];
 }
 
 const PORT = /^(tcp|udp|sctp|dccp)\/(\d+(?:-\d+)?)$/;
@@ -49,7 +52,13 @@ async function probe(args: PortArguments, host: FactReader): Promise<Found> {
         ([, listed, over, numbers]) =>
           over === protocol && numbers!.split(", ").includes(port) && listed === (ownType ?? listed),
       ) ?? [];
-  return { protocol, port, rule: type ? { type, ports: ports!, range } : undefined };
+  const [low = 0, high = low] = port.split("-").map(Number);
+  const around = local.flatMap((line) => {
+    const [, wider, over, from, to] = / -t (\S+).* -p (\w+) (\d+)-(\d+)\s*$/.exec(line) ?? [];
+    const holds = over === protocol && line !== own && Number(from) <= low && high <= Number(to);
+    return holds ? [{ type: wider!, port: `${from}-${to}` }] : [];
+  });
+  return { protocol, port, around, rule: type ? { type, ports: ports!, range } : undefined };
 }
 
 const describe = ({ protocol, rule }: Found): Dict | null =>
@@ -90,6 +99,11 @@ export const portAbsent = defineState("selinux.port_policy_absent", {
   probe,
   plan(args, found) {
     const { protocol, port } = found;
+    const wider = found.around.find(({ type }) => type === (args.sel_type ?? type));
+    if (wider && !found.rule)
+      return refusal(
+        `${protocol}/${port} has the type ${wider.type} from the rule for ${wider.port}. Remove that whole range.`,
+      );
     if (!fits(args, found)) return already("absent", args, found);
     return planCommand(semanage(["port", "--delete", `--proto=${protocol}`, port]), {
       preview: `The rule for ${protocol}/${port} would be removed`,

@@ -38,6 +38,12 @@ describeOnDebian12("ACLs and mounts", () => {
       want: "user:bin:r--\nuser:sys:r--",
     },
     {
+      state: "acl.list_present: [name: /srv/a b/f, acl_type: user, acl_names: [], perms: r, force: True]",
+      from: `${TREE}; setfacl -m u:bin:r f`,
+      look: entries("^user:[a-z]"),
+      want: "",
+    },
+    {
       state: "acl.absent: [name: /srv/a b, acl_type: user, acl_name: bin, recurse: True]",
       from: `${TREE}; setfacl -m u:bin:r,u:sys:r sub/g`,
       look: entries("^user:[a-z]"),
@@ -75,6 +81,12 @@ describeOnDebian12("ACLs and mounts", () => {
     ["acl.absent: [name: /none, acl_type: user, acl_name: bin]", "/none does not exist"],
     [`mount.mounted: [${TMPFS}, mkmnt: True, user: daemon]`, "must be superuser"],
   ]);
+
+  test("an entry that cannot be mounted is not kept, so it fails every time", async () => {
+    const state = "mount.fstab_present: [name: /dev/none, fs_file: /mnt, fs_vfstype: ext4]";
+    expect([(await runner.one(state)).result, (await runner.one(state)).result]).toEqual([false, false]);
+    expect(await host.exec("cat /etc/fstab")).not.toContain("/dev/none");
+  });
 
   test("mount.mounted can be told what the kernel shows in other words", async () => {
     await host.exec("mount -t tmpfs -o noexec tmpfs /mnt/t");

@@ -60,6 +60,12 @@ describeOnDebian12("SELinux's store", () => {
     want: "0\nbase",
   });
 
+  test("a port is not called absent while a range of ours still holds it", async () => {
+    await host.exec("semanage port --add -N -t http_port_t -p tcp 9000-9010");
+    const { result, comment } = await runner.one("selinux.port_policy_absent: [name: tcp/9005]");
+    expect([result, comment]).toEqual([false, expect.stringContaining("9000-9010")]);
+  });
+
   testRefusals(runner, "what the policy lacks is refused", {
     cases: [
       ["selinux.boolean: [name: none, value: on]", "not available"],
