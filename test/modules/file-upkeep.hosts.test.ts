@@ -81,6 +81,13 @@ describeOnDebian12("files that are linked, patched, tidied, cached or signed", (
     ],
     [
       "file.retention_schedule",
+      { name: at(""), retain: { most_recent: 1, first_of_month: 2 }, strptime_format: "%y%m%d" },
+      "touch 251230 260111 260112 260131 260203 260215 260216",
+      "echo *",
+      "260111 260203 260216\n",
+    ],
+    [
+      "file.retention_schedule",
       { name: at(""), retain: { most_recent: 2 } },
       "touch -d 2020-01-01 a; touch -d 2021-01-01 b c",
       "echo *",
@@ -117,6 +124,11 @@ describeOnDebian12("files that are linked, patched, tidied, cached or signed", (
     ["file.mknod", { name: "/dev/null", ntype: "c", major: 1, minor: 5, mode: 666 }, "different major/minor 1/3"],
     ["file.decode", { name: at("f"), encoded_data: "not base64!" }, "is not valid base64"],
     ["file.pruned", { name: at("d") }, "Failed to remove directory"],
+    ["file.tidied", { name: at(""), age: null, age_size_only: "age" }, "age is blank"],
+    ["file.tidied", { name: at(""), size: null }, "size is blank"],
+    ["file.tidied", { name: at(""), age: -30 }, "age is -30"],
+    ["file.retention_schedule", { name: at(""), retain: { most_recent: 0 }, strptime_format: "%Y%U" }, "has %U"],
+    ["gpg.present", { name: "F".repeat(40), source: "salt://p", keyserver: "hkp://127.0.0.1:1" }, '"source"'],
     ["file.patch", { name: at("f"), source: "salt://p" }, "would not apply cleanly"],
     ["file.patch", { name: at("f"), source: "salt://p", options: "-o x" }, "not allowed: -o"],
     ["file.accumulated", { name: "a", filename: at("f"), text: "x" }, "Orphaned accumulator"],
@@ -224,6 +236,7 @@ e: {file.accumulated: [filename: ${at("b")}, text: e, watch_in: [two]]}`;
     expect(await run("cp.get_dir", ["salt://d", at("out")], {}, states)).toEqual([at("out/d/e/f"), at("out/d/g")]);
     expect(await run("cp.get_template", ["salt://d/e/f", at("")], { word: "hi" }, states)).toBe(at("f"));
     expect(await run("cp.get_file_str", [at("f")])).toBe("hi\n");
+    expect(await bench.exec("stat -c %a f out/d/g")).toBe("600\n644\n");
     expect(await run("cp.hash_file", ["salt://d/g"], {}, states)).toEqual({ hsum: sha256("g\n"), hash_type: "sha256" });
     expect(await run("cp.is_cached", [url("/web?q")])).toBe("");
     const copy = await run("cp.cache_file", [url("/web?q")], { source_hash: sha256("web\n") });

@@ -46,7 +46,7 @@ async function endsOf(given: Ends & { template?: string }, reader: SourceReader)
 async function deliver(
   source: Source,
   content: Content,
-  to: { dest: string; makedirs: boolean },
+  to: { dest: string; makedirs: boolean; newMode?: string },
   { context, host }: SourceReader,
 ): Promise<string | false> {
   const named = await absolute(to.dest, context);
@@ -54,7 +54,7 @@ async function deliver(
   const isFolder = named.at.kind === "directory" || to.dest.endsWith("/");
   const found = isFolder ? await absolute(join(named.path, name), context) : named;
   if (!to.makedirs && (await host.read(pathFact(dirname(found.path)))).kind !== "directory") return false;
-  const write = { path: destinationOf(found), content, prepare: makeParents(found.path, {}) };
+  const write = { path: destinationOf(found), content, newMode: to.newMode, prepare: makeParents(found.path, {}) };
   await runOrFail(context, writeFile(write), `Could not write ${found.path}`);
   return found.path;
 }
@@ -110,7 +110,9 @@ export const copyFunctions = [
     async run(given, context, { kwargs }) {
       const reader = readerFor(given.saltenv, context);
       const source = await sourceAt(given.path, reader);
-      return (source && (await deliver(source, await rendered(source, kwargs, reader), given, reader))) || "";
+      // As in Salt, only its owner may read the file, which may hold secrets from pillar.
+      const to = { ...given, newMode: "0600" };
+      return (source && (await deliver(source, await rendered(source, kwargs, reader), to, reader))) || "";
     },
   }),
   defineFunction("cp.get_url", {

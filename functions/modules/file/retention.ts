@@ -1,8 +1,8 @@
 import { isAbsolute } from "node:path/posix";
-import { DateTime, FixedOffsetZone } from "luxon";
+import { DateTime } from "luxon";
 import { defineState, Dict, dict, fail, integer, named, reporting, text, z } from "../api.ts";
-import { formattedTime } from "../schedule/times.ts";
 import { locate } from "../shared/file/facts.ts";
+import { strptime, unreadableDirective } from "../shared/strptime.ts";
 import { type DatedEntry, listDated } from "./dated-tree.ts";
 import { type RawPath, shownPath } from "./raw-paths.ts";
 import { planRemovals } from "./removal.ts";
@@ -20,7 +20,7 @@ const count = z
   .union(
     [
       z.literal("all").transform(() => Infinity),
-      integer.pipe(z.number().min(0)),
+      integer.pipe(z.number().min(0, "must not have a negative number")),
       z.string().regex(/^\d+$/).transform(Number),
     ],
     'must give each rule a whole number or "all"',
@@ -59,10 +59,12 @@ export const retentionSchedule = defineState("file.retention_schedule", {
       .describe("Read each time from the name, in this format, and leave other names alone. Otherwise mtime is used."),
   }),
   unsupported: ["timezone"],
-  async probe({ name }, host) {
+  async probe({ name, strptime_format: format }, host) {
     const { path, at } = await locate(name, host);
     if (!isAbsolute(path)) fail(`Specified file ${path} is not an absolute path`);
     if (at.kind !== "directory") fail("Name provided to file.retention must be a directory");
+    const directive = format && unreadableDirective(format);
+    if (directive) fail(`strptime_format has ${directive}, which is not supported.`);
     await host.turn();
     return { path, entries: (await listDated(path, { maxDepth: 1 }, host)).entries.filter((it) => it.path !== ".") };
   },
@@ -106,8 +108,7 @@ const namesOf = (backups: readonly { path: RawPath }[]): string[] =>
 /** Gives a backup's time on the wall clock, as if that were in UTC. It is invalid if the name does not fit the format. */
 function timeOf({ path, localTime }: DatedEntry, format: string | undefined): DateTime {
   if (format === undefined) return DateTime.fromSQL(localTime, { zone: "UTC" });
-  const time = formattedTime(shownPath(path), format, FixedOffsetZone.utcInstance);
-  return time === undefined ? DateTime.invalid("another name") : DateTime.fromMillis(time, { zone: "UTC" });
+  return strptime(shownPath(path), format)?.toUTC() ?? DateTime.invalid("another name");
 }
 
 function retained(backups: readonly Backup[], retain: z.output<typeof rules>): Set<Backup> {

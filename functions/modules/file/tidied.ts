@@ -18,7 +18,7 @@ const oneOf = <const Words extends string[]>(...words: Words): z.ZodType<Words[n
 
 const args = z.object({
   name: text.describe("The directory to tidy."),
-  age: numeric.default(0).describe("Remove what is at least this many days old."),
+  age: numeric.nullable().default(0).describe("Remove what is at least this many days old."),
   matches: oneOrMany(pattern).default([".*"]).describe("Patterns, of which one must match the start of the name."),
   rmdirs: truthy.default(false).describe("Also remove directories, with all that is in them."),
   size: z
@@ -32,6 +32,7 @@ const args = z.object({
       ],
       "must be a size, such as 4096 or 10M",
     )
+    .nullable()
     .default(0)
     .describe("Remove files of at least this size."),
   exclude: oneOrMany(pattern).default([]).describe("Patterns for what stays."),
@@ -45,6 +46,7 @@ const args = z.object({
   rmlinks: truthy.default(true).describe("Also remove symlinks."),
 });
 type Arguments = z.output<typeof args>;
+type Rules = Arguments & { age: number; size: number };
 
 export const tidied = defineState("file.tidied", {
   runsNoCommand: true,
@@ -52,17 +54,19 @@ export const tidied = defineState("file.tidied", {
   args,
   manages: () => [],
   async probe(given, host) {
+    const limits = { age: limitOf("age", given), size: limitOf("size", given) };
     const { path, at } = await locate(given.name, host);
     if (!isAbsolute(path)) fail(`Specified file ${path} is not an absolute path`);
     if (at.kind !== "directory") fail(`${path} does not exist or is not a directory.`);
     await host.turn();
     return {
       path,
+      limits,
       tree: await listDated(path, { time: given.time_comparison, followsLinks: given.followlinks }, host),
     };
   },
-  plan(given, { path, tree }) {
-    const due = dueIn(tree, path, given);
+  plan(given, { path, limits, tree }) {
+    const due = dueIn(tree, path, { ...given, ...limits });
     if (due.length === 0) return named(path, unchanged(`Nothing to remove from directory ${path}`));
     const comments = {
       preview: `${path} is set for tidy`,
@@ -74,7 +78,16 @@ export const tidied = defineState("file.tidied", {
   },
 });
 
-function dueIn({ entries, now }: DatedTree, root: string, given: Arguments): RawPath[] {
+/** Gives a limit, or 0 for none. A blank one, as from a missing pillar key, must not let every file go. */
+function limitOf(name: "age" | "size", given: Arguments): number {
+  if ((given.age_size_only ?? name) !== name) return 0;
+  const limit = given[name];
+  return limit !== null && limit >= 0
+    ? limit
+    : fail(`${name} is ${limit ?? "blank"}. It must be 0 or more, or be left out.`);
+}
+
+function dueIn({ entries, now }: DatedTree, root: string, given: Rules): RawPath[] {
   const matcher = (patterns: string[]): ((entry: DatedEntry) => boolean) => {
     const compiled = patterns.map((it) => compilePattern(it));
     return ({ path }) => {
@@ -91,13 +104,11 @@ function dueIn({ entries, now }: DatedTree, root: string, given: Arguments): Raw
 }
 
 /** A limit of 0 is no limit. Salt finds that every file reaches it, and so removes them all whatever the other says. */
-function isPastLimits({ kind, size, localTime }: DatedEntry, now: DatedTree["now"], given: Arguments): boolean {
+function isPastLimits({ kind, size, localTime }: DatedEntry, now: DatedTree["now"], given: Rules): boolean {
   const days = (Date.parse(now.localTime.slice(0, 10)) - Date.parse(localTime.slice(0, 10))) / 86_400_000;
   const verdicts = [
-    ...(given.age > 0 && given.age_size_only !== "size" ? [days >= given.age] : []),
-    ...(given.size > 0 && given.age_size_only !== "age"
-      ? [kind !== "dir" && kind !== "link" && size >= given.size]
-      : []),
+    ...(given.age > 0 ? [days >= given.age] : []),
+    ...(given.size > 0 ? [kind !== "dir" && kind !== "link" && size >= given.size] : []),
   ];
   return verdicts.every(Boolean) || (given.age_size_logical_operator === "or" && verdicts.some(Boolean));
 }

@@ -93,6 +93,8 @@ const presentArguments = common.extend({
 export const present = defineState("gpg.present", {
   summary: "Keeps public keys in a GnuPG keychain, and fetches those that are missing from a keyserver.",
   args: presentArguments,
+  // Later versions of Salt have these. Ignoring them would fetch from a keyserver what was to come from elsewhere.
+  unsupported: ["source", "text", "skip_keyserver"],
   manages: ({ keyring }) => (keyring ? [keyring] : []),
   probe: async (given, host) => ({ keys: await probeKeys(given, host), context: (await host.turn()).context }),
   plan: (given, { keys, context }) => planPresence(given, keys, context),

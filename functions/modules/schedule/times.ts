@@ -3,6 +3,7 @@ import { type CronExpression, CronExpressionParser } from "cron-parser";
 import { DateTime, FixedOffsetZone, Info, type Zone } from "luxon";
 import { messageOf } from "../../errors/diagnostic.ts";
 import { DiagnosticError } from "../api.ts";
+import { strptime } from "../shared/strptime.ts";
 import { hourlyInZone, instantOf, inZone, listed, type Moments } from "./wall-clock.ts";
 
 export const DEFAULT_ZONE = "UTC";
@@ -101,40 +102,48 @@ export function looseTime(written: string, scheduleZone: Zone): LooseTime | unde
   };
 }
 
-/** Python's directives as Luxon's tokens. One letter reads a number with or without its leading zero. */
-const TOKENS: Partial<Record<string, [read: string, written: string]>> = {
-  "%Y": ["yyyy", "yyyy"],
-  "%y": ["yy", "yy"],
-  "%m": ["M", "MM"],
-  "%b": ["MMM", "MMM"],
-  "%B": ["MMMM", "MMMM"],
-  "%d": ["d", "dd"],
-  "%j": ["o", "ooo"],
-  "%a": ["EEE", "EEE"],
-  "%A": ["EEEE", "EEEE"],
-  "%H": ["H", "HH"],
-  "%I": ["h", "hh"],
-  "%p": ["a", "a"],
-  "%M": ["m", "mm"],
-  "%S": ["s", "ss"],
-  "%z": ["ZZZ", "ZZZ"],
+/** Python's directives as Luxon's tokens. */
+const TOKENS: Partial<Record<string, string>> = {
+  "%Y": "yyyy",
+  "%y": "yy",
+  "%m": "MM",
+  "%b": "MMM",
+  "%B": "MMMM",
+  "%d": "dd",
+  "%j": "ooo",
+  "%a": "EEE",
+  "%A": "EEEE",
+  "%H": "HH",
+  "%I": "hh",
+  "%p": "a",
+  "%M": "mm",
+  "%S": "ss",
+  "%z": "ZZZ",
 };
 
-function patternOf(format: string, use: 0 | 1): string {
+function patternOf(format: string): string {
   return format.replace(/%.?|[^%]+/gs, (piece) => {
-    const token = piece.startsWith("%") ? TOKENS[piece]?.[use] : `'${piece}'`;
-    if (token !== undefined) return token;
-    throw badSchedule(`The time format has ${piece}, which is not supported.`, `Use ${Object.keys(TOKENS).join(" ")}.`);
+    const token = piece.startsWith("%") ? TOKENS[piece] : `'${piece}'`;
+    return token ?? refuseDirective(piece);
   });
+}
+
+function refuseDirective(directive: string): never {
+  throw badSchedule(
+    `The time format has ${directive}, which is not supported.`,
+    `Use ${Object.keys(TOKENS).join(" ")}.`,
+  );
 }
 
 /** Reads a time as Python's `strptime` does. The format must give a year. */
 export function formattedTime(written: string, format: string, zone: Zone): number | undefined {
-  const read = DateTime.fromFormat(written, patternOf(format, 0), { zone: "UTC", locale: "en-US" });
-  if (!read.isValid || !/%y/i.test(format)) return undefined;
+  const unwritable = format.match(/%.?/gs)?.find((directive) => !TOKENS[directive]);
+  if (unwritable) refuseDirective(unwritable);
+  const read = strptime(written, format);
+  if (!read) return undefined;
   return format.includes("%z") ? read.toMillis() : instantOf(read.toMillis(), zone);
 }
 
 export function formatTime(time: number, format: string, zone: Zone): string {
-  return DateTime.fromMillis(time, { zone, locale: "en-US" }).toFormat(patternOf(format, 1));
+  return DateTime.fromMillis(time, { zone, locale: "en-US" }).toFormat(patternOf(format));
 }

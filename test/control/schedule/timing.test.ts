@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { dictFromPlain } from "../../../functions/language/values/plain.ts";
 import { definitionOf } from "../../../functions/modules/schedule/definition.ts";
 import { splayOf, Timing } from "../../../functions/modules/schedule/timing.ts";
+import { strptime } from "../../../functions/modules/shared/strptime.ts";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const define = (options) => definitionOf(dictFromPlain({ function: "test.ping", ...options }));
@@ -149,4 +150,26 @@ describe("for any schedule", () => {
     });
     fc.assert(property, seeded);
   });
+});
+
+// The times are those that Python gives.
+test.each([
+  ["260927", "%y%m%d", "2026-09-27T00:00:00.000Z"],
+  ["260704", "%y%m%d", "2026-07-04T00:00:00.000Z"],
+  ["01.01.68", "%d.%m.%y", "2068-01-01T00:00:00.000Z"],
+  ["01.01.69", "%d.%m.%y", "1969-01-01T00:00:00.000Z"],
+  ["1.1.2026", "%d.%m.%y", undefined],
+  ["112026", "%m%d%Y", "2026-01-01T00:00:00.000Z"],
+  ["202613", "%Y%m", undefined],
+  ["20260231", "%Y%m%d", undefined],
+  ["20260101T240000", "%Y%m%dT%H%M%S", undefined],
+  ["20260101.part", "%Y%m%d", undefined],
+  ["bob's (1)+ 2026%3", "bob's (1)+  %Y%%%m", "2026-03-01T00:00:00.000Z"],
+  ["B-31oct26_12AM", "b-%d%b%y_%I%p", "2026-10-31T00:00:00.000Z"],
+  ["Monday 2 March 2026 09pm", "%A %d %B %Y %I%p", "2026-03-02T21:00:00.000Z"],
+  ["2026.060", "%Y.%j", "2026-03-01T00:00:00.000Z"],
+  ["2026 1:2:3.25", "%Y %H:%M:%S.%f", "2026-01-01T01:02:03.250Z"],
+  ["2026-01-01-0330", "%Y-%m-%d%z", "2026-01-01T03:30:00.000Z"],
+])("%s is read with %s", (written, format, time) => {
+  expect(strptime(written, format)?.toUTC().toISO()).toBe(time);
 });
