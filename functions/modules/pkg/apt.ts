@@ -158,7 +158,8 @@ function flagsOf(options: InstallOptions): string[] {
     ...when(options.install_recommends === false, "--no-install-recommends"),
     ...when(options.skip_verify, "--allow-unauthenticated"),
     ...when(options.force_yes, "--force-yes"),
-    ...when(options.downloadonly, "--download-only"),
+    // A download changes no package, so a hold is no reason to refuse it.
+    ...when(options.downloadonly, "--download-only", "--allow-change-held-packages"),
     ...when(options.only_upgrade, "--only-upgrade"),
     ...releaseOf(options),
   ];

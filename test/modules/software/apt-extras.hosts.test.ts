@@ -78,6 +78,15 @@ describeOnDebian12("downloads, holds and private PPAs with apt", () => {
     expect((await runner.one(state, true)).result).toBe(true);
   });
 
+  test("pkg.downloaded fetches a newer version of a held package, and keeps the hold", async () => {
+    await host.exec(HELD);
+    const before = await runner.call("pkg.version", ["app"]);
+    const { result, changes } = await runner.one("pkg.downloaded: [name: app, version: latest, refresh: False]");
+    expect([result, Object.keys(changes.app.new)]).toEqual([true, ["1:2"]]);
+    expect(await runner.call("pkg.version", ["app"])).toBe(before);
+    expect(await host.exec("apt-mark showhold")).toBe("app\n");
+  });
+
   test("a hold does not pass over another version in silence", async () => {
     await host.exec(HAS_OLD);
     expect((await runner.one("pkg.held: [name: app, version: 2]")).warnings).toEqual([
