@@ -125,6 +125,13 @@ e: {module.run: [mine.send: [up, mine_function: test.ping]]}`,
     expect(found.filter((it) => !it.includes("python-extension"))).toEqual([]);
   });
 
+  test("reads on past a module.run of the tree's Python", async () => {
+    const files = site("a: {module.run: [net.ip: []]}\nb: zpool.present", {
+      "states/_modules/net.py": "def ip():\n  pass",
+    });
+    expect((await check(files)).found).toContain("error unknown-function zpool.present");
+  });
+
   test("reads on past an unsupported setting", async () => {
     expect(await check(site("a: zpool.present", { master: "ext_pillar: [{ours: {}}]" }))).toMatchObject({
       code: 1,

@@ -126,6 +126,7 @@ describeOnDebian12("files that are linked, patched, tidied, cached or signed", (
     ["file.pruned", { name: at("d") }, "Failed to remove directory"],
     ["file.tidied", { name: at(""), age: null, age_size_only: "age" }, "age is blank"],
     ["file.tidied", { name: at(""), size: null }, "size is blank"],
+    ["file.tidied", { name: at(""), age: 30, age_size_only: "size" }, "every file would go"],
     ["file.tidied", { name: at(""), age: -30 }, "age is -30"],
     ["file.retention_schedule", { name: at(""), retain: { most_recent: 0 }, strptime_format: "%Y%U" }, "has %U"],
     ["gpg.present", { name: "F".repeat(40), source: "salt://p", keyserver: "hkp://127.0.0.1:1" }, '"source"'],

@@ -95,6 +95,15 @@ describeOnHosts("git.latest and archive.extracted", () => {
     expect(await bench.converge("git.latest", { ...CHECKOUT, force_reset: true }, "cat w/f w/sub/f")).toBe("3\ns1\n");
   });
 
+  test("without update_head, a checkout is fetched and stays where it is", async () => {
+    const args = { ...CHECKOUT, update_head: false };
+    await git(`${ORIGIN}; commit origin 2`);
+    expect(await bench.converge("git.latest", args, "cat w/f")).toBe("2\n");
+    await git("commit origin 3");
+    const { result, changes } = await bench.state("git.latest", args);
+    expect([result, changes, await bench.exec("cat w/f; git -C w show origin/main:f")]).toEqual([true, {}, "2\n3\n"]);
+  });
+
   test.each([
     [{}, "3\n2\n"],
     [{ rev: "main", force_reset: true }, "3\n1\n"],

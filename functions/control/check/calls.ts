@@ -1,10 +1,11 @@
 /** Checks the execution functions that states and the mine name, which a run looks up only when it calls them. */
+import { attempt } from "es-toolkit";
 import type { FunctionCall } from "../../engine/context.ts";
 import type { State } from "../../engine/validate.ts";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
 import { whyMissing } from "../../errors/missing-function.ts";
 import type { RenderInputs } from "../../language/sls/inputs.ts";
-import { Problems } from "../../language/sls/problems.ts";
+import { diagnosticsOf, Problems } from "../../language/sls/problems.ts";
 import { str } from "../../language/values/repr.ts";
 import type { Value } from "../../language/values/value.ts";
 import { isMet } from "../../modules/loop/condition.ts";
@@ -72,7 +73,10 @@ async function checkMineEntry(
 }
 
 function missing(subject: string, name: string, { salt }: RenderInputs): Diagnostic[] {
-  if (salt.has(name)) return [];
+  // It is an error to ask after a function that the tree's Python may define.
+  const [error, isThere] = attempt(() => salt.has(name));
+  if (error) return [...diagnosticsOf(error)];
+  if (isThere) return [];
   const cause = `${subject} calls ${name}, which is not a function that Seaspray has.`;
   return [{ code: "unknown-function", cause, ...whyMissing("functions", name, salt.names()) }];
 }

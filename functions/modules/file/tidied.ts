@@ -82,6 +82,8 @@ export const tidied = defineState("file.tidied", {
 function limitOf(name: "age" | "size", given: Arguments): number {
   if ((given.age_size_only ?? name) !== name) return 0;
   const limit = given[name];
+  if (given.age_size_only && limit === 0 && (given.age || given.size))
+    fail(`age_size_only is ${name}, but only the other limit is given, so every file would go.`);
   return limit !== null && limit >= 0
     ? limit
     : fail(`${name} is ${limit ?? "blank"}. It must be 0 or more, or be left out.`);

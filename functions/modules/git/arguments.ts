@@ -50,7 +50,7 @@ export const latestArguments = checkoutArguments.extend({
   mirror: truthy.default(false).describe("Keep a bare repository whose refs are the remote's."),
   refspec_branch: refPattern.describe("The branches that an update fetches."),
   refspec_tag: refPattern.describe("The tags that an update fetches."),
-  update_head: alwaysTrue.describe("Accepted. HEAD is always moved."),
+  update_head: truthy.default(true).describe("Move HEAD. Without it, a checkout that is there is only fetched."),
   fetch_tags: alwaysTrue.describe("Accepted. Tags are always fetched."),
   sync_tags: truthy.optional().describe("Accepted. Local tags are never deleted."),
 });

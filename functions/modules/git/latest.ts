@@ -108,6 +108,8 @@ function planUpdate(given: Arguments, checkout: Checkout, goal: Goal | undefined
     sh`! git rev-parse -q --verify ${base} >/dev/null || git merge-base --is-ancestor ${base} ${goal.commit} || echo diverged`,
     ...(isThere && checkout.hasStaleSubmodules ? [updatingSubmodules(given)] : []),
   ];
+  if (!given.update_head && !isThere && (branch ?? checkout.branch) === checkout.branch)
+    return planFetchOnly(given, checkout, goal, allOf(steps));
   const changes = Dict.of(
     isThere
       ? { "forced update": checkout.isDirty || undefined }
@@ -123,6 +125,17 @@ function planUpdate(given: Arguments, checkout: Checkout, goal: Goal | undefined
       isThere && !(checkout.isDirty && given.force_reset === true)
         ? urlChanged(given, checkout)
         : planMove(given, checkout, goal, reply?.stdout.includes("diverged") ?? false),
+  };
+}
+
+/** Plans a fetch that leaves HEAD behind. As in Salt, the fetch alone is no change. */
+function planFetchOnly(given: Arguments, checkout: Checkout, goal: Goal, fetch: Command): Plan {
+  const comment = `Local HEAD (${short(checkout.commit)}) does not match ${revisionName(given, goal)}, but update_head=False.`;
+  const hasUrl = [addressOf(given).url, given.name].includes(checkout.url);
+  return {
+    ...planScript(scriptFor(given, fetch), { comment }, () => ({ comment })),
+    preview: () => ({ result: hasUrl || null, comment }),
+    next: () => (hasUrl ? unchanged(comment) : urlChanged(given, checkout)),
   };
 }
 
