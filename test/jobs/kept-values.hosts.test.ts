@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { TOPICS } from "../../functions/ports/bus.ts";
 import { PATIENTLY } from "../support/folder.ts";
 import { newWorld } from "../support/world.ts";
 
@@ -29,6 +30,21 @@ test("a grain that a state sets is assigned, sealed, and holds until the roster 
   expect(await world.job("h1", "grains.get", ["role"])).toEqual({ h1: "new" });
   await world.job("h1", "grains.delkey", ["role"]);
   expect(await world.job("h1", "grains.has_value", ["role"])).toEqual({ h1: false });
+});
+
+test("two jobs that add to one grain at once both count", async () => {
+  const world = await newWorld({ hosts: ["h1"] });
+  for (const role of ["a", "b"])
+    await world.publish(TOPICS.jobs, {
+      requestId: role,
+      target: "h1",
+      function: "grains.append",
+      args: ["roles", role],
+    });
+  await world.settle();
+  await world.tickAfter(60);
+  await world.tickAfter(60);
+  expect((await world.job("h1", "grains.get", ["roles"])).h1.toSorted()).toEqual(["a", "b"]);
 });
 
 test("what is sent to the mine outlasts state runs, is seen at once by its own run, and can be deleted", async () => {

@@ -33,14 +33,16 @@ export function isResumable({ direct, origin }: JobRecord): boolean {
   return !direct || origin === "provision";
 }
 
+const SETS_GRAINS = /^grains\.(set|setvals?|append|remove|delval|delkey)$/;
+
 /**
- * Lists the locks of which a run needs any one. State runs exclude one another on a host. Other functions exclude only
- * themselves, and only on a schedule.
+ * Lists the locks of which a run needs any one. State runs exclude one another on a host. So do the functions that set
+ * grains, since each works from the grains that it started with. Others exclude only themselves, and only on a schedule.
  */
 export function locksOf(job: JobRecord, host: string): Key<"locks">[] {
   const instance = instanceOf(job, host);
   const machine = instance === undefined ? host : `@${instance}`;
-  if (isStateRun(job)) return [key("locks", machine)];
+  if (isStateRun(job) || SETS_GRAINS.test(job.function)) return [key("locks", machine)];
   if (job.schedule === undefined) return [];
   return range(Math.min(job.maxRunning ?? 1, MOST_RUNNING)).map((place) =>
     key("locks", `${machine} schedule ${job.schedule}${place === 0 ? "" : ` #${place}`}`),
