@@ -103,7 +103,7 @@ Other runs go ahead, with a warning.
 
 | Folder | Fails a run that |
 | --- | --- |
-| \`_grains\` | Reads a grain that the file returns, unless that grain is assigned. If the file's keys are not all written out, also one that reads a grain which the host lacks. Reading all grains reads these too. |
+| \`_grains\` | Reads a grain that the file returns, unless that grain is assigned. If the file's keys are not all written out, also one that reads a grain which the host lacks. Reading all grains reads these too, but a plain call of \`grains.items\` or \`grains.ls\` only warns. |
 | \`_modules\`, \`_wrapper\` | Calls or asks after a function that the file defines, or has a state that works through that module |
 | \`_states\` | Has a state that the file defines |
 | \`_renderers\`, \`_matchers\`, \`_serializers\` | Uses one of Salt's that the file replaces |

@@ -33,7 +33,15 @@ describe("Python in the tree", () => {
   const module = { "_modules/mine_own.py": '__virtualname__ = "grains"\ndef get(key): pass\ndef extra(): pass' };
   const using = (expression) => `{% do ${expression} %}\nit: test.nop`;
 
+  test("only warns somebody who lists the grains", async () => {
+    const warnings = [];
+    const session = sessionOf({ states: style, log: (_level, text) => warnings.push(text) });
+    expect((await call(session, "grains.ls")).value).toEqual(["id", "os_family"]);
+    expect(warnings).toEqual([expect.stringContaining("_grains/style.py")]);
+  });
+
   test.each([
+    [style, using("salt['grains.items']()")],
     [style, using("grains.get('old_style')")],
     [style, using("'old_style' in grains")],
     [style, using("salt['config.get']('old_style:x')")],

@@ -1,11 +1,13 @@
+import { hasCode } from "../../errors/diagnostic.ts";
 import { traverse } from "../../language/match/traverse.ts";
 import { compare } from "../../language/values/compare.ts";
-import { whenLoaded } from "../../language/values/lazy-dict.ts";
+import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
 import {
   anyValue,
   bindArguments,
   type CallContext,
   defineFunction,
+  DiagnosticError,
   Dict,
   dict,
   READS,
@@ -16,6 +18,7 @@ import {
   type Value,
   z,
 } from "../api.ts";
+import { PYTHON_EXTENSION } from "../python/tree-python.ts";
 import { filterBy, filterOptions } from "./filter-by.ts";
 
 export const lookup = z.object({
@@ -36,6 +39,26 @@ export async function readGrains<Result>(
 ): Promise<Result> {
   const grains = await context.grains();
   return whenLoaded(() => read(grains));
+}
+
+/**
+ * Gives all the grains. Somebody who only lists them gets those that we have, with a warning if the tree's Python would
+ * have added others. For a template or a state that is an error, since it may act on what is missing.
+ */
+async function allGrains(context: CallContext): Promise<Dict> {
+  const grains = await context.grains();
+  if (context.from || !(grains instanceof LazyDict)) return grains;
+  try {
+    await whenLoaded(() => grains.requireWhole());
+    return grains;
+  } catch (error) {
+    if (!(error instanceof DiagnosticError && hasCode(error, PYTHON_EXTENSION))) throw error;
+    context.session.log(
+      "warning",
+      `The grains of ${error.diagnostics[0]!.at!.file} are left out. Seaspray runs no Python.`,
+    );
+    return new Dict(grains.keysAtHand().map((key) => [key, grains.peek(key)!]));
+  }
 }
 
 export const grainsFunctions = [
@@ -67,13 +90,14 @@ export const grainsFunctions = [
     ...READS_FOR_MINE,
     summary: "All of the host's grains.",
     args: z.object({}),
-    run: (_args, context) => context.grains(),
+    run: (_args, context) => allGrains(context),
   }),
   defineFunction("grains.ls", {
     ...READS,
     summary: "The names of the host's grains.",
     args: z.object({}),
-    run: (_args, context) => readGrains(context, (grains) => grains.keys().toSorted((a, b) => compare(a, b))),
+    run: (_args, context) =>
+      readGrains({ grains: () => allGrains(context) }, (grains) => grains.keys().toSorted((a, b) => compare(a, b))),
   }),
   defineFunction("grains.get", {
     ...READS_FOR_MINE,
