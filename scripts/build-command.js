@@ -16,7 +16,10 @@ export async function bundleCommand(root, bundle) {
     banner: { js: '(function (module, require, __dirname, __filename, __fileUrl) { "use strict";' },
     footer: { js: "})" },
   });
+  // esbuild escapes all but ASCII, except in a pattern, and chrono has a dash in one. With that single character, V8 would
+  // decode the whole file into two bytes a character at each start.
+  const outputFiles = main.outputFiles.map(({ path, text }) => ({ path, text: text.replaceAll("\u2013", "\\u2013") }));
   const define = { MAIN_BUNDLE: JSON.stringify(basename(main.outputFiles[0].path)) };
   const manifest = { outputFiles: [{ path: join(root, "dist/cli/package.json"), text: '{ "type": "commonjs" }\n' }] };
-  return [main, await commonJs({ entryPoints: ["functions/cli/seaspray.ts"], define }), manifest];
+  return [{ ...main, outputFiles }, await commonJs({ entryPoints: ["functions/cli/seaspray.ts"], define }), manifest];
 }

@@ -1,3 +1,4 @@
+import { isAscii } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync, statSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -28,4 +29,9 @@ test("the command keeps its bytecode after a success, uses it, and replaces it i
   truncateSync(cache, 1000);
   expect(call("test.true")).toBe("local: True\n");
   expect([caches(), readFileSync(cache).length > 1000]).toEqual([[cache], true]);
+});
+
+test("the command's bundle is all ASCII, which is quicker to load", () => {
+  const bundles = globSync("main-*.js", { cwd: dirname(BUILT_COMMAND), absolute: true });
+  expect(bundles.map((path) => isAscii(readFileSync(path)))).toEqual([true]);
 });
