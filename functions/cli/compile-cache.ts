@@ -15,8 +15,7 @@ import { attempt } from "es-toolkit";
 export function requireCompiled(path: string, use: string): { exports: unknown; savesBytecode: boolean } {
   const cacheFile = `${path}.${use}.cache`;
   const cachedData = attempt(() => readFileSync(cacheFile))[1] ?? undefined;
-  // The bundle is all ASCII, which needs no decoding.
-  const script = new Script(readFileSync(path, "latin1"), { filename: path, cachedData });
+  const script = new Script(readFileSync(path, "utf8"), { filename: path, cachedData });
   const savesBytecode = (!cachedData || script.cachedDataRejected === true) && isWritable(dirname(path));
   // The bytecode is saved at the exit, because V8 compiles each function when it is first called.
   if (savesBytecode) process.once("exit", (code) => code === 0 && attempt(() => save(script, cacheFile)));
