@@ -260,24 +260,45 @@ postgresql: test.nop
     const CHOICES = [WORDS.word, [WORDS.word], new Dict([["option", WORDS.word]]), 1n, `salt://${WORDS.word}`];
     const alternative = { link: WORDS.path, path: WORDS.path };
     const script = { source: `salt://${WORDS.word}` };
+    const request = { name: `http://127.0.0.1:1/${WORDS.word}`, wait_for: 0n };
     /** What some states require, in a form that none of the choices has. */
     const PARTICULAR = {
+      ...Object.fromEntries(
+        ["present", "absent", "list_present", "list_absent"].map((it) => [`acl.${it}`, { acl_type: "user" }]),
+      ),
       "alternatives.install": alternative,
       "alternatives.remove": { path: WORDS.path },
       "alternatives.set": { path: WORDS.path },
+      "apache.configfile": { config: [dictFromPlain({ ServerName: WORDS.word })] },
       "cmd.script": script,
       "cmd.wait_script": script,
       "debconf.set": { data: dictFromPlain({ question: { type: "string", value: WORDS.word } }) },
       "file.line": { mode: "insert", location: "end", content: WORDS.word },
+      "file.mknod": { ntype: "p" },
+      "file.retention_schedule": { retain: dictFromPlain({ most_recent: 1 }) },
+      "git.cloned": { target: WORDS.path },
+      "git.detached": { target: WORDS.path },
       "git.latest": { target: WORDS.path },
       "host.absent": { ip: "192.0.2.1" },
+      "host.only": { name: "192.0.2.1" },
       "host.present": { ip: "192.0.2.1" },
+      "http.query": request,
+      "http.wait_for_successful_query": request,
+      "ipset.set_present": { set_type: "hash:ip" },
+      "iptables.set_policy": { policy: "ACCEPT" },
       "mysql_grants.absent": { database: `${WORDS.word}.*` },
       "mysql_grants.present": { database: `${WORDS.word}.*` },
+      "nftables.set_policy": { policy: "accept" },
+      "postgres_privileges.absent": { object_type: "table" },
+      "postgres_privileges.present": { object_type: "table" },
       "schedule.present": { name: "nightly", function: "test.echo", job_args: [WORDS.word], days: 1n },
+      "x509.crl_managed": { revoked: [] },
     };
-    /** These would upgrade the host, or wait for a package index, for nothing that their dry runs do not show. */
-    const ONLY_DRY = /^pkg/;
+    /**
+     * The first would upgrade the host, or wait for a package index, for nothing that their dry runs do not show. The
+     * others would reach the kernel, which the host shares with this machine.
+     */
+    const ONLY_DRY = /^(pkg|blockdev|ipset|iptables|lvm|mount\.swap|nftables|sysfs)/;
 
     /** Declares a state with a marker in its required arguments, and again with one in all that can take it. */
     function declarationsOf({ name, args, unsupported }) {

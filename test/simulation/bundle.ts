@@ -39,7 +39,9 @@ const models: Plugin = {
     bundler.onResolve(
       { filter: /\/(connect-host|host-folder|member-mark|script)\.ts$|^\.\/built-in/ },
       ({ path, importer }) =>
-        importer.includes("/modules/cmd/") ? undefined : { path: here(MODELS[basename(path) as keyof typeof MODELS]) },
+        path === "./script.ts" && importer.includes("/modules/")
+          ? undefined
+          : { path: here(MODELS[basename(path) as keyof typeof MODELS]) },
     );
   },
 };

@@ -85,8 +85,11 @@ function checkPrivileges({ object_type: type, privileges }: Grant): void {
     return;
   }
   const known = [...KINDS[type].privileges, "ALL"];
+  // Any other word is not quoted, because in capitals it would slip past the mask if it came from pillar.
+  const real = new Set<string>(["ALL", ...Object.values(KINDS).flatMap((kind) => kind.privileges)]);
+  const shown = privileges.map((privilege) => (real.has(privilege) ? privilege : "an unknown word")).join(",");
   if (privileges.length === 0 || privileges.some((privilege) => !known.includes(privilege)))
-    fail(`Invalid privilege(s): ${privileges.join(",")} provided for object ${type}.`, `Use ${known.join(", ")}.`);
+    fail(`Invalid privilege(s): ${shown} provided for object ${type}.`, `Use ${known.join(", ")}.`);
 }
 
 /**
