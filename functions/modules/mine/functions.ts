@@ -140,6 +140,7 @@ const keeperIn = ({ session }: CallContext): Keeper => session.keeper ?? fail("T
 const send = defineFunction("mine.send", {
   effect: "acts",
   secretReturn: false,
+  secretArgs: true,
   summary: "Calls a function with the further arguments, and keeps its result in the host's mine.",
   args: z.object({ name: text.describe("The function, or with mine_function, the name to keep its result under.") }),
   takesExtra: { args: true, kwargs: true },

@@ -1,3 +1,4 @@
+import { SAFE_TRAITS } from "../../engine/traits.ts";
 import { typeName } from "../../language/values/repr.ts";
 import {
   anyValue,
@@ -109,6 +110,8 @@ export const testFunctions = [
     run: ({ data }) => data,
   }),
   defineFunction("test.cross_test", {
+    // The other function may be any, so it gets the traits that do no harm.
+    ...SAFE_TRAITS,
     summary: "Calls another function.",
     args: z.object({ func: textSchema, args: listOf(anyValue).default([]) }),
     async run({ func, args }, context) {
