@@ -199,6 +199,19 @@ postgresql: test.nop
     expect([markersIn(await world.readable()), await world.lastRun()]).toEqual([[], expect.stringContaining("MARK")]);
   });
 
+  test("a grain that is set from pillar is kept only sealed, and a later run reads it", async () => {
+    const world = await watchedWorld(PILLAR, {
+      "states/a.sls": "word: {grains.present: [value: {{ pillar.db.password }}]}",
+    });
+    await world.call("state.apply", ["a"]);
+    world.advance(1);
+    await world.call("grains.get", ["word"]);
+    expect([markersIn(await world.readable()), await world.lastRun()]).toEqual([
+      [],
+      expect.stringContaining('"return": "MARKpw"'),
+    ]);
+  });
+
   test("the password of the login is masked", async () => {
     const world = await watchedWorld({}, { "secrets/login": "MARK\n", "hosts/web-host-1/f": "MARK" });
     await world.push({
