@@ -1,4 +1,3 @@
-import { SAFE_TRAITS } from "../../engine/traits.ts";
 import { typeName } from "../../language/values/repr.ts";
 import {
   anyValue,
@@ -111,7 +110,9 @@ export const testFunctions = [
   }),
   defineFunction("test.cross_test", {
     // The other function may be any, so it gets the traits that do no harm.
-    ...SAFE_TRAITS,
+    effect: "acts",
+    secretReturn: true,
+    secretArgs: true,
     summary: "Calls another function.",
     args: z.object({ func: textSchema, args: listOf(anyValue).default([]) }),
     async run({ func, args }, context) {
