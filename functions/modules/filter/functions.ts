@@ -1,8 +1,7 @@
 /** The functions that do the work of Jinja filters such as `is_text_file`, which must look at the host. */
 import { isUtf8 } from "node:buffer";
-import { HASH_NAMES } from "../../language/sls/templates/filters/random.ts";
 import { askHost, type CallContext, defineFunction, fail, partsOf, READS, runNow, sh, text, z } from "../api.ts";
-import { hashFact } from "../shared/file/content-facts.ts";
+import { hashFact, hashType } from "../shared/file/content-facts.ts";
 import { kindOf } from "../shared/file/diff.ts";
 import { userFact } from "../shared/file/facts.ts";
 
@@ -58,7 +57,7 @@ export const filterFunctions = [
   defineFunction("filter.file_hashsum", {
     ...READS,
     summary: "The hash of a file. This is the filter file_hashsum.",
-    args: onePath.extend({ form: z.enum(HASH_NAMES, `must be one of ${HASH_NAMES.join(", ")}`).default("sha256") }),
+    args: onePath.extend({ form: hashType.default("sha256") }),
     run: async ({ path, form }, context) =>
       (await askHost(context, hashFact(path, form))) ?? fail(`${path} is not a file.`),
   }),

@@ -1,5 +1,5 @@
 import { traverse } from "../../language/match/traverse.ts";
-import { type CallContext, Dict, equals, fail, str, type Value } from "../api.ts";
+import { type CallContext, Dict, equals, fail, str, truthy, type Value } from "../api.ts";
 import { dispute } from "./dispute.ts";
 import { readGrains } from "./functions.ts";
 
@@ -14,6 +14,10 @@ export interface GrainChange {
   after: Found;
   isNeeded: boolean;
 }
+
+export const forceArgument = truthy
+  .default(false)
+  .describe("Replace a list or a mapping, or put one in the place of another value.");
 
 export const wholeGrain = ({ name, after }: GrainChange): Dict => new Dict([[name, after ?? null]]);
 

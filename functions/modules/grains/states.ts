@@ -16,7 +16,16 @@ import {
   type Value,
   z,
 } from "../api.ts";
-import { type Found, type GrainChange, holds, planChange, setting, wholeGrain, withItems } from "./change.ts";
+import {
+  forceArgument as force,
+  type Found,
+  type GrainChange,
+  holds,
+  planChange,
+  setting,
+  wholeGrain,
+  withItems,
+} from "./change.ts";
 import { readGrains } from "./functions.ts";
 
 const named = z.object({
@@ -24,7 +33,6 @@ const named = z.object({
   delimiter: text.pipe(z.string().min(1, "must not be empty")).default(":").describe("What separates its parts."),
 });
 type Named = z.output<typeof named>;
-const force = truthy.default(false).describe("Replace a list or a mapping, or put one in the place of another value.");
 const values = anyValue.describe("A value, or a list of values.");
 
 type Outcome = Omit<Report, "result">;

@@ -14,12 +14,20 @@ import {
   WithRetcode,
   z,
 } from "../api.ts";
-import { type Found, type GrainChange, holds, planChange, setting, wholeGrain, withItems } from "./change.ts";
+import {
+  forceArgument as force,
+  type Found,
+  type GrainChange,
+  holds,
+  planChange,
+  setting,
+  wholeGrain,
+  withItems,
+} from "./change.ts";
 
 const key = text.describe("The grain.");
 const delimiter = text.default(":").describe("What separates the parts of a nested key.");
 const destructive = truthy.default(false).describe("If the value is None, delete the key.");
-const force = truthy.default(false).describe("Replace a list or a mapping, or put one in the place of another value.");
 const refreshPillar = truthy.default(true).describe("Accepted. Every run renders pillar afresh.");
 
 const wanted = (value: Value, isDestructive: boolean): Found => (value === null && isDestructive ? undefined : value);

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { encrypt } from "unixcrypt";
 import { bytesOf } from "../../language/sls/templates/filters/hashes.ts";
-import { HASH_NAMES, randomHash, sampleOf } from "../../language/sls/templates/filters/random.ts";
+import { randomHash, sampleOf } from "../../language/sls/templates/filters/random.ts";
 import { PyRandom } from "../../language/values/random.ts";
 import { anyValue, type CallContext, defineFunction, fail, integer, READS, text, truthy, z } from "../api.ts";
+import { hashType } from "../shared/file/content-facts.ts";
 
 const LOWERCASE = "abcdefghijklmnopqrstuvwxyz";
 const CLASSES = {
@@ -26,7 +27,6 @@ function randomText(length: number, characters: string, context: CallContext): s
 }
 
 const whole = z.bigint("must be a whole number");
-const hashName = z.enum(HASH_NAMES, `must be one of ${HASH_NAMES.join(", ")}`);
 const seed = anyValue.default(null).describe("With the same seed, the result is the same, and the same as Salt's.");
 const uses = (what: string, isUsed: boolean): z.ZodType<boolean> => truthy.default(isUsed).describe(`Use ${what}.`);
 
@@ -86,7 +86,7 @@ export const randomFunctions = [
     ...READS,
     secretArgs: ["value"],
     summary: "The hash of some text, in hexadecimal.",
-    args: z.object({ value: anyValue, algorithm: hashName.default("sha512") }),
+    args: z.object({ value: anyValue, algorithm: hashType.default("sha512") }),
     run: ({ value, algorithm }) => createHash(algorithm).update(bytesOf(value)).digest("hex"),
   }),
   defineFunction("random.str_encode", {
@@ -118,7 +118,7 @@ export const randomFunctions = [
   defineFunction("test.random_hash", {
     ...READS,
     summary: "The hash of a random number up to size.",
-    args: z.object({ size: whole.default(9_999_999_999n), hash_type: hashName.default("sha256") }),
+    args: z.object({ size: whole.default(9_999_999_999n), hash_type: hashType.default("sha256") }),
     run: ({ size, hash_type: type }, context) => randomHash(size, type, sourceOf(context)),
   }),
 ];

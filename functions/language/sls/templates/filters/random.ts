@@ -9,7 +9,7 @@ import { toList } from "../../../values/sequence.ts";
 import type { Value } from "../../../values/value.ts";
 import { bytesOf } from "./hashes.ts";
 
-export const HASH_NAMES = ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"] as const;
+const HASH_NAMES = ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"] as const;
 
 const BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/".split("");
 
