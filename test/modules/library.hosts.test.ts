@@ -71,16 +71,18 @@ describeOnDebian12("the smaller modules", () => {
     [{ key: "/tmp/case/a b", value: "compress", setting: false }, (text) => text.replace("\tcompress\n", "")],
     [{ key: "/tmp/case/a b", value: "rotate", setting: 0 }, (text) => text.replace(/\}\n$/, "\trotate 0\n}\n")],
   ])("logrotate.set %j keeps scripts, and leaves what logrotate can read", async (args, edit) => {
-    const before = await bench.exec(`printf '${BLOCK}' | tee f`);
+    const own = BLOCK.replace(args.key.includes("*") ? /"[^"]*"\\n/ : /\/tmp\/case\/\*\.log\\n/, "");
+    const before = await bench.exec(`printf '${own}' | tee f`);
     expect(await bench.converge("logrotate.set", { name: "x", conf_file: f, ...args }, "cat f")).toBe(edit(before));
     expect(await bench.exec("logrotate -d f 2>&1")).not.toContain("error");
   });
 
   test.each([
     ["/tmp/case/x.log", false],
+    ["/tmp/case/a b", false],
     ["/tmp/case/a*", false],
     ["/tmp/case/sub/x.log", true],
-  ])("logrotate.set adds a block for %s only if no other has that log", async (key, result) => {
+  ])("logrotate.set changes %s only if no block has it with other logs", async (key, result) => {
     const before = await bench.exec(`printf '${BLOCK}' | tee f`);
     const args = { name: "x", conf_file: f, key, value: "rotate", setting: 2 };
     expect(await bench.state("logrotate.set", args)).toMatchObject({ result });

@@ -1,4 +1,4 @@
-import { defineState, type FactReader, linesOf, refusal, reporting, sh, text, truthy, unchanged, z } from "../api.ts";
+import { defineState, type FactReader, linesOf, refusal, sh, text, truthy, unchanged, z } from "../api.ts";
 import { type Backup, changed, planFirewallChange } from "../shared/firewall/change.ts";
 import { defineQuery, planCommand } from "../shared/one-command.ts";
 
@@ -78,10 +78,9 @@ export const setPresent = defineState("ipset.set_present", {
       type.startsWith("hash:") && type !== "hash:mac" ? ["family", args.family.endsWith("6") ? "inet6" : "inet"] : [];
     if (set) {
       const isAsWanted = `${set.definition} `.startsWith(`${["create", name, type, ...version].join(" ")} `);
-      const warnings = isAsWanted
-        ? undefined
-        : [`The set ${name} has another type or family, which ipset cannot change: ${set.definition}`];
-      return reporting({ result: true, comment: `ipset set ${name} already exists for ${args.family}`, warnings });
+      return isAsWanted
+        ? unchanged(`ipset set ${name} already exists for ${args.family}`)
+        : refusal(`The set ${name} has another type or family, which ipset cannot change: ${set.definition}`);
     }
     const options = createOptions.keyof().options.flatMap((key) => {
       const value = args[key];

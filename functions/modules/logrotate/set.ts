@@ -120,10 +120,12 @@ export const set = defineState("logrotate.set", {
     if (log !== undefined && !block) refuseSecondBlock(configuration, log);
     const line = wanted === false ? undefined : wanted === true ? key : `${key} ${shown}`;
     const others = block?.names.filter((name) => name !== log) ?? [];
-    const report = {
-      changes: Dict.of({ old, new: wanted }),
-      warnings: others.length > 0 ? [`The block of ${log} is also that of ${others.join(", ")}.`] : [],
-    };
+    if (others.length > 0)
+      fail(
+        `The block of ${log} is also that of ${others.join(", ")}, which would change too.`,
+        "Give it a block of its own.",
+      );
+    const report = { changes: Dict.of({ old, new: wanted }) };
     const actions = editsFor(configuration, log, key, line).map(([file, lines]) => saveLines(file, lines));
     const plan = changing({
       action: actions[0]!,

@@ -1,4 +1,4 @@
-import { defineState, refusal, refusedAtApply, reporting, text, truthy, unchanged, z } from "../api.ts";
+import { defineState, refusal, refusedAtApply, text, truthy, unchanged, z } from "../api.ts";
 import { changed, planFirewallChange, planSaves } from "../shared/firewall/change.ts";
 import { planCommand } from "../shared/one-command.ts";
 import { save } from "./rules.ts";
@@ -61,12 +61,9 @@ export const chainPresent = defineState("nftables.chain_present", {
     const found = chains?.get(name);
     if (found) {
       const differs = (hook && found.base?.hook !== hook) || (type && found.base?.type !== type);
-      const warnings = differs ? [`The ${subject} has another type or hook, which nftables cannot change.`] : undefined;
-      return reporting({
-        result: true,
-        comment: `nftables ${name} chain is already exist in ${args.table} table for ${args.family}`,
-        warnings,
-      });
+      return differs
+        ? refusal(`The ${subject} has another type or hook, which nftables cannot change.`)
+        : unchanged(`nftables ${name} chain is already exist in ${args.table} table for ${args.family}`);
     }
     const given = [type, hook, priority].filter(Boolean).length;
     if (given === 1 || given === 2) return refusal(`${failed}: Table_type, hook, and priority required.`);

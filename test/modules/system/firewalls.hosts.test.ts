@@ -76,6 +76,11 @@ ct state { established, related } tcp dport 22 accept
     cases: [
       ["iptables.chain_absent: [name: web]", "Failed to delete"],
       ["ipset.set_absent: [name: ok]", "in use"],
+      ["ipset.set_present: [name: ok, set_type: 'hash:ip']", "another type"],
+      [
+        `nftables.chain_present: [name: c, ${NFT}, table_type: filter, hook: input, priority: 0]`,
+        "another type or hook",
+      ],
       ["iptables.delete: [chain: web, dprot: 80]", "unknown option"],
       ["ipset.present: [set_name: ok, entry: [192.0.2.1, 192.0.2.0/99]]", "out of range"],
       [`nftables.append: [${NFT}, chain: c, limit: 1/s, jump: accept]`, 'does not support "limit"'],
