@@ -10,6 +10,8 @@ import type { Journal } from "./journal/journal.ts";
 export interface Revision {
   readonly states: FileTree;
   readonly pillar: FileTree;
+  /** The other files that pillar sources read. Each environment is one named folder. No host is ever served these. */
+  readonly sources: FileTree;
   readonly options: Dict;
 }
 

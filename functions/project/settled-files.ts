@@ -142,8 +142,8 @@ function lookAt(readConfig: () => Config): Look {
     const config = readConfig();
     for (const path of settingsFiles(config)) note(path);
     look.settings = { mark: JSON.stringify([...look.marks]), changedAt: look.changedAt };
-    const { states, pillar, options: _options, ...others } = snapshot(config).source;
-    for (const { location } of [...states.files, ...pillar.files]) note(location);
+    const { states, pillar, sources, options: _options, ...others } = snapshot(config).source;
+    for (const { location } of [...states.files, ...pillar.files, ...sources.files]) note(location);
     // Reactor files and links may be anywhere, so they are compared by what they say.
     look.marks.set(config.folder, JSON.stringify([others, states.links, states.emptyFolders]));
   } catch (error) {

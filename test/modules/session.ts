@@ -4,7 +4,7 @@ import { callFunction } from "../../functions/modules/loader/call.ts";
 import { memoryTree } from "../support/memory-tree.ts";
 
 /** A HostSession over files in memory. With no `shell` it has no host, and made-up grains. */
-export function sessionOf({ states = {}, pillar = {}, options = {}, shell, ...overrides } = {}) {
+export function sessionOf({ states = {}, pillar = {}, sources = {}, options = {}, shell, ...overrides } = {}) {
   return {
     id: "h1",
     jobId: "job-1",
@@ -12,6 +12,7 @@ export function sessionOf({ states = {}, pillar = {}, options = {}, shell, ...ov
     revision: {
       states: memoryTree({ base: states }),
       pillar: memoryTree({ base: pillar }, "pillar"),
+      sources: memoryTree(sources, "sources"),
       options: dictFromPlain(options),
     },
     assignedGrains: new Dict(),

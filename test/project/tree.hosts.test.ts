@@ -32,7 +32,6 @@ test("the first root wins, globs expand, and links are followed only within the 
   expect(warnings.map(({ code, at }) => `${code} ${shown(at.file)}`).toSorted()).toEqual([
     "link-leaves-roots first/outside",
     "link-leaves-roots first/parent",
-    "python-extension first/_states/old.py",
   ]);
 });
 
@@ -88,4 +87,20 @@ test("a root that is named and does not exist is a warning", () => {
   expect(snapshot(readConfig({ configDir: path })).warnings).toMatchObject([
     { code: "missing-root", at: { file: join(path, "pilar") } },
   ]);
+});
+
+test("a revision holds the Python of extension_modules apart from the states, and nothing else of that folder", async () => {
+  const large = `# ${"x".repeat(100_000)}`;
+  const world = await newWorld({ files: { master: "extension_modules: ext", "states/a": "", "ext/cache/a.py": "" } });
+  const { revision: without } = await world.push();
+  const { revision } = await world.push({ "ext/pillar/a.py": large, "ext/pillar/a.pyc": "", "ext/utils/b/c.py": "" });
+  const { revisions } = world.services;
+  expect((await revisions.get(without.revision)).sources.environments).toEqual([]);
+  const { sources, states } = await revisions.get(revision.revision);
+  expect([sources.paths("extension_modules"), states.paths("base")]).toEqual([
+    ["pillar/a.py", "utils/b/c.py"],
+    ["a", "top.sls"],
+  ]);
+  expect(Buffer.from(await sources.file("extension_modules", "pillar/a.py").read()).toString()).toBe(large);
+  expect(revision.fileBlobs).toHaveLength(1);
 });

@@ -6,12 +6,15 @@ export function describePlan(plan: PushPlan, project: string): string[] {
   const listing = (title: string, names: readonly string[]): string[] =>
     names.length > 0 ? [`${title}: ${names.join(", ")}`] : [];
   const changes = [
-    ...Object.entries({ States: files.states, Pillar: files.pillar, Reactors: files.reactors }).flatMap(
-      ([title, byPath]) => {
-        const lines = Object.entries(byPath).map(([path, change]) => `  ${change.padEnd(7)}  ${path}`);
-        return lines.length > 0 ? [`${title}:`, ...lines] : [];
-      },
-    ),
+    ...Object.entries({
+      States: files.states,
+      Pillar: files.pillar,
+      "Pillar sources": files.sources,
+      Reactors: files.reactors,
+    }).flatMap(([title, byPath]) => {
+      const lines = Object.entries(byPath).map(([path, change]) => `  ${change.padEnd(7)}  ${path}`);
+      return lines.length > 0 ? [`${title}:`, ...lines] : [];
+    }),
     ...listing("Settings that change", settings),
     ...listing("Hosts added", roster.added),
     ...listing("Hosts removed", roster.removed),

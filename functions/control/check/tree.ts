@@ -67,10 +67,7 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
   const findings = new Findings();
   const problems = new Problems();
   const modules = (await problems.attempt(() => catalogOf(revision.states))) ?? catalog;
-  const ofTree = [
-    ...[...refused, ...problems.found].map(asMistake),
-    ...leftOut.map((found) => (found.code === "python-extension" ? asMistake(found) : asWarning(found))),
-  ];
+  const ofTree = [...[...refused, ...problems.found].map(asMistake), ...leftOut.map(asWarning)];
   findings.add(ofTree);
   const blockers = new Blockers();
 

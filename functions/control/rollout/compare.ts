@@ -17,6 +17,7 @@ export interface FileChange {
 export interface Comparison {
   states?: Record<string, FileChange>;
   pillar?: Record<string, FileChange>;
+  sources?: Record<string, FileChange>;
   reactors?: Record<string, FileChange>;
   /** Only the names of the changed settings are given, since a value may hold a password. */
   settings?: string[];
@@ -37,6 +38,7 @@ export async function compareRevisions(
   return {
     states: await compareFiles(filesOf(old.states), filesOf(next.states), showsStates),
     pillar: await compareFiles(filesOf(old.pillar), filesOf(next.pillar), showsPillar),
+    sources: await compareFiles(filesOf(old.sources), filesOf(next.sources), showsPillar),
     reactors: await compareFiles(reactorsOf(old), reactorsOf(next), showsStates),
     settings: settings.length > 0 ? settings : undefined,
   };

@@ -11,8 +11,13 @@ import type { ScannedFile } from "./scan-roots.ts";
 /**
  * Makes a revision of the folders as they are, for commands that store nothing. Only the files that are used are read.
  */
-export function unstoredRevision({ states, pillar, options }: RevisionSource): Revision {
-  return { states: indexTree(states, fileOnDisk), pillar: indexTree(pillar, fileOnDisk), options };
+export function unstoredRevision({ states, pillar, sources, options }: RevisionSource): Revision {
+  return {
+    states: indexTree(states, fileOnDisk),
+    pillar: indexTree(pillar, fileOnDisk),
+    sources: indexTree(sources, fileOnDisk),
+    options,
+  };
 }
 
 /** Makes the revision that storing the folders would give. Its settings pass through JSON, as stored ones have. */

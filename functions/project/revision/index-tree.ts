@@ -1,3 +1,4 @@
+import { union } from "es-toolkit";
 import { isBehind, refuseLeftOut } from "../../language/sls/left-out.ts";
 import type { FileTree, LeftOut, TreeFile } from "../../ports/file-tree.ts";
 
@@ -8,6 +9,19 @@ export interface Listing<File> {
   emptyFolders: { environment: string; path: string }[];
   links: { environment: string; path: string; target: string }[];
   leftOut?: (LeftOut & { environment: string })[];
+}
+
+export const emptyListing = <File>(): Listing<File> => ({ environments: [], files: [], emptyFolders: [], links: [] });
+
+/** Adds one listing to another, with `prefix` before each of its paths. */
+export function mount<File extends { path: string }>(whole: Listing<File>, part: Listing<File>, prefix: string): void {
+  const moved = <Entry extends { path: string }>(entries: Entry[]): Entry[] =>
+    entries.map((entry) => ({ ...entry, path: prefix + entry.path }));
+  whole.environments = union(whole.environments, part.environments);
+  whole.files = whole.files.concat(moved(part.files));
+  whole.emptyFolders = whole.emptyFolders.concat(moved(part.emptyFolders));
+  whole.links = whole.links.concat(moved(part.links));
+  if (part.leftOut) whole.leftOut = (whole.leftOut ?? []).concat(moved(part.leftOut));
 }
 
 export function indexTree<File extends { environment: string; path: string }>(

@@ -13,7 +13,7 @@ import { commitWithRetry, create, key, overwrite, replace, type Store, update } 
 import type { Profiles } from "../profiles/profile.ts";
 import type { Reactor } from "../reactors.ts";
 import type { Vault } from "../vault.ts";
-import { indexTree, type Listing } from "./index-tree.ts";
+import { emptyListing, indexTree, type Listing } from "./index-tree.ts";
 import type { ScannedFile } from "./scan-roots.ts";
 import type { RosterHost } from "./stored-roster.ts";
 
@@ -43,6 +43,7 @@ export interface ProjectRevision extends Revision {
 export interface RevisionSource {
   states: Listing<ScannedFile>;
   pillar: Listing<ScannedFile>;
+  sources: Listing<ScannedFile>;
   options: Dict;
   settings: RunSettings;
   profiles: Profiles;
@@ -65,6 +66,8 @@ interface Manifest extends Pick<
 > {
   states: Listing<ManifestFile>;
   pillar: Listing<ManifestFile>;
+  /** It is absent when there are none, so that such a project's revisions are named by the rest alone. */
+  sources?: Listing<ManifestFile>;
   options: string;
   /** The digest of the roster, which makes another roster another revision. Workers never need the roster itself. */
   roster?: string;
@@ -142,6 +145,8 @@ export class RevisionStore {
     return {
       states: await this.#listTree(source.states, budget, saveBlob),
       pillar: await this.#listTree(source.pillar, budget, saveBlob),
+      sources:
+        source.sources.environments.length > 0 ? await this.#listTree(source.sources, budget, saveBlob) : undefined,
       options: toStoredJson(source.options),
       settings: source.settings,
       profiles: source.profiles,
@@ -158,7 +163,7 @@ export class RevisionStore {
     now: Date,
   ): Promise<Pick<RevisionRecord, "files" | "manifest" | "fileBlobs">> {
     const blobs = await this.#saveText(text, now);
-    const files = manifest.states.files.length + manifest.pillar.files.length;
+    const files = filesOf(manifest).length;
     const fileBlobs = fileBlobsOf(manifest);
     return { files, manifest: blobs, fileBlobs: fileBlobs.length <= MOST_LISTED_BLOBS ? fileBlobs : undefined };
   }
@@ -189,6 +194,7 @@ export class RevisionStore {
       id,
       states: indexTree(manifest.states, (file) => this.#open(file)),
       pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
+      sources: indexTree(manifest.sources ?? emptyListing<ManifestFile>(), (file) => this.#open(file)),
       options,
       optionsFor: optionsByHost(options, manifest),
       settings: manifest.settings,
@@ -271,8 +277,12 @@ export function optionsByHost(
   };
 }
 
-function fileBlobsOf({ states, pillar }: Manifest): string[] {
-  return [...states.files, ...pillar.files].flatMap((file) => ("blobs" in file ? file.blobs : []));
+function filesOf({ states, pillar, sources }: Manifest): ManifestFile[] {
+  return [...states.files, ...pillar.files, ...(sources?.files ?? [])];
+}
+
+function fileBlobsOf(manifest: Manifest): string[] {
+  return filesOf(manifest).flatMap((file) => ("blobs" in file ? file.blobs : []));
 }
 
 function missing(what: string): DiagnosticError {

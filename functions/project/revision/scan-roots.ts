@@ -30,10 +30,18 @@ const NEVER_SERVED = new Set([".git", ".hg", ".svn", ".seaspray"]);
 /** This uses the native call, because Node's own throws if a link leads on through a name that is not UTF-8. */
 const realPathOf = (location: string): string => realpathSync.native(location);
 
-/** Lists the files of a tree. The first root that holds a path wins, and a link is followed only within the roots. */
-export function scanRoots(roots: Roots, projectFolder: string, rules: ServingRules = SERVES_ALL): Scan {
+/**
+ * Lists the files of a tree. The first root that holds a path wins, and a link is followed only within the roots and
+ * the `linkable` folders.
+ */
+export function scanRoots(
+  roots: Roots,
+  projectFolder: string,
+  rules: ServingRules = SERVES_ALL,
+  linkable: readonly string[] = [],
+): Scan {
   const existing = (folders: readonly string[]): string[] => folders.filter((folder) => statOf(folder)?.isDirectory());
-  const realRoots = existing([...roots.values()].flat()).map((folder) => realPathOf(folder) + sep);
+  const realRoots = existing([...roots.values(), linkable].flat()).map((folder) => realPathOf(folder) + sep);
   const originOf = (location: string): string =>
     location.startsWith(projectFolder + sep) ? relative(projectFolder, location) : location;
   const tree: Scan["tree"] = { environments: [...roots.keys()], files: [], emptyFolders: [], links: [] };

@@ -9,20 +9,21 @@ import { readProfiles } from "../profiles/profile.ts";
 import { readReactors } from "../reactors.ts";
 import type { Roster } from "../roster/entry.ts";
 import type { RevisionSource } from "./revision-store.ts";
-import { type ScannedFile, scanRoots } from "./scan-roots.ts";
+import { scanRoots } from "./scan-roots.ts";
 import { servingRules } from "./serving-rules.ts";
-
-const PYTHON_EXTENSION = /^_(modules|states|grains|renderers|returners|utils|pillar|matchers|serializers)\/.*\.py$/;
+import { scanSources } from "./source-folders.ts";
 
 /** Looks at a project's folders, and says what a revision of them would hold. */
 export function snapshot(config: Config, roster?: Roster): { source: RevisionSource; warnings: Diagnostic[] } {
   const states = scanRoots(config.fileRoots, process.cwd(), servingRules(config.master));
   const pillar = scanRoots(config.pillarRoots, process.cwd());
+  const sources = scanSources(config);
   const forHosts = mappingOption(config.master.entries, "ssh_minion_opts");
   return {
     source: {
       states: states.tree,
       pillar: pillar.tree,
+      sources: sources.tree,
       options: withGroups(config.options, roster),
       hostOptions: (roster?.entries ?? []).flatMap(({ id, options }) =>
         options.size > 0 ? [[id, toStoredJson(options)] as const] : [],
@@ -32,12 +33,7 @@ export function snapshot(config: Config, roster?: Roster): { source: RevisionSou
       profiles: readProfiles(config.folder, config.project),
       reactors: readReactors(config.reactorRules, config.folder, states.tree),
     },
-    warnings: [
-      ...missingRoots(config),
-      ...states.warnings,
-      ...pillar.warnings,
-      ...states.tree.files.filter(isPythonExtension).map(pythonIsNotRun),
-    ],
+    warnings: [...missingRoots(config), ...states.warnings, ...pillar.warnings, ...sources.warnings],
   };
 }
 
@@ -64,17 +60,4 @@ function withGroups(options: Dict, roster: Roster | undefined): Dict {
     "ssh_list_nodegroups",
     new Dict([...roster.groups, ...(configured instanceof Dict ? configured : [])]),
   );
-}
-
-function isPythonExtension({ path }: ScannedFile): boolean {
-  return PYTHON_EXTENSION.test(path);
-}
-
-function pythonIsNotRun({ origin }: ScannedFile): Diagnostic {
-  return {
-    code: "python-extension",
-    at: { file: origin },
-    cause: "This extends Salt in Python, which Seaspray does not run.",
-    lacks: "Python extensions",
-  };
 }

@@ -13,6 +13,10 @@ export const HONOURED = [
     note: "The trees. A root may be a glob. The environment `__env__` is refused.",
   },
   {
+    names: ["extension_modules"],
+    note: "The Python in its `pillar/`, `modules/` and `utils/` folders is part of each revision, for pillar to use.",
+  },
+  {
     names: ["file_ignore_glob", "file_ignore_regex"],
     note: "Keep files out of the state tree. As in Salt, each is tried on a file's path in its root and on its whole path.",
   },
@@ -317,7 +321,7 @@ export const OF_NO_BEARING: readonly { names: readonly string[]; note: string }[
     note: "They say who may use a master. Here, that is whoever holds the SSH key or may publish a job: see the [threat model](threat-model.md).",
   },
   {
-    names: words(`autoload_dynamic_modules clean_dynamic_modules cython_enable enable_zip_modules extension_modules
+    names: words(`autoload_dynamic_modules clean_dynamic_modules cython_enable enable_zip_modules
       extmod_blacklist extmod_whitelist extra_filerefs features min_extra_mods modules_max_memory
       optimization_order rand_thin_dir regen_thin ssh_ext_alternatives ssh_wipe thin_dir thin_extra_mods
       use_superseded utils_dirs virtual_timer`),
