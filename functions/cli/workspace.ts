@@ -51,7 +51,7 @@ export async function openWorkspace(
   }
   const reached = await reachCloud(project, log);
   const ports = { ...reached, bus: leavingFailuresToTick(reached) };
-  return { kind: "cloud", config, project, services: createServices(ports) };
+  return { kind: "cloud", config, project, services: { ...createServices(ports), leavesOutsideToRuns: true } };
 }
 
 export function rosterChoiceOf(flags: LoginFlags): RosterChoice {

@@ -33,5 +33,5 @@ export function createFolderServices<Given extends Ports>(
     prepareSchedules(config, entries, ports),
   );
   const revisions = new FolderRevisions(ports, secretCache, files, () => fleet.lastRoster);
-  return { ...ports, fleet, revisions, secretCache, hostSchedules };
+  return { ...ports, fleet, revisions, secretCache, hostSchedules, readConfig: files.readConfig };
 }

@@ -2,6 +2,7 @@ import type { RenderInputs } from "../language/sls/inputs.ts";
 import type { Dict, Value } from "../language/values/value.ts";
 import type { FileTree } from "../ports/file-tree.ts";
 import type { Log } from "../ports/log.ts";
+import type { SecretReader } from "../ports/secrets.ts";
 import type { Shell } from "../ssh/shell.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Journal } from "./journal/journal.ts";
@@ -58,6 +59,8 @@ export interface HostSession {
   /** Says whom Seaspray logs in as, and with which of its own keys it can, each as `TYPE BASE64`. */
   readonly login?: () => Promise<{ user: string; publicKeys: string[] }>;
   gpgKey(): Promise<string | undefined>;
+  /** Absent where pillar may read only the revision, as in the tick. */
+  readonly outside?: Outside;
   /** Absent where nothing of the call is stored or published. */
   readonly secrets?: SecretSink;
   /**
@@ -80,6 +83,15 @@ export interface HostSession {
   readonly keeper?: Keeper;
   /** When set, the host's mine functions, and these as well, are run after the call. */
   readonly collectsMine?: readonly string[];
+}
+
+/** What pillar needs to reach outside its revision. Only `askOutside` hands it out. */
+export interface Outside {
+  /** The answers that the hosts of a slice share, by question. */
+  readonly answers: Map<string, Promise<unknown>>;
+  readonly secrets: SecretReader;
+  /** Gives the project's folder, and `master` with its credentials. A cloud function has neither. */
+  readonly project?: () => { folder: string; master: Dict };
 }
 
 /** Keeps, for later calls, the grains that a call sets and what it sends to the mine. `undefined` removes a value. */
@@ -152,6 +164,8 @@ export interface CallContext {
   readonly session: HostSession;
   /** The environment and SLS of the template that made this call, if a template made it. */
   readonly from?: { environment: string; sls?: string };
+  /** Set while pillar is being rendered, which is the work of Salt's master. */
+  readonly isPillar?: true;
   /** How many calls of `withOverrides` lie between the outermost context and this one. */
   readonly depth: number;
   /**

@@ -1,5 +1,5 @@
 import pMemoize from "p-memoize";
-import type { CallOutcome, HostSession } from "../engine/context.ts";
+import type { CallOutcome, HostSession, Outside } from "../engine/context.ts";
 import { DiagnosticError, hasCode, messageOf } from "../errors/diagnostic.ts";
 import { str } from "../language/values/repr.ts";
 import { dictFromStored, toStoredJson } from "../language/values/stored-json.ts";
@@ -38,6 +38,7 @@ export class Mine {
   constructor(
     private readonly revision: ProjectRevision,
     private readonly options: ConnectOptions,
+    private readonly outside: Outside,
     private readonly services: Services,
   ) {}
 
@@ -55,8 +56,8 @@ export class Mine {
     const peers = [...hosts.values()].map((host): HostRecord =>
       host.status === "stopped" ? { ...host, status: "ready" } : host,
     );
-    const selection = await selectHosts(target, peers, this.revision, this.services);
-    const matches = hostMatcher(target, this.revision, this.services);
+    const selection = await selectHosts(target, peers, this.revision, this.services, this.outside);
+    const matches = hostMatcher(target, this.revision, this.services, this.outside);
     const valueIn = async (host: HostRecord): Promise<[string, Value][]> => {
       const value = (await this.#sharedBy(host)).get(name);
       return value !== undefined && (await matches(withoutOwnGrains(host))) ? [[host.id, value]] : [];
@@ -100,7 +101,7 @@ export class Mine {
   }
 
   async #withValue(host: HostRecord, name: string): Promise<HostRecord> {
-    const session = await storedSession(host, this.revision, this.services);
+    const session = { ...(await storedSession(host, this.revision, this.services)), outside: this.outside };
     if (session.knownGrains) {
       if ((await this.#sharedBy(host)).has(name)) return host;
       const configured = mineFunctionsIn(session.revision.options, await renderPillar(session));
@@ -128,6 +129,7 @@ export class Mine {
     const session: HostSession = {
       ...stored,
       knownGrains: undefined,
+      outside: this.outside,
       shell: async () => shell,
       collectsMine: [name],
       log(_level, message, fields) {

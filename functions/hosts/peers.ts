@@ -1,4 +1,4 @@
-import type { CallContext, SecretSink } from "../engine/context.ts";
+import type { CallContext, HostSession } from "../engine/context.ts";
 import { fail } from "../engine/fail.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { Dict, type Value } from "../language/values/value.ts";
@@ -18,7 +18,7 @@ export class Peers {
   constructor(
     private readonly revision: ProjectRevision,
     private readonly options: ConnectOptions,
-    private readonly secrets: SecretSink,
+    private readonly ofCaller: Pick<HostSession, "secrets" | "outside">,
     private readonly services: Services,
   ) {}
 
@@ -51,7 +51,7 @@ export class Peers {
     const context = await contextOf({
       ...stored,
       knownGrains: undefined,
-      secrets: this.secrets,
+      ...this.ofCaller,
       shell: async () => shell,
     });
     this.#open.set(id, { shell, context });

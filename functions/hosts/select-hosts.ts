@@ -1,3 +1,4 @@
+import type { Outside } from "../engine/context.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { compileTarget, type Matcher, type TargetType } from "../language/match/target.ts";
 import { flagOption } from "../language/sls/options.ts";
@@ -8,6 +9,7 @@ import type { HostRecord } from "../ports/records/hosts.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import { storedSession } from "./host-session.ts";
 import { assignedGrainsOf } from "./kept-values.ts";
+import { newOutside } from "./outside.ts";
 import type { Services } from "./services.ts";
 
 /** A target, as jobs and schedules store it. */
@@ -28,7 +30,7 @@ export interface SelectedHosts {
   hosts: string[];
   /**
    * Those of `hosts` that may or may not match: we have yet to see their grains, their own grains would change the
-   * answer, or their pillar does not render.
+   * answer, or their pillar does not render here.
    */
   unconfirmed: string[];
   /** Hosts that are not among `hosts` only because of grains that were detected over an hour ago. */
@@ -50,8 +52,9 @@ export async function selectHosts(
   candidates: readonly HostRecord[],
   revision: ProjectRevision,
   services: Services,
+  outside = services.leavesOutsideToRuns ? undefined : newOutside(services),
 ): Promise<SelectedHosts> {
-  const judge = hostJudge(target, revision, services);
+  const judge = hostJudge(target, revision, services, outside);
   const selection: SelectedHosts = { hosts: [], unconfirmed: [], unlikely: [] };
   if (!isForRoster(target, services.fleet.rosterFile)) return selection;
   // A VM that was kept after failing its states is there to be looked at, but only by name.
@@ -79,8 +82,9 @@ export function hostMatcher(
   target: TargetExpression,
   revision: ProjectRevision,
   services: Services,
+  outside: Outside,
 ): (host: HostRecord) => Promise<boolean | undefined> {
-  const judge = hostJudge(target, revision, services);
+  const judge = hostJudge(target, revision, services, outside);
   return async (host) => (await judge(host)).matches;
 }
 
@@ -88,6 +92,7 @@ function hostJudge(
   target: TargetExpression,
   revision: ProjectRevision,
   services: Services,
+  outside: Outside | undefined,
 ): (host: HostRecord) => Promise<Verdict> {
   const matcher = matcherOf(target, revision);
   return async (host) => {
@@ -101,7 +106,7 @@ function hostJudge(
     const onGrainRead = (key?: Value): void => void (restsOnDetectedGrains ||= key === undefined || !fixed.has(key));
     const session = await storedSession(host, revision, services);
     const knownGrains = session.knownGrains ?? new Dict();
-    const matches = await matchesTarget(matcher, { ...session, knownGrains, onGrainRead });
+    const matches = await matchesTarget(matcher, { ...session, knownGrains, onGrainRead, outside });
     return { matches: session.knownGrains || !restsOnDetectedGrains ? matches : undefined, restsOnDetectedGrains };
   };
 }

@@ -7,6 +7,7 @@
 import type { HostSchedules } from "../engine/context.ts";
 import type { Ports } from "../ports/ports.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
+import type { Config } from "../project/config.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import type { Revisions } from "../project/revision/revisions.ts";
 import type { SecretCache } from "../project/secret-cache.ts";
@@ -17,6 +18,13 @@ export interface Services extends Ports {
   readonly fleet: Fleet;
   readonly revisions: Revisions;
   readonly secretCache: SecretCache;
+  /** Reads the project's settings afresh. It is absent for a cloud project. */
+  readonly readConfig?: () => Config;
+  /**
+   * Set for the tick, and for a command that hands its work to a cloud project. These judge a target without the pillar
+   * that reaches outside the revision.
+   */
+  readonly leavesOutsideToRuns?: true;
   /** Only a cloud function has this. */
   readonly coldNetwork?: ColdNetwork;
   /** A run may change its host's schedules, but `jobs/` may not import `control/`, where they are stored. */

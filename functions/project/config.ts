@@ -13,6 +13,7 @@ import { type Diagnostic, DiagnosticError } from "../errors/diagnostic.ts";
 import { validate } from "../errors/validate.ts";
 import { mappingOption } from "../language/sls/options.ts";
 import type { Problems } from "../language/sls/problems.ts";
+import { extPillarEntries } from "../language/sls/settings/ext-pillar.ts";
 import { refusedSettings, theSetting } from "../language/sls/settings/refusals.ts";
 import { toPlain } from "../language/values/plain.ts";
 import { str } from "../language/values/repr.ts";
@@ -101,6 +102,7 @@ export function readConfig(choice: ConfigChoice, problems?: Problems): Config {
   const refused = refusalsOf(master, choice.masterless ? readWithDropIns(folder, "minion") : undefined);
   if (problems) problems.add(...refused);
   else if (refused.length > 0) throw new DiagnosticError(refused);
+  extPillarEntries(master.entries, master.positionOf("ext_pillar"));
   const isLeftOut = (name: Value): boolean =>
     CREDENTIALS.has(name) || refused.some(({ lacks }) => lacks === theSetting(str(name)));
   const salt = validate(saltSettings, toPlain(new Dict([...master.entries, ...Dict.of({ roster: choice.roster })])), {

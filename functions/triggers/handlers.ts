@@ -51,7 +51,7 @@ const HANDLERS = {
     const { periodSeconds } = readMessage(tickMessage, text || "{}").fields;
     await tick(services, periodSeconds);
     services.log("info", "A tick has finished.", { event: LOG_EVENTS.tick });
-    await fireSubMinuteSchedules(secondsAfter(publishedAt, periodSeconds), signal, services);
+    await fireSubMinuteSchedules(secondsAfter(publishedAt, periodSeconds), signal, forTick(services));
   },
   [TOPICS.deadLetters]: (delivery, _signal, services) =>
     keepDeadLetter(delivery, services).catch(blamingNoPush(services)),
@@ -70,8 +70,11 @@ function blamingNoPush({ revisions }: Services): (error: unknown) => Promise<nev
 
 export const HANDLED_TOPICS = Object.keys(HANDLERS) as HandledTopic[];
 
+const forTick = (services: Services): Services => ({ ...services, leavesOutsideToRuns: true });
+
 /** Starts all that is due. It works from stored state alone, so doubled or lost ticks do not matter. */
-export async function tick(services: Services, periodSeconds?: number): Promise<void> {
+export async function tick(given: Services, periodSeconds?: number): Promise<void> {
+  const services = forTick(given);
   await awaitAll([
     fireDueSchedules(services, periodSeconds),
     requeueOverdueJobs(services),

@@ -135,7 +135,7 @@ e: {module.run: [mine.send: [up, mine_function: test.ping]]}`,
   test("reads on past an unsupported setting", async () => {
     expect(await check(site("a: zpool.present", { master: "ext_pillar: [{ours: {}}]" }))).toMatchObject({
       code: 1,
-      found: ["error unsupported-setting the setting ext_pillar", "error unknown-function zpool.present"],
+      found: ["error unsupported-setting the ext_pillar ours", "error unknown-function zpool.present"],
     });
   });
 

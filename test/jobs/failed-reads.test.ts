@@ -27,7 +27,7 @@ test.for(cases)("a failed read of %s is made again, and a good one is kept", asy
     ...services,
     states: { ...revision.states },
     slice: sliceContext({ revision: revision.id }, services),
-    mine: new Mine(revision, {}, services),
+    mine: new Mine(revision, {}, undefined, services),
   };
   const port = vi.spyOn(...portOf(parts)).mockImplementationOnce(() => {
     throw new Error("UNAVAILABLE");

@@ -4,6 +4,7 @@ import { Option } from "commander";
 import { FolderSecrets } from "../../adapters/local/folder-secrets.ts";
 import { formatDiagnostic } from "../../errors/diagnostic.ts";
 import { newJid } from "../../events/jid.ts";
+import { newOutside } from "../../hosts/outside.ts";
 import { localKeeper } from "../../jobs/run/local-keeper.ts";
 import { callLocally, type LocalSession } from "../../jobs/run/local-run.ts";
 import { parseArguments } from "../../language/sls/command-line.ts";
@@ -60,6 +61,7 @@ export async function run(words: string[]): Promise<number> {
   for (const warning of warnings) log("warning", formatDiagnostic(warning, "warning"));
 
   const id = flags.id ?? ownId(config.options, hostname());
+  const secrets = new FolderSecrets(secretsFolder(config));
   const session: LocalSession = {
     id,
     jobId: newJid(new Date()),
@@ -74,7 +76,8 @@ export async function run(words: string[]): Promise<number> {
     stateDir: stateDirOf(flags),
     signal: stopSignal(),
     log,
-    gpgKey: () => new FolderSecrets(secretsFolder(config)).read(OWN_SECRETS.gpgKey),
+    gpgKey: () => secrets.read(OWN_SECRETS.gpgKey),
+    outside: newOutside({ secrets, readConfig: () => config }),
   };
   const { value, retcode, events } = await callLocally({ function: name!, ...parseArguments(rest) }, session);
   if (events?.length)

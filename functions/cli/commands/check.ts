@@ -5,6 +5,7 @@ import { checkProject, STAND_IN } from "../../control/check/check-project.ts";
 import { knownHosts } from "../../control/check/hosts.ts";
 import { profileHosts } from "../../control/check/profile-hosts.ts";
 import { usageError } from "../../errors/diagnostic.ts";
+import { newOutside } from "../../hosts/outside.ts";
 import { Problems } from "../../language/sls/problems.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
@@ -24,6 +25,7 @@ interface CheckFlags extends CommonFlags {
   rosterFile?: string;
   id?: string;
   grains?: string;
+  externalPillar?: boolean;
   wait: number;
 }
 
@@ -40,14 +42,18 @@ export async function run(words: string[]): Promise<number> {
     .option("--roster-file <file>", "the roster (default: roster, in the configuration folder)")
     .option("--id <id>", "check for this one host, which need not be in the roster")
     .option("--grains <file>", "YAML or JSON that replaces the hosts' detected grains")
+    .option("--external-pillar", "also render the pillar that runs commands or Python, or reads secrets or the network")
     .option("--wait <seconds>", "with --project: how long to wait for a function", numberAbove(0), WAIT_SECONDS);
   const [flags, [target]] = parse<CheckFlags>(command, words, ["salt-ssh"]);
   const isTyped = (name: string): boolean => command.getOptionValueSource(name) === "cli";
   // Only a typed --project counts. With one in `master` or the Saltfile, a pull request's check must need no
   // credentials.
   if (flags.project !== undefined && isTyped("project")) {
-    if (["rosterFile", "id", "grains"].some(isTyped))
-      throw usageError("--roster-file, --id and --grains are for checking the tree.", "Leave out --project.");
+    if (["rosterFile", "id", "grains", "externalPillar"].some(isTyped))
+      throw usageError(
+        "--roster-file, --id, --grains and --external-pillar are for checking the tree.",
+        "Leave out --project.",
+      );
     const { reportDeployment } = await import("../check-deployment/command.ts");
     return reportDeployment({ project: flags.project, target, timeoutSeconds: flags.wait }, flags);
   }
@@ -74,7 +80,16 @@ export async function run(words: string[]): Promise<number> {
       "Run this in a folder with states/, or name the folder of master with -c.",
     );
   }
-  const report = await checkProject(source, { hosts, secrets, leftOut, refused: settings.found, target, isStandIn });
+  const outside = flags.externalPillar ? newOutside({ secrets, readConfig: () => config }) : undefined;
+  const report = await checkProject(source, {
+    hosts,
+    secrets,
+    outside,
+    leftOut,
+    refused: settings.found,
+    target,
+    isStandIn,
+  });
   const printer = new Printer(flags, config.options);
   const text = `${describeCheck(report, isStandIn, styleOf(flags, config.options)).join("\n\n")}\n`;
   if (flags.out) printer.print(dictFromPlain(report));

@@ -1,4 +1,5 @@
 import { type Diagnostic, formatDiagnostic } from "../../errors/diagnostic.ts";
+import { NEEDS_OUTSIDE } from "../../modules/ext-pillar/outside.ts";
 import { NEEDS_HOST } from "./hosts.ts";
 
 /** `unchecked` is what only a run on the host can settle. */
@@ -17,10 +18,11 @@ export interface CheckFinding extends Remark {
 export const INTRINSIC =
   /^(unsupported.*|unknown-function|unknown-argument|template-syntax|yaml-syntax|missing-sls|missing-source|not-text|manages-salt)$/;
 
-export const asMistake = (found: Diagnostic): Remark => ({
-  ...found,
-  severity: found.code === NEEDS_HOST ? "unchecked" : "error",
-});
+export function asMistake(found: Diagnostic): Remark {
+  if (found.code === NEEDS_OUTSIDE)
+    return { ...found, severity: "unchecked", fix: "To render it here, add --external-pillar." };
+  return { ...found, severity: found.code === NEEDS_HOST ? "unchecked" : "error" };
+}
 
 export const asWarning = (found: Diagnostic): Remark => ({ ...found, severity: "warning" });
 

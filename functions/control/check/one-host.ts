@@ -6,6 +6,7 @@ import { compileTarget } from "../../language/match/target.ts";
 import type { Selection } from "../../language/sls/high.ts";
 import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
 import { Problems } from "../../language/sls/problems.ts";
+import { Dict } from "../../language/values/value.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
 import { EMPTY_TREE } from "../../ports/file-tree.ts";
 import { checkMine } from "./calls.ts";
@@ -40,8 +41,8 @@ export class HostCheck {
       return new HostCheck(inputs, modules, remarks, isPillarWhole);
     }
 
-    const pillar = EMPTY_TREE;
-    const withoutPillar = await contextOf({ ...session.revision, pillar }).renderInputs();
+    const options = new Dict(session.revision.options).set("ext_pillar", []);
+    const withoutPillar = await contextOf({ ...session.revision, pillar: EMPTY_TREE, options }).renderInputs();
     return new HostCheck(withoutPillar, modules, problems.found.map(asMistake), false);
   }
 

@@ -1,4 +1,4 @@
-import type { Revision } from "../../engine/context.ts";
+import type { Outside, Revision } from "../../engine/context.ts";
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
 import { textOption } from "../../language/sls/options.ts";
 import { Problems } from "../../language/sls/problems.ts";
@@ -43,6 +43,8 @@ export interface CheckRequest {
   revision: Revision;
   hosts: readonly KnownHost[];
   secrets: Secrets;
+  /** Without this, pillar that reaches outside the revision is left unchecked. */
+  outside?: Outside;
   /** What reading the roots left out. */
   leftOut: readonly Diagnostic[];
   /** What is wrong with the settings, and so with every run. */
@@ -63,7 +65,7 @@ const NO_TOP_MATCH: Diagnostic = {
 
 /** Finds all that would fail in a tree. It reaches no host and stores nothing. */
 export async function checkTree(request: CheckRequest): Promise<CheckReport> {
-  const { revision, hosts, secrets, leftOut, refused = [], target, isStandIn } = request;
+  const { revision, hosts, secrets, outside, leftOut, refused = [], target, isStandIn } = request;
   const findings = new Findings();
   const problems = new Problems();
   const modules = (await problems.attempt(() => catalogOf(revision.states))) ?? catalog;
@@ -76,7 +78,11 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
   const read = new Set<string>();
   let first: HostCheck | undefined;
   for (const host of hosts) {
-    const check = await HostCheck.of(sessionWithoutHost(host, revision, secrets), modules, isPillarWhole);
+    const check = await HostCheck.of(
+      { ...sessionWithoutHost(host, revision, secrets), outside },
+      modules,
+      isPillarWhole,
+    );
     if (target !== undefined && !check.matches(target)) continue;
     first ??= check;
     const examination = await check.examine({ kind: "highstate" });

@@ -3,6 +3,7 @@ import { newMask } from "../../hosts/host-masks.ts";
 import { storedSession } from "../../hosts/host-session.ts";
 import type { Services } from "../../hosts/services.ts";
 import { Dict } from "../../language/values/value.ts";
+import { NEEDS_OUTSIDE } from "../../modules/ext-pillar/outside.ts";
 import { GRAIN_NOT_STORED } from "../../modules/grains/host-grains.ts";
 import { renderPillar } from "../../modules/loader/call.ts";
 import { functionsOf } from "../../modules/loader/registry.ts";
@@ -29,7 +30,9 @@ export async function adoptStoredPillar(
     pillar = await renderPillar(session);
   } catch (error) {
     if (!(error instanceof DiagnosticError)) throw error;
-    return error.diagnostics.some(({ code }) => code === "no-mine" || code === GRAIN_NOT_STORED) ? "needs-run" : [];
+    return error.diagnostics.some(({ code }) => ["no-mine", GRAIN_NOT_STORED, NEEDS_OUTSIDE].includes(code))
+      ? "needs-run"
+      : [];
   }
   const grains = new Dict([...session.knownGrains, ...session.assignedGrains]);
   const { schedule, mistakes } = readPillarSchedule(pillar, grains, await functionsOf(revision));

@@ -46,7 +46,12 @@ export async function callOnHost(
     : undefined;
   const keeper = keeperOf(connection.host, (hostUpdates.kept = {}), () => services.secretCache.vault());
   const revision = await services.revisions.get(job.revision);
-  const peers = new Peers(revision, { ...job, signal: claimed.signal }, claimed.mask, services);
+  const peers = new Peers(
+    revision,
+    { ...job, signal: claimed.signal },
+    { secrets: claimed.mask, outside: session.outside },
+    services,
+  );
   const onPeer: HostSession["onPeer"] = async (id, question, work) => {
     const answer = await recalled(["peer", id, toStoredJson(question)], () => peers.attempt(id, work), journal);
     return answer.has("error")
@@ -77,6 +82,7 @@ async function sessionOn(
     attempt: run.attempt,
     signal,
     journal,
+    outside: slice.outside,
     shell: async () => journal?.shell ?? connection.shell(),
     async login() {
       const login = services.fleet.login(host);

@@ -1,6 +1,8 @@
 import pMemoize from "p-memoize";
+import type { Outside } from "../../engine/context.ts";
 import type { SharedListeners } from "../../events/shared-listeners.ts";
 import { Mine } from "../../hosts/mine.ts";
+import { newOutside } from "../../hosts/outside.ts";
 import type { Services } from "../../hosts/services.ts";
 import type { JobRecord, RunRecord } from "../../ports/records/jobs.ts";
 import type { Connection } from "../../ssh/connect.ts";
@@ -11,6 +13,7 @@ export interface SliceContext {
   readonly job: JobRecord;
   /** The IDs of all of the job's hosts. */
   readonly hostIds: ReadonlySet<string>;
+  readonly outside: Outside;
   mine(): Promise<Mine>;
   /** Gives the runs of all jobs that have no result yet. */
   unfinishedRuns(): Promise<RunRecord[]>;
@@ -27,12 +30,14 @@ export interface SliceContext {
 export function sliceContext(job: JobRecord, services: Services): SliceContext {
   const { store, revisions } = services;
   let mine: Mine | undefined;
+  const outside = newOutside(services);
   return {
     job,
+    outside,
     hostIds: new Set(job.hosts),
     async mine() {
       const revision = await revisions.get(job.revision);
-      return (mine ??= new Mine(revision, job, services));
+      return (mine ??= new Mine(revision, job, outside, services));
     },
     unfinishedRuns: pMemoize(async () =>
       (await store.query("runs", { orderBy: ["dueAt", "asc"] })).map(({ data }) => data),

@@ -12,18 +12,26 @@ import { readTopFiles, ruleMatches, RuleTable, settingOf, type SlsRequest, type 
 import { environmentsOf, matchingSls, missingSls, slsPath } from "./tree.ts";
 
 /** These settings are refused when they are read, but a stored revision may be older than that check. */
-const UNSUPPORTED_OPTIONS = ["ext_pillar", "decrypt_pillar", "pillar_opts"];
+const UNSUPPORTED_OPTIONS = ["decrypt_pillar", "pillar_opts"];
+
+interface PillarOptions {
+  environment?: string;
+  /** Is called once the top files have been read, and before their targets are matched. */
+  afterTopFiles?: () => Promise<void>;
+}
 
 /**
  * Compiles one host's pillar. `inputs.files` is the pillar tree. Where Salt would go on with part of it, this throws.
  */
-export async function compilePillar(inputs: RenderInputs, selection: { environment?: string } = {}): Promise<Dict> {
+export async function compilePillar(inputs: RenderInputs, selection: PillarOptions = {}): Promise<Dict> {
   const problems = new Problems();
   for (const name of UNSUPPORTED_OPTIONS.filter((option) => isTruthy(inputs.options.get(option) ?? null))) {
     problems.add({ code: "unsupported", cause: `The setting "${name}" is not supported.` });
   }
   const pillar = new Dict();
-  for (const [environment, byTarget] of await readRules(inputs, problems, selection.environment)) {
+  const table = await readRules(inputs, problems, selection.environment);
+  await selection.afterTopFiles?.();
+  for (const [environment, byTarget] of table) {
     const rules = [...byTarget.values()].toSorted((a, b) => orderOf(a) - orderOf(b));
     const optional = rules.filter((rule) => isTruthy(settingOf(rule, "ignore_missing") ?? false)).flatMap(requestsOf);
     const reader = new PillarReader(inputs, environment, new Set(optional.map(({ name }) => name)), problems);

@@ -132,7 +132,7 @@ export function createContext(
         undisputed: (work, gistOf) =>
           call.undisputed({
             subject: "what the top file gives it",
-            work: async (viewpoint) => work(await inputsFrom(viewpoint, call, context, data)),
+            work: async (viewpoint) => work(await (await contextFrom(viewpoint, call, context, data)).renderInputs()),
             gistOf,
           }),
       };
@@ -212,9 +212,13 @@ async function renderPillarFrom(
   const withData = (pillar: Dict): Dict =>
     [assignedPillar, given].reduce((merged, data) => mergeInto(merged, deepCopy(data), { mergeLists }), pillar);
   const data = { pillar: withData(new Dict()), options, files: revision.pillar };
-  const inputs = await inputsFrom(viewpoint, call, { ...outer, shell: refuseHost }, data);
+  const context = await contextFrom(viewpoint, call, { ...outer, shell: refuseHost, isPillar: true }, data);
   try {
-    const pillar = withData(await compilePillar(inputs));
+    const pillar = withData(
+      flagOption(options, "ext_pillar")
+        ? await (await import("../ext-pillar/compile.ts")).compileWithSources(context, withData)
+        : await compilePillar(await context.renderInputs()),
+    );
     call.session.secrets?.addPillar(pillar);
     return pillar;
   } catch (error) {
@@ -222,13 +226,13 @@ async function renderPillarFrom(
   }
 }
 
-/** Makes render inputs whose templates see only the viewpoint's grains, even in the functions that they call. */
-async function inputsFrom(
+/** Makes a context whose templates see only the viewpoint's grains, even in the functions that they call. */
+async function contextFrom(
   { grains, now, draw }: Viewpoint,
   call: HostCall,
   outer: CallContext,
   data: Pick<RenderInputs, "pillar" | "options" | "files">,
-): Promise<RenderInputs> {
+): Promise<CallContext> {
   const context: CallContext = {
     ...outer,
     now,
@@ -242,7 +246,7 @@ async function inputsFrom(
     withOverrides: () => context,
   };
   const inputs: RenderInputs = { ...(await commonInputs(context)), ...data, grains, trustedGrains: grains };
-  return inputs;
+  return context;
 }
 
 async function refuseHost(): Promise<Shell> {

@@ -69,10 +69,8 @@ describe("mistakes", () => {
     expect(warnings).toEqual(["2 bad-target"]);
   });
 
-  test("include pillar sources that we lack", async () => {
-    await expect(compilePillar(inputsFor({}, { options: { ext_pillar: [{ git: [] }] } }))).rejects.toThrow(
-      "ext_pillar",
-    );
+  test("include pillar settings that we lack", async () => {
+    await expect(compilePillar(inputsFor({}, { options: { pillar_opts: true } }))).rejects.toThrow("pillar_opts");
   });
 });
 

@@ -44,6 +44,10 @@ export const HONOURED = [
     note: "How pillar merges, and what `pillar.get` does with a missing key. The strategy `aggregate` is refused.",
   },
   {
+    names: ["ext_pillar", "ext_pillar_first", "exclude_ext_pillar"],
+    note: "The [external pillar](pillar.md), whether it comes before the pillar tree, and the sources to leave out.",
+  },
+  {
     names: ["renderer", "renderer_blacklist", "renderer_whitelist"],
     note: "The renderers of a file with no `#!` line, and those that any file may use.",
   },
@@ -158,7 +162,7 @@ export interface Refusal {
 }
 
 export const REFUSED: readonly Refusal[] = [
-  { names: ["ext_pillar", "pillar"], fix: "Move that data into pillar_roots." },
+  { names: ["pillar"], fix: "Move that data into pillar_roots." },
   { names: ["pillar_opts"], fix: "Read the settings with config.get." },
   { names: ["decrypt_pillar"], fix: 'Start each encrypted pillar file with "#!yaml|gpg".' },
   { names: ["master_tops"], fix: "List those states in top.sls." },
@@ -275,8 +279,8 @@ export const OF_NO_BEARING: readonly { names: readonly string[]; note: string }[
     note: "Results are kept in Seaspray's [store](jobs.md), and announced as its [events](events.md). No returner is called.",
   },
   {
-    names: words(`decrypt_pillar_default decrypt_pillar_delimiter decrypt_pillar_renderers exclude_ext_pillar
-      ext_pillar_first git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback
+    names: words(`decrypt_pillar_default decrypt_pillar_delimiter decrypt_pillar_renderers
+      git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback
       git_pillar_global_lock git_pillar_includes git_pillar_insecure_auth git_pillar_passphrase
       git_pillar_password git_pillar_privkey git_pillar_provider git_pillar_pubkey git_pillar_refspecs
       git_pillar_root git_pillar_ssl_verify git_pillar_update_interval git_pillar_user

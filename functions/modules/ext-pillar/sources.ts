@@ -1,0 +1,31 @@
+import type { Revision } from "../../engine/context.ts";
+import { didYouMean } from "../../errors/suggest.ts";
+import { type CallContext, DiagnosticError, Dict, type Value } from "../api.ts";
+
+/**
+ * Gives what one entry of `ext_pillar` adds to a host's pillar. `given` is what follows the source's name, as written,
+ * and `pillar` is a copy of the pillar so far. `context.renderInputs()` has the host's ID and grains, and the pillar tree.
+ */
+export type PillarSource = (given: Value, pillar: Dict, context: CallContext) => Promise<Dict>;
+
+/** The built-in sources. Each is loaded only by a project that names it. */
+const SOURCES = new Map<string, () => Promise<PillarSource>>([]);
+
+/** Finds the source that an entry of `ext_pillar` names, and runs none of it. */
+export async function findSource(name: string, _revision: Revision): Promise<PillarSource> {
+  const load = SOURCES.get(name);
+  if (load) return load();
+  const names = [...SOURCES.keys()];
+  throw new DiagnosticError({
+    code: "unsupported-setting",
+    cause: `The ext_pillar "${name}" is not supported.`,
+    fix: didYouMean(name, names) ?? `Use one of ${names.join(", ")}, or move that data into pillar_roots.`,
+    lacks: `the ext_pillar ${name}`,
+  });
+}
+
+/** Spreads what follows a source's name as Salt does: a mapping into keywords, and a list into positional arguments. */
+export function argumentsOf(given: Value): { args: Value[]; kwargs: Dict } {
+  if (given instanceof Dict) return { args: [], kwargs: given };
+  return { args: Array.isArray(given) ? given : [given], kwargs: new Dict() };
+}
