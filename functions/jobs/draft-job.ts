@@ -1,4 +1,4 @@
-import { once, partition, shuffle, sumBy } from "es-toolkit";
+import { intersection, once, partition, shuffle, sumBy, uniq } from "es-toolkit";
 import type { FunctionCall } from "../engine/context.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { newJid } from "../events/jid.ts";
@@ -113,7 +113,7 @@ export async function draftWithMask(
   const { fleet, revisions, secretCache, clock } = services;
   const candidates = request.among ?? (await fleet.hosts());
   const revision = request.revision ?? (await revisions.current());
-  const selected = await selectHosts(request, candidates, revision, services);
+  const selected = inListOrder(await selectHosts(request, candidates, revision, services), request);
   const selection = subsetOf(request.asksNoHost ? { ...selected, unlikely: [] } : selected, candidates, request.pace);
   if (selection.hosts.length === 0) throw noMatch(request);
 
@@ -214,6 +214,12 @@ function lifeOf(job: Pick<JobRecord, "hosts" | "pace" | "delays">, request: JobR
   const batchWait = job.pace?.batchWaitSeconds ?? 0;
   const queueing = Math.min(Math.max(laterBatches, 0) * (seconds + batchWait), LONGEST_QUEUE_SECONDS);
   return seconds + queueing + Math.max(0, ...new Set(job.delays));
+}
+
+/** Puts the hosts of a list target in the list's order, which is then the order in which a batch takes them. */
+function inListOrder(selection: SelectedHosts, { target, targetType, pace }: JobRequest): SelectedHosts {
+  if (targetType !== "list" || (pace?.batch ?? pace?.failureLimit) === undefined) return selection;
+  return { ...selection, hosts: intersection(uniq([target].flat().join(",").split(",")), selection.hosts) };
 }
 
 /**

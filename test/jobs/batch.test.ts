@@ -38,6 +38,21 @@ describe("a batch", () => {
     expect(await statuses(world)).toEqual(IDS.map(() => "succeeded"));
   });
 
+  test.each([
+    [{ target: ["d", "absent", "a", "d", "c"], batch: 1 }],
+    [{ target: "d,a,c", batch: "34%" }],
+    [{ target: ["d", "a", "c"], failureLimit: 1 }],
+  ])("takes the hosts of a list in the list's order: %j", async (fields) => {
+    const world = await fleetOf();
+    await submit(world, { ...fields, targetType: "list" });
+    const started = [];
+    while (world.queue.length > 0) {
+      started.push(...queued(world));
+      await world.deliver(world.queue.shift());
+    }
+    expect(started).toEqual(["d", "a", "c"]);
+  });
+
   test("does not start a host before its turn, whoever asks", async () => {
     const world = await fleetOf();
     await submit(world, { batch: 1 });
