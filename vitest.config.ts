@@ -46,6 +46,7 @@ export default defineConfig({
     // Generous, because a timeout here only catches hangs. Speed is measured in benchmarks.
     testTimeout: 120_000,
     hookTimeout: 300_000,
-    maxWorkers: 2,
+    // One more than CI has cores, because a file spends about a fifth of its time waiting for a timer or a server.
+    maxWorkers: 3,
   },
 });

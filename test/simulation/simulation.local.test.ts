@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { ROOT } from "../../scripts/paths.ts";
@@ -13,7 +13,8 @@ const simulate = (...flags) =>
     );
   });
 
-test("a thousand histories break no rule, and meet every kind of mishap", { timeout: 600_000 }, async () => {
+// These run beside the guards below, or this file would end the local part on one core.
+test.concurrent("a thousand histories break no rule, and meet every kind of mishap", { timeout: 600_000 }, async () => {
   const { code, output } = await simulate("--histories", "1000");
   expect(code, output).toBe(0);
   const met = [
@@ -44,11 +45,13 @@ test("a thousand histories break no rule, and meet every kind of mishap", { time
   expect(output).toMatch(/VMs rebooted: [1-9]/);
 });
 
-test.each(Object.entries(GUARDS))(
-  "without the guard %s, a history breaks the rule that it keeps",
-  { timeout: 600_000 },
-  async (name, { breaks }) => {
-    const { code, output } = await simulate("--histories", "1000", "--without", name);
-    expect([code, output]).toEqual([1, expect.stringContaining(`breaks "${RULES[breaks]}"`)]);
-  },
-);
+describe.concurrent("without the guard", () => {
+  test.sequential.each(Object.entries(GUARDS))(
+    "%s, a history breaks the rule that it keeps",
+    { timeout: 600_000 },
+    async (name, { breaks }) => {
+      const { code, output } = await simulate("--histories", "1000", "--without", name);
+      expect([code, output]).toEqual([1, expect.stringContaining(`breaks "${RULES[breaks]}"`)]);
+    },
+  );
+});

@@ -18,6 +18,8 @@ export function projectFolder(files = {}, extraEnv = {}) {
     ...process.env,
     HOME: join(path, "home"),
     SSH_AUTH_SOCK: undefined,
+    // Reading these certificates takes twice as long as the rest of Node's start.
+    NODE_EXTRA_CA_CERTS: undefined,
     SALT_SALTFILE: undefined,
     SEASPRAY_STATE_DIR: join(path, "home/state"),
     ...extraEnv,
