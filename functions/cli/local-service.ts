@@ -27,6 +27,8 @@ export async function tickUntilStopped(signal: AbortSignal, services: LocalServi
   const reactor = new Interest(REACTOR_LISTENER, services);
   const listen = async (): Promise<void> => reactor.renew(services.revisions.reactorTags());
   while (!signal.aborted) {
+    // A remote that is slow must not hold up the schedules. A mistake in the settings is reported by the work that meets it.
+    services.revisions.fetchDue().catch((error: unknown) => services.log("debug", messageOf(error)));
     await awaitAll([listen(), tick(services)]).catch((error: unknown) =>
       services.log("error", `A tick failed: ${messageOf(error)}`),
     );

@@ -194,6 +194,8 @@ export interface CallContext {
   call(call: FunctionCall, from: NonNullable<CallContext["from"]>): Promise<{ value: Value; retcode: number }>;
   /** Returns a context for the same host and grains, with pillar and settings of its own. */
   withOverrides(overrides: Overrides): CallContext;
+  /** While pillar is rendered, returns a context whose templates and functions read another tree of pillar files. */
+  withPillarTree?(files: FileTree, options: Dict): Promise<CallContext>;
   /**
    * Returns a context in which `changes` hold, for templates and the functions that they call too. `admit` is told of
    * each function before it is called, and may throw.

@@ -18,6 +18,8 @@ export interface LeftOut {
   readonly isFolder: boolean;
   /** The part that is not UTF-8, if that is the reason. */
   readonly notUtf8?: "name" | "target";
+  /** Set for a link in a git remote that leads to no file of its repository. */
+  readonly isInGit?: boolean;
 }
 
 /**

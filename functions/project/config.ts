@@ -20,6 +20,7 @@ import { str } from "../language/values/repr.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import { LONGEST_RUN_SECONDS } from "../ports/lease.ts";
 import { type Mapping, readWithDropIns, resolvePath, shownPath } from "./config-files.ts";
+import { backendsOf, refusedBackends, withoutRemotePasswords } from "./git-settings.ts";
 import { type ReactorRule, readReactorRules } from "./reactors.ts";
 import type { RunSettings } from "./revision/revision-store.ts";
 import type { Roots } from "./revision/scan-roots.ts";
@@ -132,10 +133,16 @@ export function readConfig(choice: ConfigChoice, problems?: Problems): Config {
     rosterFormat: salt.roster,
     sshConfigFile,
     rosterFile: rosterFile === undefined ? join(folder, "roster") : resolvePath(rosterFile, folder),
-    fileRoots: rootsOf(choice.fileRoots, salt.file_roots, "states"),
+    fileRoots: backendsOf(master.entries).includes("roots")
+      ? rootsOf(choice.fileRoots, salt.file_roots, "states")
+      : new Map(),
     pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar"),
     master,
-    options: new Dict([...master.entries].filter(([name]) => !isLeftOut(name))),
+    options: new Dict(
+      [...master.entries]
+        .filter(([name]) => !isLeftOut(name))
+        .map(([name, value]) => [name, withoutRemotePasswords(name, value)]),
+    ),
     project: choice.project ?? own.project,
     settings: {
       sliceSize: own.slice_size,
@@ -184,6 +191,7 @@ export function secretsFolder({ dataFolder }: Config): string {
 function refusalsOf(master: Mapping, minion?: Mapping): Diagnostic[] {
   const forHosts = mappingOption(master.entries, "ssh_minion_opts");
   const found = [
+    ...refusedBackends(master),
     ...refusedSettings(master.entries, "master", (name) => master.positionOf(name)),
     ...(minion
       ? refusedSettings(minion.entries, "minion", (name) => minion.positionOf(name))

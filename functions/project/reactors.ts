@@ -9,7 +9,6 @@ import { isTruthy } from "../language/values/compare.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import { key } from "../ports/store.ts";
 import { type Mapping, readLocalText, resolvePath, shownPath } from "./config-files.ts";
-import type { Listing } from "./revision/index-tree.ts";
 import type { ScannedFile } from "./revision/scan-roots.ts";
 
 /** One entry of the `reactor` setting. */
@@ -26,6 +25,11 @@ export interface Reactor {
   origin: string;
   text: string;
 }
+
+export type ServedFile = Pick<ScannedFile, "path" | "origin" | "location">;
+
+/** Lists the state files of an environment. Of two with one path, the first wins. */
+type StateFiles = (environment: string) => ServedFile[];
 
 /** Holds the tags of the reactors in force, so that an event can be matched without opening a revision. */
 export const REACTOR_LISTENER = key("listeners", "reactor");
@@ -52,24 +56,23 @@ export function readReactorRules(master: Mapping, folder: string): ReactorRule[]
 /**
  * Reads the reactor files, wherever they lie. Their text goes into the revision, since a function cannot see our disk.
  */
-export function readReactors(rules: readonly ReactorRule[], folder: string, states: Listing<ScannedFile>): Reactor[] {
+export function readReactors(rules: readonly ReactorRule[], folder: string, states: StateFiles): Reactor[] {
   const named = rules.flatMap(({ files, ...rule }) => files.map((written) => ({ ...rule, written })));
   return collectMistakes(named, ({ tag, at, written }) => {
     const found = filesNamed(written, folder, states);
     if (found.length > 0) return found.map(({ origin, location }) => ({ tag, origin, text: readLocalText(location) }));
-    const urls = states.files.map(({ path }) => `salt://${path}`);
+    const urls = states("base").map(({ path }) => `salt://${path}`);
     const cause = `The reactor for "${tag}" names ${written}, and there is no such file.`;
     throw new DiagnosticError({ code: "bad-reactor", at, cause, fix: didYouMean(written, urls) });
   }).flat();
 }
 
-function filesNamed(
-  written: string,
-  folder: string,
-  states: Listing<ScannedFile>,
-): Pick<ScannedFile, "origin" | "location">[] {
+function filesNamed(written: string, folder: string, states: StateFiles): Pick<ScannedFile, "origin" | "location">[] {
   const url = parseSaltUrl(written, "base");
-  if (url) return states.files.filter(({ environment, path }) => environment === url.environment && path === url.path);
+  if (url)
+    return states(url.environment)
+      .filter(({ path }) => path === url.path)
+      .slice(0, 1);
   const locations = globSync(resolvePath(written, folder), { absolute: true, expandDirectories: false });
   return locations.toSorted().map((location) => ({ origin: shownPath(location), location }));
 }

@@ -142,7 +142,12 @@ function lookAt(readConfig: () => Config): Look {
     const config = readConfig();
     for (const path of settingsFiles(config)) note(path);
     look.settings = { mark: JSON.stringify([...look.marks]), changedAt: look.changedAt };
-    const { states, pillar, sources, options: _options, ...others } = snapshot(config).source;
+    // A reactor file in the state tree is marked with that tree, or else is in a git remote and cannot be half saved.
+    const reactorRules = config.reactorRules.map((rule) => ({
+      ...rule,
+      files: rule.files.filter((file) => !file.startsWith("salt://")),
+    }));
+    const { states, pillar, sources, options: _options, ...others } = snapshot({ ...config, reactorRules }).source;
     for (const { location } of [...states.files, ...pillar.files, ...sources.files]) note(location);
     // Reactor files and links may be anywhere, so they are compared by what they say.
     look.marks.set(config.folder, JSON.stringify([others, states.links, states.emptyFolders]));

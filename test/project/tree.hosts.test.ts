@@ -75,7 +75,7 @@ test("a profile that cannot be used is a warning, and an error only for whoever 
 
 test.each([
   ["ext_pillar: {vault: x}", /master:1:1: .*"ext_pillar" must be a list/],
-  ["fileserver_backend: [gitfs]", /master:1:1: .*"fileserver_backend" is not supported.*\n.*only roots/],
+  ["fileserver_backend: [s3fs]", /master:1:1: .*"s3fs" is not supported.*\n.*only roots/],
   ["run_timeout: 15", /"run_timeout" has no effect at the top level.*\n.*under "seaspray:"/],
   ["seaspray: {slice_sise: 1}", /"slice_sise" is not supported.*\n.*"slice_size"/],
 ])("master with %s is refused by name", (master, message) => {

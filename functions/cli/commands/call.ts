@@ -15,6 +15,7 @@ import { readMapping } from "../../project/config-files.ts";
 import { readConfig, secretsFolder } from "../../project/config.ts";
 import { ownGrains, ownId } from "../../project/masterless.ts";
 import { unstoredRevision } from "../../project/revision/folder-tree.ts";
+import { Remotes } from "../../project/revision/remotes.ts";
 import { snapshot } from "../../project/revision/snapshot.ts";
 import { EXIT } from "../exit-codes.ts";
 import { type CommonFlags, newCommand, repeated } from "../flags.ts";
@@ -57,7 +58,7 @@ export async function run(words: string[]): Promise<number> {
   });
   const log = stderrLog(flags);
   const printer = new Printer(flags, config.options);
-  const { source, warnings } = snapshot(config);
+  const { source, warnings } = snapshot(config, undefined, await new Remotes().read(config));
   for (const warning of warnings) log("warning", formatDiagnostic(warning, "warning"));
 
   const id = flags.id ?? ownId(config.options, hostname());

@@ -12,6 +12,8 @@ import type { HostRecord } from "../../ports/records/hosts.ts";
 import { readMapping } from "../../project/config-files.ts";
 import { type Config, localStorePath, readConfig, secretsFolder } from "../../project/config.ts";
 import { profileWarnings } from "../../project/profiles/settings.ts";
+import { hasStates } from "../../project/revision/folder-tree.ts";
+import { Remotes } from "../../project/revision/remotes.ts";
 import { snapshot } from "../../project/revision/snapshot.ts";
 import { readRoster } from "../../project/roster/roster.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -64,7 +66,11 @@ export async function run(words: string[]): Promise<number> {
   const known = await knownHosts(roster?.entries ?? [], await storedHosts(config), secrets);
   const isStandIn = known.length === 0 && flags.id === undefined;
   // A push may name the project that a profile leaves out.
-  const { source, warnings } = snapshot({ ...config, project: config.project ?? STAND_IN }, roster);
+  const { source, warnings } = snapshot(
+    { ...config, project: config.project ?? STAND_IN },
+    roster,
+    await new Remotes().read(config),
+  );
   const leftOut = [...warnings, ...source.profiles.unusable.flatMap(({ mistakes }) => mistakes)];
   leftOut.push(...source.profiles.usable.flatMap(profileWarnings));
   known.push(...profileHosts(source.profiles.usable));
@@ -73,7 +79,7 @@ export async function run(words: string[]): Promise<number> {
   const grains = flags.grains === undefined ? undefined : readMapping(flags.grains).entries;
   const hosts = chosen.map((host) => ({ ...host, grains: grains ?? host.grains }));
 
-  if (source.states.files.length === 0) {
+  if (!hasStates(source)) {
     settings.throwIfAny();
     throw usageError(
       "There are no state files to check.",

@@ -1,7 +1,14 @@
 import { existsSync } from "node:fs";
 import { SqliteStore } from "../../adapters/local/sqlite-store.ts";
 import type { PushDraft } from "../../control/rollout/draft.ts";
-import { push, type PushOptions, type PushReport, rehearsePush } from "../../control/rollout/push.ts";
+import {
+  draftWith,
+  push,
+  type PushOptions,
+  type PushReport,
+  rehearsePush,
+  repeatsLastPush,
+} from "../../control/rollout/push.ts";
 import { rolloutSummary } from "../../control/rollout/summary.ts";
 import { triedOn } from "../../control/rollout/tried-on.ts";
 import { formatDiagnostic, usageError } from "../../errors/diagnostic.ts";
@@ -21,6 +28,7 @@ import { currentUser, openWorkspace, rosterChoiceOf } from "../workspace.ts";
 
 interface PushFlags extends CommonFlags, LoginFlags {
   dryRun?: boolean;
+  ifNew?: boolean;
   force?: boolean;
   skipCheck?: boolean;
   canary?: string | false;
@@ -36,6 +44,7 @@ export async function run(words: string[]): Promise<number> {
     )
     .option("--dry-run", "print the plan, and change nothing")
     .option("--force", "push even if it drops the whole pillar, or this checkout is behind")
+    .option("--if-new", "do nothing if the last push was of the same revision, so that a rollback stays")
     .option("--skip-check", "push even a tree that check rejects")
     .option("--canary <target>", "hosts that must pass a highstate first, as a glob or a compound target")
     .option("--no-canary", "make the revision current at once, with no canary and no trial VM")
@@ -69,6 +78,14 @@ export async function run(words: string[]): Promise<number> {
     onDraft,
     pending: { secrets: secretsOnceCarried(workspace), carry: () => carrySecrets(workspace) },
   };
+  if (flags.ifNew) {
+    options.draft = await draftWith(config, rosterChoiceOf(flags), services, options);
+    if (await repeatsLastPush(options.draft, services)) {
+      say([`Nothing was pushed, as the last push was of this same revision, ${options.draft.id}.`]);
+      if (flags.out) printer.print(dictFromPlain({ project, revision: options.draft.id, pushed: false }));
+      return EXIT.ok;
+    }
+  }
   if (flags.dryRun) {
     const draft = await rehearsePush(config, rosterChoiceOf(flags), services, options);
     const trial = triedOn(draft) ? [`It would be tried on: ${triedOn(draft, true)}`] : [];

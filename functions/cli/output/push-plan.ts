@@ -2,10 +2,11 @@ import { describeCommit } from "../../control/rollout/order.ts";
 import type { PushPlan } from "../../control/rollout/plan.ts";
 
 export function describePlan(plan: PushPlan, project: string): string[] {
-  const { against, commit, files, settings, roster, affected, doubts } = plan;
+  const { against, commit, remotes, files, settings, roster, affected, doubts } = plan;
   const listing = (title: string, names: readonly string[]): string[] =>
     names.length > 0 ? [`${title}: ${names.join(", ")}`] : [];
   const changes = [
+    ...(remotes ? ["Git remotes:", ...Object.entries(remotes).map(([use, change]) => `  ${use}: ${change}`)] : []),
     ...Object.entries({
       States: files.states,
       Pillar: files.pillar,
@@ -35,11 +36,12 @@ export function describePlan(plan: PushPlan, project: string): string[] {
 }
 
 /** Gives the plan as `--out` prints it. */
-export function planSummary({ against, commit, files, settings, roster, affected, doubts }: PushPlan): object {
+export function planSummary({ against, commit, remotes, files, settings, roster, affected, doubts }: PushPlan): object {
   return {
     against,
     commit: commit?.id,
     dirty: commit?.dirty,
+    remotes,
     files,
     settings,
     hosts: {

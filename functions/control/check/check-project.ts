@@ -5,7 +5,7 @@
  * past a call to the host, and `blockers.ts` adds up what stands in the way of a move.
  */
 
-import { uniqBy } from "es-toolkit";
+import { union, uniqBy } from "es-toolkit";
 import type { Diagnostic } from "../../errors/diagnostic.ts";
 import { DEFAULT_SYNTAX } from "../../language/jinja/environment.ts";
 import { parseCached } from "../../language/jinja/syntax/cache.ts";
@@ -28,12 +28,17 @@ const REACTION = /^\s+((?:local|cmd|runner|wheel|caller)\.\w+\.\w+):?\s*$/;
 /** Checks the tree and the reactor files. Reactor files are not states, though they may lie among them. */
 export async function checkProject(
   source: RevisionSource,
-  request: Omit<CheckRequest, "revision">,
+  request: Omit<CheckRequest, "revision" | "wholeEnvironments">,
 ): Promise<CheckReport> {
   const revision = unstoredRevision(source);
   const reactors = uniqBy(source.reactors, ({ origin }) => origin);
-  const pillarFiles = pillarAmongStates(source);
-  const report = await checkTree({ ...request, pillarFiles, revision: unstoredRevision(withoutReactors(source)) });
+  const notStates = new Set([...pillarAmongStates(source), ...reactors.map(({ origin }) => origin)]);
+  const report = await checkTree({
+    ...request,
+    notStates,
+    revision,
+    wholeEnvironments: union(["base"], source.states.environments),
+  });
   const { functions } = await catalogOf(revision.states).catch(() => catalog);
   const mistakes: Diagnostic[] = [];
   for (const reactor of reactors) mistakes.push(...(await mistakesIn(reactor, source.options, functions.names)));
@@ -49,12 +54,6 @@ function pillarAmongStates({ states, pillar }: RevisionSource): Set<string> {
   const inStates = new Map(states.files.map(({ origin, path }) => [origin, path]));
   const nested = pillar.files.filter(({ origin, path }) => inStates.get(origin)?.endsWith(`/${path}`));
   return new Set(nested.map(({ origin }) => origin));
-}
-
-function withoutReactors(source: RevisionSource): RevisionSource {
-  const origins = new Set(source.reactors.map(({ origin }) => origin));
-  const files = source.states.files.filter(({ origin }) => !origins.has(origin));
-  return { ...source, states: { ...source.states, files } };
 }
 
 /** Finds the mistakes in a reactor file that show without rendering it, which would take an event. */

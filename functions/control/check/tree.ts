@@ -51,8 +51,10 @@ export interface CheckRequest {
   refused?: readonly Diagnostic[];
   /** A compound target. With one, only the highstates of the hosts that match are checked. */
   target?: string;
-  /** The files that are pillar, though they lie in a root of the states too. */
-  pillarFiles?: ReadonlySet<string>;
+  /** The environments whose every SLS file is checked. A git remote's old branches and tags must not stop a push. */
+  wholeEnvironments: readonly string[];
+  /** The files that are pillar or reactors, though they lie among the states. */
+  notStates?: ReadonlySet<string>;
   /** Set if there is no real host to go by. SLS files then count even if the top file leaves them out. */
   isStandIn?: boolean;
 }
@@ -173,16 +175,16 @@ async function checkUnassigned(
 async function* examineUnread(
   check: HostCheck,
   read: Set<string>,
-  { pillarFiles }: CheckRequest,
+  { notStates, wholeEnvironments }: CheckRequest,
 ): AsyncGenerator<[name: string, Examination]> {
   const { files, options } = check.inputs;
   const top = topPathOf(options);
-  for (const environment of files.environments) {
+  for (const environment of wholeEnvironments) {
     for (const name of slsNames(files, environment)) {
       if (`${name.replaceAll(".", "/")}.sls` === top || read.has(`${environment}:${name}`)) continue;
       // No name leads to a file with a dot in its path, such as one in ".ci/".
       const path = slsPath(files, environment, name);
-      if (path === undefined || pillarFiles?.has(files.file(environment, path)!.origin)) continue;
+      if (path === undefined || notStates?.has(files.file(environment, path)!.origin)) continue;
       const examination = await check.examine({ kind: "sls", names: [name], environment });
       for (const sls of examination.read) read.add(sls);
       yield [name, examination];

@@ -1,10 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { structuredPatch } from "diff";
+import { sortBy, union } from "es-toolkit";
 import { toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
 import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
+import { compareRemotes, ofBranches } from "./compare-remotes.ts";
 
 type Comparable = Pick<TreeFile, "sha256" | "size" | "read"> & { mode?: number };
 
@@ -15,6 +17,8 @@ export interface FileChange {
 }
 
 export interface Comparison {
+  /** The refs of git remotes that have moved. */
+  remotes?: Record<string, string>;
   states?: Record<string, FileChange>;
   pillar?: Record<string, FileChange>;
   sources?: Record<string, FileChange>;
@@ -35,23 +39,36 @@ export async function compareRevisions(
   { showsStates = true, showsPillar, hosts }: { showsStates?: boolean; showsPillar: boolean; hosts: readonly string[] },
 ): Promise<Comparison> {
   const settings = changedSettings(old, next, hosts);
+  const branches = new Set([old, next].flatMap(ofBranches));
   return {
-    states: await compareFiles(filesOf(old.states), filesOf(next.states), showsStates),
-    pillar: await compareFiles(filesOf(old.pillar), filesOf(next.pillar), showsPillar),
-    sources: await compareFiles(filesOf(old.sources), filesOf(next.sources), showsPillar),
+    remotes: compareRemotes(old, next),
+    states: await compareTrees(old.states, next.states, branches, showsStates),
+    pillar: await compareTrees(old.pillar, next.pillar, new Set(), showsPillar),
+    sources: await compareTrees(old.sources, next.sources, branches, showsPillar),
     reactors: await compareFiles(reactorsOf(old), reactorsOf(next), showsStates),
     settings: settings.length > 0 ? settings : undefined,
   };
 }
 
-function filesOf(tree: FileTree): Map<string, Comparable> {
-  return new Map(
-    tree.environments.flatMap((environment) =>
-      tree
-        .paths(environment)
-        .map((path) => [environment === "base" ? path : `${environment}:${path}`, tree.file(environment, path)!]),
-    ),
-  );
+/** The files of `branches` are not listed when the branch comes or goes. Its commit says that in one line. */
+async function compareTrees(
+  old: FileTree,
+  next: FileTree,
+  branches: ReadonlySet<string>,
+  showsText: boolean,
+): Promise<Record<string, FileChange> | undefined> {
+  const changes: [string, FileChange][][] = [];
+  for (const environment of union(old.environments, next.environments)) {
+    if (branches.has(environment) && ![old, next].every((tree) => tree.environments.includes(environment))) continue;
+    const found = await compareFiles(filesOf(old, environment), filesOf(next, environment), showsText);
+    if (found) changes.push(Object.entries(found));
+  }
+  return changes.length > 0 ? Object.fromEntries(sortBy(changes.flat(), [([name]) => name])) : undefined;
+}
+
+function filesOf(tree: FileTree, environment: string): Map<string, Comparable> {
+  const prefix = environment === "base" ? "" : `${environment}:`;
+  return new Map(tree.paths(environment).map((path) => [prefix + path, tree.file(environment, path)!]));
 }
 
 function reactorsOf({ reactors }: ProjectRevision): Map<string, Comparable> {

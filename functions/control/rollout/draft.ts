@@ -7,9 +7,11 @@ import { type Checkout, findCheckout } from "../../project/checkout.ts";
 import { shownPath } from "../../project/config-files.ts";
 import type { Config } from "../../project/config.ts";
 import { AGENT, isSecretName, readSecret, secretName } from "../../project/credentials.ts";
+import { backendsOf } from "../../project/git-settings.ts";
 import { hasProfiles, type Profiles } from "../../project/profiles/profile.ts";
 import { profileWarnings } from "../../project/profiles/settings.ts";
-import { previewRevision } from "../../project/revision/folder-tree.ts";
+import { hasStates, previewRevision } from "../../project/revision/folder-tree.ts";
+import { Remotes } from "../../project/revision/remotes.ts";
 import type { RevisionSource } from "../../project/revision/revision-store.ts";
 import { CURRENT_REVISION } from "../../project/revision/revisions.ts";
 import { snapshot } from "../../project/revision/snapshot.ts";
@@ -33,6 +35,8 @@ export interface DraftOptions {
 
 /** A push that has been checked and planned, of which nothing is stored yet. */
 export interface PushDraft {
+  /** The ID that the revision would have. It is empty before a project's first push. */
+  id: string;
   source: RevisionSource;
   /** It is absent when the project has no roster file, which leaves the hosts as they are. */
   roster?: Roster;
@@ -51,8 +55,9 @@ export async function draftPush(
   { checks, canary, triesPools = true }: DraftOptions = {},
 ): Promise<PushDraft> {
   const roster = await readRoster(config, rosterChoice);
-  const { source: found, warnings } = snapshot(config, roster);
-  if (found.states.files.length === 0) {
+  const fetched = await new Remotes().read(config, { mustBeFresh: true });
+  const { source: found, warnings } = snapshot(config, roster, fetched);
+  if (!hasStates(found)) {
     if (!roster && !hasProfiles(config.folder)) throw new DiagnosticError(noStates(config));
     warnings.push(noStates(config));
   }
@@ -70,6 +75,7 @@ export async function draftPush(
   const next = { revision: previewRevision(source, id), hosts };
   const checkout = await findCheckout(config);
   return {
+    id,
     source,
     roster,
     checkout,
@@ -90,7 +96,7 @@ async function refuseRejected(
   roster: Roster | undefined,
   { fleet, secrets }: Services,
 ): Promise<void> {
-  if (source.states.files.length === 0) return;
+  if (!hasStates(source)) return;
   const stored = await fleet.hosts();
   // With no roster file the project keeps its hosts, so those are the ones to check for.
   const kept = (roster ? [] : stored.filter((host) => host.source === "roster")).map((host) =>
@@ -122,8 +128,9 @@ function onlyOn(hosts: readonly string[], total: number): string {
   return `\n  only on: ${hosts[0]}${hosts.length > 1 ? ` and ${hosts.length - 1} more` : ""}`;
 }
 
-function noStates({ fileRoots }: Config): Diagnostic {
-  const folders = [...fileRoots.values()].flat().map(shownPath).join(" or ") || "file_roots";
+function noStates({ fileRoots, options }: Config): Diagnostic {
+  const remotes = backendsOf(options).includes("gitfs") ? ["gitfs_remotes"] : [];
+  const folders = [...[...fileRoots.values()].flat().map(shownPath), ...remotes].join(" or ") || "file_roots";
   return {
     code: "no-states",
     cause: `There is no file in ${folders}, and a push replaces the project's states.`,

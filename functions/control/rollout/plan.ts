@@ -24,6 +24,8 @@ export interface PushPlan {
   /** The current revision, with which the folder was compared. */
   against?: string;
   commit?: GitCommit;
+  /** The refs of git remotes that have moved. */
+  remotes?: Record<string, string>;
   files: Record<"states" | "pillar" | "sources" | "reactors", Record<string, FileKind>>;
   settings: string[];
   roster: RosterChanges;
@@ -65,12 +67,20 @@ export async function planPush(
 ): Promise<PushPlan> {
   const { doubts, refusals } = await judgeOrder(checkout, next.revision.id, services);
   const current = await openCurrent(doubts, services);
-  const nothing = { ...next.revision, states: EMPTY_TREE, pillar: EMPTY_TREE, sources: EMPTY_TREE, reactors: [] };
+  const nothing = {
+    ...next.revision,
+    states: EMPTY_TREE,
+    pillar: EMPTY_TREE,
+    sources: EMPTY_TREE,
+    reactors: [],
+    commits: [],
+  };
   const old = { revision: current ?? nothing, hosts };
   const ids = new Set(hosts.map(({ id }) => id));
   const kept = next.hosts.map(({ id }) => id).filter((id) => ids.has(id));
   const shown = { showsStates: false, showsPillar: false, hosts: kept };
   const {
+    remotes,
     states,
     pillar,
     sources,
@@ -79,7 +89,7 @@ export async function planPush(
   } = await compareRevisions(old.revision, next.revision, shown);
   const roster = compareRosters(rosterOf(hosts), rosterOf(next.hosts));
 
-  const touchesPillar = pillar !== undefined || sources !== undefined || settings.length > 0;
+  const touchesPillar = pillar !== undefined || sources !== undefined || remotes !== undefined || settings.length > 0;
   // Through the mine, a host's states may depend on which other hosts there are.
   const touchesMine =
     Object.values(roster).some((changed) => changed.length > 0) && (await mentions(next.revision.states, "mine"));
@@ -90,6 +100,7 @@ export async function planPush(
   return {
     against: current?.id,
     commit: checkout.commit,
+    remotes,
     files: { states: kindsOf(states), pillar: kindsOf(pillar), sources: kindsOf(sources), reactors: kindsOf(reactors) },
     settings,
     roster,

@@ -24,6 +24,8 @@ import { keepPresentRoster, settleRoster } from "./roster.ts";
 
 export interface PushOptions extends DraftOptions {
   user?: string;
+  /** A draft that has been made already, with these same options. */
+  draft?: PushDraft;
   /** Whether to go on in spite of the plan's refusals. */
   force?: boolean;
   /** Is called before anything is refused for the plan's sake, or written. */
@@ -44,6 +46,25 @@ export interface PushReport {
   warnings: Diagnostic[];
 }
 
+/** Drafts a push against the project's secrets as they will be. */
+export function draftWith(
+  config: Config,
+  rosterChoice: RosterChoice,
+  cloud: Services,
+  options: PushOptions,
+): Promise<PushDraft> {
+  return draftPush(config, rosterChoice, { ...cloud, secrets: options.pending?.secrets ?? cloud.secrets }, options);
+}
+
+/** How many rollouts are searched for the last push. Only rollbacks come between. */
+const SEARCHED_ROLLOUTS = 50;
+
+/** Says whether the last push was of this very revision, whatever has become of it since. */
+export async function repeatsLastPush({ id }: PushDraft, { store }: Services): Promise<boolean> {
+  const rollouts = await store.query("rollouts", { orderBy: ["startedAt", "desc"], limit: SEARCHED_ROLLOUTS });
+  return rollouts.find(({ data }) => data.kind === "push")?.data.revision === id;
+}
+
 /** Does all that a push does before its first write, and throws if the push would be refused. */
 export async function rehearsePush(
   config: Config,
@@ -51,12 +72,7 @@ export async function rehearsePush(
   cloud: Services,
   options: PushOptions,
 ): Promise<PushDraft> {
-  const draft = await draftPush(
-    config,
-    rosterChoice,
-    { ...cloud, secrets: options.pending?.secrets ?? cloud.secrets },
-    options,
-  );
+  const draft = options.draft ?? (await draftWith(config, rosterChoice, cloud, options));
   options.onDraft?.(draft);
   if (!options.force) refuse(draft.plan.refusals);
   return draft;

@@ -9,6 +9,7 @@ import type { RolloutRecord } from "../../ports/records/project.ts";
 import { key, type Store } from "../../ports/store.ts";
 import { CURRENT_REVISION } from "../../project/revision/revisions.ts";
 import { advanceRollout, readJob } from "../rollout/advance.ts";
+import { describeRef } from "../rollout/compare-remotes.ts";
 import { compareRevisions } from "../rollout/compare.ts";
 import { findRevision, rollBack, storedRevisions } from "../rollout/revisions.ts";
 import { rolloutSummary } from "../rollout/summary.ts";
@@ -31,11 +32,12 @@ const list = defineRunner("revisions.list", {
       [latest?.status === "testing" ? latest.revision : undefined, "testing"],
       [current, "current"],
     ]);
-    const rows = (await storedRevisions(store)).map(({ data: { revision, createdAt, files, commit } }) => ({
+    const rows = (await storedRevisions(store)).map(({ data: { revision, createdAt, files, commit, remotes } }) => ({
       revision,
       role: roles.get(revision) ?? "",
       created: createdAt.toISOString(),
       commit: commit?.id.slice(0, 10) ?? "",
+      remotes: remotes && Object.fromEntries(remotes.map((remote) => [remote.use, describeRef(remote)])),
       files,
       hosts: applied.filter((id) => id === revision).length,
     }));

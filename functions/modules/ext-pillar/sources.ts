@@ -9,7 +9,9 @@ import { type CallContext, DiagnosticError, Dict, type Value } from "../api.ts";
 export type PillarSource = (given: Value, pillar: Dict, context: CallContext) => Promise<Dict>;
 
 /** The built-in sources. Each is loaded only by a project that names it. */
-const SOURCES = new Map<string, () => Promise<PillarSource>>([]);
+const SOURCES = new Map<string, () => Promise<PillarSource>>([
+  ["git", async () => (await import("./git.ts")).gitPillar],
+]);
 
 /** Finds the source that an entry of `ext_pillar` names, and runs none of it. */
 export async function findSource(name: string, _revision: Revision): Promise<PillarSource> {

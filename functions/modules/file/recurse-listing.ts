@@ -58,8 +58,9 @@ const chooses = (given: ListingArguments, path: string): boolean =>
  * copy.
  */
 export function requireWholeSource(given: ListingArguments, tree: FileTree, environment: string, prefix: string): void {
+  const isKeptLink = (rest: string): boolean => given.keep_symlinks && tree.links(environment).has(prefix + rest);
   requireWholeListing(tree, environment, prefix, (rest, isFolder) =>
-    isFolder ? !isMatchedBy(given.exclude_pat, `${rest}/`) : chooses(given, rest),
+    isFolder ? !isMatchedBy(given.exclude_pat, `${rest}/`) : chooses(given, rest) && !isKeptLink(rest),
   );
 }
 

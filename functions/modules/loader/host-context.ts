@@ -228,11 +228,12 @@ async function renderPillarFrom(
 
 /** Makes a context whose templates see only the viewpoint's grains, even in the functions that they call. */
 async function contextFrom(
-  { grains, now, draw }: Viewpoint,
+  viewpoint: Viewpoint,
   call: HostCall,
   outer: CallContext,
   data: Pick<RenderInputs, "pillar" | "options" | "files">,
 ): Promise<CallContext> {
+  const { grains, now, draw } = viewpoint;
   const context: CallContext = {
     ...outer,
     now,
@@ -244,6 +245,7 @@ async function contextFrom(
     renderInputs: async () => inputs,
     call: (inner, from) => call.invoke(inner, { ...context, from }),
     withOverrides: () => context,
+    withPillarTree: (files, options) => contextFrom(viewpoint, call, outer, { ...data, files, options }),
   };
   const inputs: RenderInputs = { ...(await commonInputs(context)), ...data, grains, trustedGrains: grains };
   return context;

@@ -23,6 +23,8 @@ export interface RevisionRecord {
   roster?: string[];
   /** The git commit from which it was last pushed. It is absent under `current`. */
   commit?: GitCommit;
+  /** The commits of git remotes that a run in `base` uses. The manifest has those of other environments. */
+  remotes?: { use: string; ref: string; commit: string }[];
   /** Roughly when a push or a local job last used the revision. It is absent under `current`. */
   usedAt?: Date;
   /** Only under `current`: when it became the one to apply. */

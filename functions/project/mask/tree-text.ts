@@ -14,11 +14,16 @@ export const spelledOutIn: (tree: FileTree) => Promise<Search> = pMemoize(search
 
 async function searchOf(tree: FileTree): Promise<Search> {
   const texts = [...catalog.functions.names, ...catalog.states.names];
+  // The branches of a git remote share most of their paths and files.
+  const [paths, contents] = [new Set<string>(), new Set<string>()];
   for (const environment of tree.environments) {
     for (const path of tree.paths(environment)) {
-      texts.push(`salt://${path}`, path.replaceAll("/", "."));
+      if (!paths.has(path)) texts.push(`salt://${path}`, path.replaceAll("/", "."));
+      paths.add(path);
       const file = WRITTEN.test(path) ? tree.file(environment, path) : undefined;
-      if (file && file.size <= LARGEST_FILE_BYTES) texts.push(Buffer.from(await file.read()).toString());
+      if (!file || file.size > LARGEST_FILE_BYTES || contents.has(file.sha256)) continue;
+      contents.add(file.sha256);
+      texts.push(Buffer.from(await file.read()).toString());
     }
   }
   const whole = texts.join("\0");

@@ -7,6 +7,7 @@ import { type Config, rosterName } from "../config.ts";
 import { FILES_CHANGING, type ProjectFiles } from "../project-files.ts";
 import type { Roster } from "../roster/entry.ts";
 import type { SecretCache } from "../secret-cache.ts";
+import { Remotes } from "./remotes.ts";
 import type { ProjectRevision, RunSettings } from "./revision-store.ts";
 import { Revisions } from "./revisions.ts";
 import { snapshot } from "./snapshot.ts";
@@ -14,6 +15,7 @@ import { snapshot } from "./snapshot.ts";
 /** The current revision is the project's folder as it is now, so each new job reads the files afresh. */
 export class FolderRevisions extends Revisions {
   readonly #warned = new Set<string>();
+  readonly #remotes = new Remotes();
   #last?: ProjectRevision;
   #savedConfig?: Config;
   #lastConfig?: Config;
@@ -66,7 +68,7 @@ export class FolderRevisions extends Revisions {
   async #save(config: Config): Promise<ProjectRevision> {
     this.#savedConfig = config;
     const since = this.ports.clock.now();
-    const { source, warnings } = snapshot(config, this.lastRoster());
+    const { source, warnings } = snapshot(config, this.lastRoster(), await this.#remotes.read(config));
     for (const warning of warnings.map((found) => formatDiagnostic(found, "warning"))) {
       if (!this.#warned.has(warning)) this.ports.log("warning", warning);
       this.#warned.add(warning);
@@ -78,6 +80,11 @@ export class FolderRevisions extends Revisions {
   override async settings(): Promise<RunSettings> {
     this.#lastConfig = await this.files.readSettings(async (config) => config, this.#lastConfig);
     return this.#lastConfig.settings;
+  }
+
+  /** Fetches the git remotes whose time has come. The settings are those of the last revision, which were read whole. */
+  async fetchDue(): Promise<void> {
+    if (this.#savedConfig) await this.#remotes.fetchDue(this.#savedConfig);
   }
 
   /** Gives the tags of the last revision too, so that no event is missed while `master` is half saved. */

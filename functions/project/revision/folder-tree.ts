@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { closeSync, createReadStream, openSync, readFileSync, readSync } from "node:fs";
-import { once } from "es-toolkit";
+import { memoize } from "es-toolkit";
 import type { Revision } from "../../engine/context.ts";
 import { dictFromStored, toStoredJson } from "../../language/values/stored-json.ts";
 import type { TreeFile } from "../../ports/file-tree.ts";
@@ -11,13 +11,17 @@ import type { ScannedFile } from "./scan-roots.ts";
 /**
  * Makes a revision of the folders as they are, for commands that store nothing. Only the files that are used are read.
  */
-export function unstoredRevision({ states, pillar, sources, options }: RevisionSource): Revision {
-  return {
-    states: indexTree(states, fileOnDisk),
-    pillar: indexTree(pillar, fileOnDisk),
-    sources: indexTree(sources, fileOnDisk),
-    options,
-  };
+export function unstoredRevision({ states, pillar, sources, git, options }: RevisionSource): Revision {
+  const hashOf = memoize(sha256Of);
+  const open = (file: OpenedFile): TreeFile => fileOnDisk(file, hashOf);
+  const trees = { states: indexTree(states, open), sources: indexTree(sources, open) };
+  const withGit = git?.trees.addTo(trees, (blob, shown) => open({ ...git.blobs[blob]!, ...shown }));
+  return { ...(withGit ?? trees), pillar: indexTree(pillar, open), options };
+}
+
+export function hasStates(source: RevisionSource): boolean {
+  const { states } = unstoredRevision(source);
+  return states.environments.some((environment) => states.paths(environment).length > 0);
 }
 
 /** Makes the revision that storing the folders would give. Its settings pass through JSON, as stored ones have. */
@@ -26,6 +30,7 @@ export function previewRevision(source: RevisionSource, id: string): ProjectRevi
   return {
     ...unstoredRevision(source),
     id,
+    commits: source.git?.trees.commits(),
     options,
     optionsFor: optionsByHost(options, source),
     settings: source.settings,
@@ -34,14 +39,15 @@ export function previewRevision(source: RevisionSource, id: string): ProjectRevi
   };
 }
 
-function fileOnDisk({ location, origin, size, mode }: ScannedFile): TreeFile {
-  const hash = once(() => sha256Of(location));
+type OpenedFile = Omit<ScannedFile, "environment" | "path">;
+
+function fileOnDisk({ location, origin, size, mode }: OpenedFile, hashOf: typeof sha256Of): TreeFile {
   return {
     origin,
     size,
     mode,
     get sha256() {
-      return hash();
+      return hashOf(location);
     },
     read: async () => readFileSync(location),
     stream: () => createReadStream(location),

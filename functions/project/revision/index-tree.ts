@@ -1,5 +1,5 @@
 import { union } from "es-toolkit";
-import { isBehind, refuseLeftOut } from "../../language/sls/left-out.ts";
+import { refuseHidden } from "../../language/sls/left-out.ts";
 import type { FileTree, LeftOut, TreeFile } from "../../ports/file-tree.ts";
 
 /** A tree as a flat list, sorted by path within each environment. */
@@ -42,10 +42,7 @@ export function indexTree<File extends { environment: string; path: string }>(
     leftOut: leftOutOf,
     file(environment, path) {
       const file = index.get(environment)?.get(path);
-      if (!file)
-        refuseLeftOut(
-          leftOutOf(environment).filter((it) => (it.isFolder ? isBehind(path, it.path) : path === it.path)),
-        );
+      if (!file) refuseHidden(leftOutOf(environment), path);
       return file;
     },
   };

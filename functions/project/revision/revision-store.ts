@@ -1,5 +1,3 @@
-import { createHash } from "node:crypto";
-import { createReadStream, readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { Revision } from "../../engine/context.ts";
@@ -10,11 +8,14 @@ import { secondsAfter } from "../../ports/clock.ts";
 import type { TreeFile } from "../../ports/file-tree.ts";
 import type { RevisionRecord } from "../../ports/records/project.ts";
 import { commitWithRetry, create, key, overwrite, replace, type Store, update } from "../../ports/store.ts";
+import type { GitListing, RemoteCommit } from "../git/listing.ts";
+import type { GitTrees } from "../git/trees.ts";
 import type { Profiles } from "../profiles/profile.ts";
 import type { Reactor } from "../reactors.ts";
 import type { Vault } from "../vault.ts";
 import { emptyListing, indexTree, type Listing } from "./index-tree.ts";
-import type { ScannedFile } from "./scan-roots.ts";
+import { BLOB_BYTES, type BlobSaver, type Content, contentSaver, type Saved } from "./save-content.ts";
+import type { FileOnDisk, ScannedFile } from "./scan-roots.ts";
 import type { RosterHost } from "./stored-roster.ts";
 
 /** The part of the `seaspray:` settings that handlers need. */
@@ -36,14 +37,23 @@ export interface ProjectRevision extends Revision {
   readonly settings: RunSettings;
   readonly profiles: Profiles;
   readonly reactors: readonly Reactor[];
+  /** The commits of the git remotes, if there are any. */
+  readonly commits?: readonly RemoteCommit[];
   /** Gives `options`, with what the roster sets for one host laid over them. */
   optionsFor(host: string): Dict;
+}
+
+/** The files of the git remotes, as they were last fetched. */
+export interface GitSource {
+  trees: GitTrees;
+  blobs: FileOnDisk[];
 }
 
 export interface RevisionSource {
   states: Listing<ScannedFile>;
   pillar: Listing<ScannedFile>;
   sources: Listing<ScannedFile>;
+  git?: GitSource;
   options: Dict;
   settings: RunSettings;
   profiles: Profiles;
@@ -56,9 +66,7 @@ export interface RevisionSource {
   roster?: RosterHost[];
 }
 
-type BlobSaver = (bytes: Uint8Array) => Promise<string>;
-
-type ManifestFile = Omit<ScannedFile, "location"> & { sha256: string } & ({ base64: string } | { blobs: string[] });
+type ManifestFile = Saved<ScannedFile>;
 
 interface Manifest extends Pick<
   RevisionSource,
@@ -68,16 +76,12 @@ interface Manifest extends Pick<
   pillar: Listing<ManifestFile>;
   /** It is absent when there are none, so that such a project's revisions are named by the rest alone. */
   sources?: Listing<ManifestFile>;
+  git?: { listing: GitListing; blobs: Content[] };
   options: string;
   /** The digest of the roster, which makes another roster another revision. Workers never need the roster itself. */
   roster?: string;
 }
 
-/** A blob must fit in a Firestore document, which holds 1 MiB. */
-const BLOB_BYTES = 900 * 1024;
-/** Small files travel inside the manifest, so that a worker loads an ordinary tree in one read. */
-const INLINE_FILE_BYTES = 64 * 1024;
-const INLINE_TOTAL_BYTES = 16 * 1024 * 1024;
 const MOST_LISTED_BLOBS = 5000;
 /** A use is recorded only when the last one is older than this, which is far less than garbage collection waits. */
 const USE_PRECISION_SECONDS = 600;
@@ -108,6 +112,10 @@ export class RevisionStore {
           createdAt: now,
           usedAt: now,
           ...(await this.#saveManifest(manifest, text, now)),
+          remotes: source.git?.trees
+            .commits()
+            .filter(({ isOptional }) => !isOptional)
+            .map(({ use, ref, commit }) => ({ use, ref, commit })),
           roster: source.roster && (await this.saveRoster(source.roster, now)),
         };
         return { writes: [create(at, record)], result: record };
@@ -141,12 +149,13 @@ export class RevisionStore {
   }
 
   async #manifestOf(source: RevisionSource, saveBlob: BlobSaver): Promise<Manifest> {
-    const budget = { inlineBytes: INLINE_TOTAL_BYTES };
+    const save = contentSaver(saveBlob);
+    const saveTree = async (tree: Listing<ScannedFile>) => ({ ...tree, files: await save(tree.files) });
     return {
-      states: await this.#listTree(source.states, budget, saveBlob),
-      pillar: await this.#listTree(source.pillar, budget, saveBlob),
-      sources:
-        source.sources.environments.length > 0 ? await this.#listTree(source.sources, budget, saveBlob) : undefined,
+      states: await saveTree(source.states),
+      pillar: await saveTree(source.pillar),
+      sources: source.sources.environments.length > 0 ? await saveTree(source.sources) : undefined,
+      git: source.git && { listing: source.git.trees.listing, blobs: await save(source.git.blobs) },
       options: toStoredJson(source.options),
       settings: source.settings,
       profiles: source.profiles,
@@ -190,48 +199,23 @@ export class RevisionStore {
     if (!record) throw missing(`Revision ${id}`);
     const manifest = await this.#manifest(record.data);
     const options = dictFromStored(manifest.options);
+    const trees = {
+      states: indexTree(manifest.states, (file) => this.#open(file)),
+      sources: indexTree(manifest.sources ?? emptyListing<ManifestFile>(), (file) => this.#open(file)),
+    };
+    const { git } = manifest;
+    const remotes = git && new (await import("../git/trees.ts")).GitTrees(git.listing);
     return {
       id,
-      states: indexTree(manifest.states, (file) => this.#open(file)),
+      ...(remotes?.addTo(trees, (blob, shown) => this.#open({ ...git!.blobs[blob]!, ...shown })) ?? trees),
+      commits: remotes?.commits(),
       pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
-      sources: indexTree(manifest.sources ?? emptyListing<ManifestFile>(), (file) => this.#open(file)),
       options,
       optionsFor: optionsByHost(options, manifest),
       settings: manifest.settings,
       profiles: manifest.profiles,
       reactors: manifest.reactors,
     };
-  }
-
-  async #listTree(
-    tree: Listing<ScannedFile>,
-    budget: { inlineBytes: number },
-    saveBlob: BlobSaver,
-  ): Promise<Listing<ManifestFile>> {
-    const files: ManifestFile[] = [];
-    for (const { location, ...file } of tree.files) {
-      // The size is that of the bytes read, in case the file is being edited.
-      const hash = createHash("sha256");
-      if (file.size <= Math.min(INLINE_FILE_BYTES, budget.inlineBytes)) {
-        const bytes = readFileSync(location);
-        budget.inlineBytes -= bytes.length;
-        files.push({
-          ...file,
-          size: bytes.length,
-          sha256: hash.update(bytes).digest("hex"),
-          base64: bytes.toString("base64"),
-        });
-        continue;
-      }
-      const stream = createReadStream(location, { highWaterMark: BLOB_BYTES });
-      const blobs: string[] = [];
-      for await (const chunk of stream as AsyncIterable<Buffer>) {
-        hash.update(chunk);
-        blobs.push(await saveBlob(chunk));
-      }
-      files.push({ ...file, size: stream.bytesRead, sha256: hash.digest("hex"), blobs });
-    }
-    return { ...tree, files };
   }
 
   #saveBlob(bytes: Uint8Array, now: Date): Promise<string> {
@@ -252,12 +236,12 @@ export class RevisionStore {
     }
   }
 
-  async *#contents(file: ManifestFile): AsyncGenerator<Uint8Array> {
+  async *#contents(file: Content): AsyncGenerator<Uint8Array> {
     if ("base64" in file) yield Buffer.from(file.base64, "base64");
     else yield* this.#blobs(file.blobs);
   }
 
-  #open(file: ManifestFile): TreeFile {
+  #open(file: Content & Pick<TreeFile, "origin" | "mode">): TreeFile {
     const { origin, size, sha256, mode } = file;
     const stream = (): AsyncIterable<Uint8Array> => this.#contents(file);
     const read = async (): Promise<Uint8Array> =>
@@ -277,8 +261,8 @@ export function optionsByHost(
   };
 }
 
-function filesOf({ states, pillar, sources }: Manifest): ManifestFile[] {
-  return [...states.files, ...pillar.files, ...(sources?.files ?? [])];
+function filesOf({ states, pillar, sources, git }: Manifest): Content[] {
+  return [...states.files, ...pillar.files, ...(sources?.files ?? []), ...(git?.blobs ?? [])];
 }
 
 function fileBlobsOf(manifest: Manifest): string[] {

@@ -9,12 +9,15 @@ import { SERVES_ALL, type ServingRules } from "./serving-rules.ts";
 /** The absolute folders of each environment, as `file_roots` and `pillar_roots` give them. */
 export type Roots = ReadonlyMap<string, readonly string[]>;
 
-export interface ScannedFile {
+export interface FileOnDisk {
+  location: string;
+  size: number;
+}
+
+export interface ScannedFile extends FileOnDisk {
   environment: string;
   path: string;
-  location: string;
   origin: string;
-  size: number;
   mode: number;
 }
 

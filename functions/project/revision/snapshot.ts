@@ -5,16 +5,22 @@ import { toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
 import { shownPath } from "../config-files.ts";
 import { type Config, SALT_ROOTS } from "../config.ts";
+import type { FetchedFiles } from "../git/fetcher.ts";
 import { readProfiles } from "../profiles/profile.ts";
-import { readReactors } from "../reactors.ts";
+import { readReactors, type ServedFile } from "../reactors.ts";
 import type { Roster } from "../roster/entry.ts";
-import type { RevisionSource } from "./revision-store.ts";
-import { scanRoots } from "./scan-roots.ts";
+import type { Listing } from "./index-tree.ts";
+import type { GitSource, RevisionSource } from "./revision-store.ts";
+import { type ScannedFile, scanRoots } from "./scan-roots.ts";
 import { servingRules } from "./serving-rules.ts";
 import { scanSources } from "./source-folders.ts";
 
-/** Looks at a project's folders, and says what a revision of them would hold. */
-export function snapshot(config: Config, roster?: Roster): { source: RevisionSource; warnings: Diagnostic[] } {
+/** Looks at a project's folders, and says what a revision of them would hold. `fetched` is what `Remotes` has read. */
+export function snapshot(
+  config: Config,
+  roster?: Roster,
+  fetched?: FetchedFiles,
+): { source: RevisionSource; warnings: Diagnostic[] } {
   const states = scanRoots(config.fileRoots, process.cwd(), servingRules(config.master));
   const pillar = scanRoots(config.pillarRoots, process.cwd());
   const sources = scanSources(config);
@@ -24,6 +30,7 @@ export function snapshot(config: Config, roster?: Roster): { source: RevisionSou
       states: states.tree,
       pillar: pillar.tree,
       sources: sources.tree,
+      git: fetched?.git,
       options: withGroups(config.options, roster),
       hostOptions: (roster?.entries ?? []).flatMap(({ id, options }) =>
         options.size > 0 ? [[id, toStoredJson(options)] as const] : [],
@@ -31,9 +38,17 @@ export function snapshot(config: Config, roster?: Roster): { source: RevisionSou
       unlistedOptions: forHosts.size > 0 ? toStoredJson(forHosts) : undefined,
       settings: config.settings,
       profiles: readProfiles(config.folder, config.project),
-      reactors: readReactors(config.reactorRules, config.folder, states.tree),
+      reactors: readReactors(config.reactorRules, config.folder, (environment) =>
+        servedFiles(environment, states.tree, fetched?.git),
+      ),
     },
-    warnings: [...missingRoots(config), ...states.warnings, ...pillar.warnings, ...sources.warnings],
+    warnings: [
+      ...missingRoots(config),
+      ...states.warnings,
+      ...pillar.warnings,
+      ...sources.warnings,
+      ...(fetched?.warnings ?? []),
+    ],
   };
 }
 
@@ -51,6 +66,14 @@ function missingRoots({ fileRoots, pillarRoots }: Config): Diagnostic[] {
       at: { file: shownPath(root) },
       cause: "This root does not exist, so it adds nothing to the tree.",
     }));
+}
+
+/** Lists the state files of an environment, with those that win first. */
+function servedFiles(environment: string, roots: Listing<ScannedFile>, git?: GitSource): ServedFile[] {
+  const own = roots.files.filter((file) => file.environment === environment);
+  if (!git) return own;
+  const fetched = git.trees.blobsOf(environment).map(({ blob, ...file }) => ({ ...file, ...git.blobs[blob]! }));
+  return git.trees.listing.beforeRoots ? [...fetched, ...own] : [...own, ...fetched];
 }
 
 function withGroups(options: Dict, roster: Roster | undefined): Dict {

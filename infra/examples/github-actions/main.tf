@@ -51,7 +51,7 @@ resource "google_iam_workload_identity_pool_provider" "github" {
   attribute_condition = join(" && ", [
     "assertion.repository_id == '${var.repository_id}'",
     "assertion.ref == 'refs/heads/main'",
-    "assertion.event_name == 'push'",
+    "assertion.event_name in ['push', 'schedule']",
   ])
 
   oidc {

@@ -6,6 +6,9 @@ on:
   pull_request:
   push:
     branches: [main]
+  # Nothing in the cloud fetches git remotes, so their new commits come with this. Remove it if you have none.
+  schedule:
+    - cron: "17 * * * *"
 
 permissions:
   contents: read
@@ -23,7 +26,7 @@ jobs:
       - run: npx --no-install seaspray check
 
   push:
-    if: github.event_name == 'push'
+    if: github.event_name == 'push' || github.event_name == 'schedule'
     needs: check
     runs-on: ubuntu-24.04
     # One at a time, so that two merges never race.
@@ -44,6 +47,8 @@ jobs:
         with:
           workload_identity_provider: ${{ vars.SEASPRAY_IDENTITY_PROVIDER }}
           service_account: ${{ vars.SEASPRAY_SERVICE_ACCOUNT }}
-      - run: npx --no-install seaspray push --project "$PROJECT"
+      # With --if-new, the timer does not undo a rollback, or try again what the canaries have failed.
+      - run: npx --no-install seaspray push --project "$PROJECT" ${TIMED:+--if-new}
         env:
+          TIMED: ${{ github.event_name == 'schedule' && 'yes' || '' }}
           PROJECT: ${{ vars.SEASPRAY_PROJECT }}

@@ -17,6 +17,40 @@ export const HONOURED = [
     note: "The Python in its `pillar/`, `modules/` and `utils/` folders is part of each revision, for pillar to use.",
   },
   {
+    names: ["fileserver_backend"],
+    note: "Where states come from, with the one that wins first: `roots`, and `gitfs` or `git`. Any other is refused.",
+  },
+  {
+    names: [
+      "gitfs_remotes",
+      "gitfs_base",
+      "gitfs_root",
+      "gitfs_mountpoint",
+      "gitfs_fallback",
+      "gitfs_saltenv",
+      "gitfs_saltenv_whitelist",
+      "gitfs_saltenv_blacklist",
+      "gitfs_disable_saltenv_mapping",
+      "gitfs_ref_types",
+      "gitfs_ssl_verify",
+      "gitfs_update_interval",
+    ],
+    note: "[States from git](git.md#states).",
+  },
+  {
+    names: [
+      "git_pillar_base",
+      "git_pillar_branch",
+      "git_pillar_env",
+      "git_pillar_root",
+      "git_pillar_fallback",
+      "git_pillar_includes",
+      "git_pillar_ssl_verify",
+      "git_pillar_update_interval",
+    ],
+    note: "[Pillar from git](git.md#pillar).",
+  },
+  {
     names: ["file_ignore_glob", "file_ignore_regex"],
     note: "Keep files out of the state tree. As in Salt, each is tried on a file's path in its root and on its whole path.",
   },
@@ -161,16 +195,24 @@ export interface Refusal {
   bearsOn?: readonly string[];
 }
 
+/** These follow `gitfs_` or `git_pillar_`, or stand alone among the settings of one remote. */
+export const GIT_CREDENTIALS = words("user password insecure_auth privkey pubkey passphrase");
+
+const ofGit = (names: readonly string[]): string[] => names.flatMap((name) => [`gitfs_${name}`, `git_pillar_${name}`]);
+
 export const REFUSED: readonly Refusal[] = [
   { names: ["pillar"], fix: "Move that data into pillar_roots." },
   { names: ["pillar_opts"], fix: "Read the settings with config.get." },
   { names: ["decrypt_pillar"], fix: 'Start each encrypted pillar file with "#!yaml|gpg".' },
   { names: ["master_tops"], fix: "List those states in top.sls." },
-  { names: ["gitfs_remotes"], fix: "Check the repositories out, and list them in file_roots." },
   {
-    names: ["fileserver_backend"],
-    fix: "There is only roots: check the files out, and list them in file_roots.",
-    usual: [["roots"], []],
+    names: ofGit(GIT_CREDENTIALS),
+    fix: "Your own git fetches, so give it the login: a key in ~/.ssh/config or the SSH agent, or a credential helper.",
+  },
+  {
+    names: ofGit(["refspecs"]),
+    fix: "All branches and tags are fetched, and nothing else. Push that ref as a branch.",
+    usual: [["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]],
   },
   { names: ["include"], fix: "Move the included files into master.d/." },
   {
@@ -279,24 +321,23 @@ export const OF_NO_BEARING: readonly { names: readonly string[]; note: string }[
     note: "Results are kept in Seaspray's [store](jobs.md), and announced as its [events](events.md). No returner is called.",
   },
   {
-    names: words(`decrypt_pillar_default decrypt_pillar_delimiter decrypt_pillar_renderers
-      git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback
-      git_pillar_global_lock git_pillar_includes git_pillar_insecure_auth git_pillar_passphrase
-      git_pillar_password git_pillar_privkey git_pillar_provider git_pillar_pubkey git_pillar_refspecs
-      git_pillar_root git_pillar_ssl_verify git_pillar_update_interval git_pillar_user
-      git_pillar_verify_config gitfs_base gitfs_disable_saltenv_mapping gitfs_fallback gitfs_global_lock
-      gitfs_insecure_auth gitfs_mountpoint gitfs_passphrase gitfs_password gitfs_privkey gitfs_provider
-      gitfs_pubkey gitfs_ref_types gitfs_refspecs gitfs_root gitfs_saltenv gitfs_saltenv_blacklist
-      gitfs_saltenv_whitelist gitfs_ssl_verify gitfs_update_interval gitfs_user hgfs_base hgfs_branch_method
-      hgfs_mountpoint hgfs_remotes hgfs_root hgfs_saltenv_blacklist hgfs_saltenv_whitelist
-      hgfs_update_interval master_tops_first minionfs_blacklist minionfs_env minionfs_mountpoint
-      minionfs_update_interval minionfs_whitelist no_proxy on_demand_ext_pillar pass_dir pass_gnupghome
-      pass_strict_fetch pass_to_ext_pillars pass_variable_prefix pillar_gitfs_ssl_verify proxy_password
-      proxy_port proxy_username range_server roster_dir roster_domain roster_order rosters
-      s3fs_update_interval snapper_states_config ssh_known_hosts_file ssh_scan_ports ssh_scan_timeout
-      ssh_update_roster svnfs_branches svnfs_mountpoint svnfs_remotes svnfs_root svnfs_saltenv_blacklist
-      svnfs_saltenv_whitelist svnfs_tags svnfs_trunk svnfs_update_interval`),
+    names: words(`decrypt_pillar_default decrypt_pillar_delimiter decrypt_pillar_renderers hgfs_base
+      hgfs_branch_method hgfs_mountpoint hgfs_remotes hgfs_root hgfs_saltenv_blacklist
+      hgfs_saltenv_whitelist hgfs_update_interval master_tops_first minionfs_blacklist minionfs_env
+      minionfs_mountpoint minionfs_update_interval minionfs_whitelist no_proxy on_demand_ext_pillar
+      pass_dir pass_gnupghome pass_strict_fetch pass_to_ext_pillars pass_variable_prefix
+      pillar_gitfs_ssl_verify proxy_password proxy_port proxy_username range_server roster_dir
+      roster_domain roster_order rosters s3fs_update_interval snapper_states_config ssh_known_hosts_file
+      ssh_scan_ports ssh_scan_timeout ssh_update_roster svnfs_branches svnfs_mountpoint svnfs_remotes
+      svnfs_root svnfs_saltenv_blacklist svnfs_saltenv_whitelist svnfs_tags svnfs_trunk
+      svnfs_update_interval`),
     note: "They tune a backend, roster or other feature that is refused where it is turned on.",
+  },
+  {
+    names: words(
+      `git_pillar_global_lock git_pillar_provider git_pillar_verify_config gitfs_global_lock gitfs_provider`,
+    ),
+    note: "Your own `git` fetches the [remotes](git.md), and takes no lock.",
   },
   {
     names: words(`add_proxymodule_to_opts docker.compare_container_networks docker.update_mine proxy_always_alive
