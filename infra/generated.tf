@@ -14,6 +14,7 @@ locals {
         "slices": "seaspray-slices",
         "vm_slices": "seaspray-vm-slices",
         "reactions": "seaspray-reactions",
+        "orchestrations": "seaspray-orchestrations",
         "dead_letters": "seaspray-dead-letters"
       },
       "secret_prefix": "seaspray-",
@@ -42,12 +43,15 @@ locals {
           "handles": [
             "seaspray-jobs",
             "seaspray-slices",
-            "seaspray-reactions"
+            "seaspray-reactions",
+            "seaspray-orchestrations"
           ],
           "publishes": [
             "seaspray-slices",
+            "seaspray-vm-slices",
             "seaspray-events",
-            "seaspray-reactions"
+            "seaspray-reactions",
+            "seaspray-orchestrations"
           ],
           "reads_secrets": [
             "seaspray-"
@@ -67,7 +71,8 @@ locals {
           "publishes": [
             "seaspray-vm-slices",
             "seaspray-events",
-            "seaspray-reactions"
+            "seaspray-reactions",
+            "seaspray-orchestrations"
           ],
           "reads_secrets": [
             "seaspray-"
@@ -90,7 +95,8 @@ locals {
             "seaspray-slices",
             "seaspray-vm-slices",
             "seaspray-events",
-            "seaspray-reactions"
+            "seaspray-reactions",
+            "seaspray-orchestrations"
           ],
           "reads_secrets": [
             "seaspray-pillar-key",
@@ -114,6 +120,10 @@ locals {
         },
         "seaspray-reactions": {
           "name": "seaspray-reactions-push",
+          "function": "jobs"
+        },
+        "seaspray-orchestrations": {
+          "name": "seaspray-orchestrations-push",
           "function": "jobs"
         },
         "seaspray-provision": {
@@ -373,7 +383,8 @@ locals {
         "requests",
         "revisions",
         "runs",
-        "schedules"
+        "schedules",
+        "steps"
       ]
     }
   JSON

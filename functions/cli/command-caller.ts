@@ -19,6 +19,12 @@ export function commandCaller(workspace: Workspace): Caller {
       process.stdout.once("error", () => left.abort());
       return left.signal;
     },
+    async startWorkers() {
+      if (workspace.kind !== "local") return undefined;
+      const { subscribeHandlers } = await import("./local-service.ts");
+      subscribeHandlers(new AbortController().signal, workspace.services);
+      return () => workspace.services.bus.drain();
+    },
     readSecret: readSecretInput,
     folderSecrets: () => new FolderSecrets(secretsFolder(config)),
     folderStore: () => (existsSync(localStorePath(config)) ? new SqliteStore(localStorePath(config)) : undefined),

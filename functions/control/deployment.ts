@@ -23,13 +23,14 @@ export interface FunctionPlan {
 
 export const SECRET_PREFIX = "seaspray-";
 
-const EVENT_TOPICS = [TOPICS.events, TOPICS.reactions];
+/** Any event may be one that the reactor or an orchestration waits for. */
+const EVENT_TOPICS = [TOPICS.events, TOPICS.reactions, TOPICS.orchestrations];
 
 /** The deployed functions. Provisioning has its own, so that a fleet-wide apply cannot delay a customer. */
 export const FUNCTIONS = {
   jobs: {
-    handles: [TOPICS.jobs, TOPICS.slices, TOPICS.reactions],
-    publishes: [TOPICS.slices, ...EVENT_TOPICS],
+    handles: [TOPICS.jobs, TOPICS.slices, TOPICS.reactions, TOPICS.orchestrations],
+    publishes: [TOPICS.slices, TOPICS.vmSlices, ...EVENT_TOPICS],
     readsSecrets: [SECRET_PREFIX],
     fillsSecrets: [],
     reachesHosts: true,

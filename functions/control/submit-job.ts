@@ -9,6 +9,7 @@ import type { Services } from "../hosts/services.ts";
 import { meantEarlierVm } from "../hosts/vm-state.ts";
 import type { JobRequest } from "../jobs/draft-job.ts";
 import { requireFunction } from "../jobs/job-message.ts";
+import { ORCHESTRATE_NAMES } from "../jobs/orchestration-jobs.ts";
 import { startJob } from "../jobs/start-job.ts";
 import { functionsOf } from "../modules/loader/registry.ts";
 import type { JobRecord } from "../ports/records/jobs.ts";
@@ -17,6 +18,10 @@ import { SCHEDULE_FUNCTIONS } from "./schedule/store/functions.ts";
 
 /** Starts a job that a person or a program asks for. A `schedule.*` job is carried out at once, in the store. */
 export async function submitJob(asked: JobRequest, services: Services): Promise<JobRecord> {
+  if (asked.origin === "message" && ORCHESTRATE_NAMES.includes(asked.call.function)) {
+    const { startOrchestration } = await import("./orchestrate/start.ts");
+    return startOrchestration({ ...asked, parent: undefined, queues: true }, services);
+  }
   const request = await withoutLaterVms(asked, services);
   const scheduleFunction = SCHEDULE_FUNCTIONS.get(request.call.function);
   if (scheduleFunction) return runScheduleCommand(request, scheduleFunction, services);

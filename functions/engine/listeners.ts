@@ -1,6 +1,6 @@
-import type { Applier } from "./applier.ts";
 import type { Reference } from "./global-arguments.ts";
 import { hasChanges, type Results, type StateResult } from "./results.ts";
+import type { StateApplier } from "./sequencer.ts";
 import { type StateIndex, subscriptionsOf } from "./state-index.ts";
 import { tagOf } from "./tag.ts";
 import type { State } from "./validate.ts";
@@ -9,7 +9,7 @@ import type { State } from "./validate.ts";
 export async function fireListeners(
   states: readonly State[],
   results: Results,
-  { index, applier, failsHard }: { index: StateIndex; applier: Applier; failsHard: (state: State) => boolean },
+  { index, applier, failsHard }: { index: StateIndex; applier: StateApplier; failsHard: (state: State) => boolean },
 ): Promise<void> {
   const due = new Set(states.filter((state) => applier.watchTriggers.isPending(state, "listen")));
   const unknown: Reference[] = [];
@@ -41,7 +41,7 @@ export async function fireListeners(
   }
 }
 
-async function fire(state: State, applier: Applier): Promise<StateResult> {
+async function fire(state: State, applier: StateApplier): Promise<StateResult> {
   const { low, onWatch } = state;
   const { interruption } = applier;
   if (onWatch && !interruption) return applier.apply(state, ["listen"], { onWatch, triggers: [] });

@@ -5,6 +5,12 @@ import type { Requisite, StateIndex } from "./state-index.ts";
 import type { State } from "./validate.ts";
 import { judgeRequisites, type RequisiteResults, type RequisiteVerdict } from "./verdict.ts";
 
+/** What the sequencer needs of an applier. An orchestration has one of its own, which answers from its journal. */
+export type StateApplier = Pick<
+  Applier,
+  "apply" | "rehearse" | "settle" | "obstacleTo" | "interruption" | "watchTriggers" | "nextRunNumber" | "takeRunNumber"
+>;
+
 /** How often a state waits for its targets before Salt takes them for a cycle. */
 const MAX_ROUNDS = 20;
 const CYCLE = "Recursive requisite found";
@@ -28,7 +34,7 @@ export class Sequencer {
 
   constructor(
     private readonly index: StateIndex,
-    private readonly applier: Applier,
+    private readonly applier: StateApplier,
     private readonly failsHard: (state: State) => boolean,
     private readonly results: Results,
   ) {}

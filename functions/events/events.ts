@@ -13,7 +13,7 @@ import { Dict } from "../language/values/value.ts";
 import { TOPICS } from "../ports/bus.ts";
 import type { Ports } from "../ports/ports.ts";
 import type { EventRecord } from "../ports/records/project.ts";
-import { create, key, type Stored } from "../ports/store.ts";
+import { create, type Key, key, type Stored } from "../ports/store.ts";
 import { REACTOR_LISTENER } from "../project/reactors.ts";
 import { newJid } from "./jid.ts";
 import type { Offer, SharedListeners } from "./shared-listeners.ts";
@@ -84,12 +84,30 @@ function wants({ key: { id }, data: { tags, until } }: Stored<"listeners">, tag:
 
 async function deliver(event: EventRecord, ports: Ports): Promise<void> {
   const at = key("events", `${event.listener}:${event.eventId}`);
-  const isForReactor = event.listener === REACTOR_LISTENER.id;
+  const isForWorker = event.listener === REACTOR_LISTENER.id || orchestrationOf(event) !== undefined;
   // The event is due at once, because a direct command's bus does not reach `serve`, which finds it at its next tick.
-  await ports.store.commit([create(at, { ...event, dueAt: isForReactor ? event.at : undefined })]);
-  if (isForReactor) await publishReaction(at.id, ports);
+  await ports.store.commit([create(at, { ...event, dueAt: isForWorker ? event.at : undefined })]);
+  if (isForWorker) await queueEvent(at.id, event, ports);
 }
 
-export function publishReaction(event: string, { bus }: Ports): Promise<void> {
-  return bus.publish(TOPICS.reactions, JSON.stringify({ event }));
+/** Tells a worker of a stored event that the reactor or an orchestration listens for. */
+export function queueEvent(id: string, event: EventRecord, ports: Ports): Promise<void> {
+  const jobId = orchestrationOf(event);
+  if (jobId !== undefined) return wakeOrchestration(jobId, ports);
+  return ports.bus.publish(TOPICS.reactions, JSON.stringify({ event: id }));
+}
+
+const ORCHESTRATION_LISTENER = "orchestration:";
+
+export const orchestrationListener = (jobId: string): Key<"listeners"> =>
+  key("listeners", ORCHESTRATION_LISTENER + jobId);
+
+/** Gives the job of the orchestration for which an event was stored, if it was for one. */
+export function orchestrationOf({ listener }: EventRecord): string | undefined {
+  return listener.startsWith(ORCHESTRATION_LISTENER) ? listener.slice(ORCHESTRATION_LISTENER.length) : undefined;
+}
+
+/** Asks a worker to take an orchestration as far as it can go. */
+export function wakeOrchestration(jobId: string, { bus }: Pick<Ports, "bus">): Promise<void> {
+  return bus.publish(TOPICS.orchestrations, JSON.stringify({ jobId }));
 }

@@ -35,6 +35,7 @@ type Options =
   | "maxRunning"
   | "discardsReturns"
   | "staleAt"
+  | "parent"
   | "chain"
   | "chainDepth";
 
@@ -57,6 +58,8 @@ export interface JobRequest
   metadata?: Dict;
   /** Set if the arguments came from pillar, which is never stored in the clear. */
   hidesArguments?: boolean;
+  /** Secrets that the arguments may quote, and that are in no host's pillar. */
+  quotes?: readonly string[];
   /** Set if no worker listens to this process's bus. The job is then due at once, for the tick to find. */
   leftToTick?: boolean;
   /** Set if the job logs in to no host, so that the stored grains must do, however old they are. */
@@ -128,7 +131,7 @@ export async function draftWithMask(
   const fleetMask = once(() => maskForHosts(hosts, request.allHosts ?? candidates, revision, services));
   const shown = request.hidesArguments
     ? { arguments: toStoredJson([]) }
-    : await argumentFields(request.call, described, fleetMask, revision, await secretCache.vault());
+    : await argumentFields(request, described, fleetMask, revision, await secretCache.vault());
   const applies = isStateRun({ ...request.call, traits });
   const { call, queued } = takeQueueOption(request.call, applies, revision.options);
   const now = clock.now();
@@ -165,6 +168,7 @@ export async function draftWithMask(
     delays,
     pillarSchedules: applies && request.pillarDigestOf ? selection.hosts.map(request.pillarDigestOf) : undefined,
     staleAt: request.staleAt,
+    parent: request.parent,
     chain: request.chain,
     chainDepth: request.chainDepth,
     maxRunning: request.maxRunning,

@@ -1,3 +1,4 @@
+import { wakeOrchestration } from "../events/events.ts";
 import type { Services } from "../hosts/services.ts";
 import { awaitAll } from "../ports/await-all.ts";
 import type { Ports } from "../ports/ports.ts";
@@ -72,11 +73,17 @@ export async function haltJob(jobId: string, reason: string, services: Services)
  * Marks the job finished if all of its runs are. Every worker calls this after its last write, so the one that finishes
  * last sees them all, and no shared counter is needed.
  */
-export async function finishIfDone({ id, hosts }: JobRecord, { store, clock }: Ports): Promise<boolean> {
+export async function finishIfDone({ id, hosts, parent, orchestration }: JobRecord, ports: Ports): Promise<boolean> {
+  const { store, clock } = ports;
+  // An orchestration has no runs, and ends with its last step.
+  if (orchestration) return false;
   if ((await store.count("runs", { parent: id, orderBy: ["finishedAt", "asc"] })) < hosts.length) return false;
-  return commitWithRetry(store, async () => {
+  const hasFinishedIt = await commitWithRetry(store, async () => {
     const job = await store.get(key("jobs", id));
     const finished = { status: "finished", finishedAt: clock.now(), dueAt: undefined } as const;
-    return { writes: job?.data.status === "running" ? [update(job, finished)] : [], result: true };
+    const writes = job?.data.status === "running" ? [update(job, finished)] : [];
+    return { writes, result: writes.length > 0 };
   });
+  if (hasFinishedIt && parent !== undefined) await wakeOrchestration(parent, ports);
+  return true;
 }

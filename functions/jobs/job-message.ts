@@ -7,18 +7,22 @@ import { TARGET_TYPES } from "../language/match/target.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import type { Delivery } from "../ports/bus.ts";
 import type { JobRequest } from "./draft-job.ts";
+import { ORCHESTRATE_NAMES } from "./orchestration-jobs.ts";
+
+const FOR_HOSTS = ["target", "targetType", "batch", "batchWait", "subset", "failureLimit"] as const;
 
 export const jobMessage = z
   .strictObject({
     requestId,
     target: z
       .union([z.string().min(1), z.array(z.string()).min(1)], "must be text, or a list of host IDs")
-      .describe("Which hosts, such as web*."),
+      .optional()
+      .describe("Which hosts, such as web*. Only state.orchestrate has none."),
     targetType: z
       .enum(TARGET_TYPES)
       .optional()
       .describe("How to read the target. By default glob, or list for a list."),
-    function: z.string().min(1).describe("Such as state.apply."),
+    function: z.string().min(1).describe("Such as state.apply, or state.orchestrate."),
     args: z.array(z.unknown()).optional().describe("Positional arguments. They are data, and not parsed as YAML."),
     kwargs: z.record(z.string(), z.unknown()).optional().describe("Keyword arguments."),
     batch: z
@@ -35,6 +39,17 @@ export const jobMessage = z
     failureLimit: z.int().min(1).optional().describe("Start no more hosts once this many have failed."),
     metadata: z.record(z.string(), z.unknown()).optional().describe("Notes to find the job by in its history."),
   })
+  .superRefine((message, context) => {
+    const isOrchestration = ORCHESTRATE_NAMES.includes(message.function);
+    if (!isOrchestration && message.target === undefined)
+      context.addIssue({ code: "custom", path: ["target"], message: "is required" });
+    for (const field of FOR_HOSTS.filter((name) => isOrchestration && message[name] !== undefined))
+      context.addIssue({
+        code: "custom",
+        path: [field],
+        message: "is not for an orchestration, whose steps have their own",
+      });
+  })
   .meta({ title: "A message on seaspray-jobs" });
 
 export function requestFromMessage({ text, publishedAt }: Delivery): JobRequest {
@@ -44,7 +59,7 @@ export function requestFromMessage({ text, publishedAt }: Delivery): JobRequest 
     origin: "message",
     user: "pubsub",
     requestId: fields.requestId,
-    target: fields.target,
+    target: fields.target ?? [],
     targetType: fields.targetType ?? (Array.isArray(fields.target) ? "list" : "glob"),
     call: {
       function: fields.function,

@@ -12,7 +12,7 @@ import { type DescribedCall, learnArguments, listArguments } from "./stored-call
 
 /** Gives the fields in which a job stores its arguments for anybody to read. */
 export async function argumentFields(
-  call: FunctionCall,
+  { call, quotes: secrets = [] }: { call: FunctionCall; quotes?: readonly string[] },
   described: DescribedCall,
   fleetMask: () => Promise<Mask>,
   revision: ProjectRevision,
@@ -21,6 +21,7 @@ export async function argumentFields(
   const texts = textsIn([described.shown.args, described.shown.kwargs.values()]).filter((text) => text !== HIDDEN);
   const mayQuote = texts.some((text) => !namesStates(text, revision));
   const mask = mayQuote ? await fleetMask() : newMask(new Set(), async () => revision);
+  mask.addSecret([...secrets]);
   const quotes = new Set(texts.flatMap((text) => mask.found(text)));
   learnArguments(mask, call, described);
   return {

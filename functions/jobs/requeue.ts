@@ -1,4 +1,5 @@
 import { difference, minBy, sumBy } from "es-toolkit";
+import { wakeOrchestration } from "../events/events.ts";
 import { awaitAll } from "../ports/await-all.ts";
 import { secondsAfter } from "../ports/clock.ts";
 import { MOST_PER_TICK, overdue } from "../ports/overdue.ts";
@@ -21,6 +22,16 @@ export async function requeueOverdueJobs(ports: Ports): Promise<void> {
   ]);
 }
 
+/** Does the same for one job, for a command that carries it out with no tick. */
+export async function requeueJob(job: Stored<"jobs">, ports: Ports): Promise<void> {
+  const now = ports.clock.now();
+  if (job.data.dueAt! <= now) await requeueUnclaimed(job, ports);
+  const due = await ports.store.query("runs", { parent: job.key.id, where: ["dueAt", "<=", now] });
+  const runs = due.map(({ data }) => data);
+  for (const { jobId, host } of difference(runs, await notYetDue(runs, ports)))
+    await publishSlice({ jobId, hosts: [host] }, ports);
+}
+
 /** Lists the overdue runs that no slice's lease keeps alive. */
 async function abandonedRuns(ports: Ports): Promise<RunRecord[]> {
   let page = await overdue("runs", ports);
@@ -41,6 +52,7 @@ async function requeueUnclaimed(stored: Stored<"jobs">, ports: Ports): Promise<v
   const again = secondsAfter(now, requeueSecondsOf(job));
   if (!(await store.commit([update(stored, { dueAt: minBy([again, nextRelease(job, now) ?? again], Number) })])))
     return;
+  if (job.orchestration) return wakeOrchestration(job.id, ports);
   const hosts = await unstartedHosts(job, ports);
   if (hosts.length === 0) return;
   const isOver = now >= job.expiresAt || (await failureLimitOutcome(job, ports));

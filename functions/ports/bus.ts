@@ -9,6 +9,8 @@ export const TOPICS = {
   vmSlices: "seaspray-vm-slices",
   /** Private: the stored events that a reactor matches. */
   reactions: "seaspray-reactions",
+  /** Private: the orchestrations that may be able to go on. */
+  orchestrations: "seaspray-orchestrations",
   /** Private: what Pub/Sub has given up delivering from any other topic. */
   deadLetters: "seaspray-dead-letters",
 } as const;

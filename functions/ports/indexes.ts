@@ -52,6 +52,7 @@ const TABLE: IndexTable = {
   },
   schedules: { by: ["dueAt", "firedThrough", "name"], bulky: true },
   secretFolders: { by: ["firstUsedAt", "lastUsedAt"] },
+  steps: { bulky: true },
   timers: { by: ["dueAt", "firedThrough"] },
   tombstones: { by: ["at"] },
   vms: { by: ["status"], acrossParents: ["dueAt", "name"] },

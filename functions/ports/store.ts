@@ -4,7 +4,11 @@ import type { Records } from "./records/all.ts";
 export type Collection = keyof Records;
 
 /** The parent of each subcollection. */
-export const PARENT_COLLECTION: Partial<Record<Collection, Collection>> = { runs: "jobs", vms: "requests" };
+export const PARENT_COLLECTION: Partial<Record<Collection, Collection>> = {
+  runs: "jobs",
+  steps: "jobs",
+  vms: "requests",
+};
 
 export interface Key<C extends Collection = Collection> {
   readonly collection: C;

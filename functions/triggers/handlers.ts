@@ -36,6 +36,8 @@ type Handler = (delivery: Delivery, signal: AbortSignal, services: Services) => 
 /** Cloud Scheduler sends a fixed body. It says how long it is until the next tick, and may say nothing. */
 const tickMessage = z.object({ periodSeconds: z.number().positive().max(60).default(60) });
 
+const wakeMessage = z.object({ jobId: z.string() });
+
 const HANDLERS = {
   [TOPICS.jobs]: (delivery, _signal, services) =>
     submitJob(requestFromMessage(delivery), services).catch(blamingNoPush(services)),
@@ -47,6 +49,10 @@ const HANDLERS = {
   [TOPICS.vmSlices]: ({ text }, signal, services) =>
     runVmSlice(readMessage(vmSliceMessage, text).fields, signal, services),
   [TOPICS.reactions]: ({ text }, _signal, services) => react(readMessage(reactionMessage, text).fields.event, services),
+  [TOPICS.orchestrations]: async ({ text }, _signal, services) => {
+    const { advanceOrchestration } = await import("../control/orchestrate/advance.ts");
+    await advanceOrchestration(readMessage(wakeMessage, text).fields.jobId, services);
+  },
   [TOPICS.tick]: async ({ text, publishedAt }, signal, services) => {
     const { periodSeconds } = readMessage(tickMessage, text || "{}").fields;
     await tick(services, periodSeconds);

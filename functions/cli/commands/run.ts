@@ -1,5 +1,6 @@
 import { argumentsFor } from "../../control/runners/define.ts";
 import { RUNNERS } from "../../control/runners/runners.ts";
+import { usageError } from "../../errors/diagnostic.ts";
 import { requireFunction } from "../../jobs/job-message.ts";
 import { commandCaller } from "../command-caller.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -14,19 +15,23 @@ export async function run(words: string[]): Promise<number> {
     .description("Runs a function about the fleet as a whole, as salt-run does.")
     .argument("<function>")
     .argument("[arguments...]", "values, and key=value pairs")
+    .option("--async", "start an orchestration, print its jid, and leave it to serve or the cloud")
     .addHelpText(
       "after",
       usageOf(words) ?? `\nFunctions (add --help to one for its arguments):\n${listing.join("\n")}`,
     );
-  const [flags, [name, ...rest]] = parse<CommonFlags & LoginFlags>(command, words, ["salt-ssh", "salt-run"]);
+  const [flags, [name, ...rest]] = parse<CommonFlags & LoginFlags & { async?: boolean }>(command, words, [
+    "salt-ssh",
+    "salt-run",
+  ]);
   requireFunction(name!, [...RUNNERS.keys()]);
   const runner = RUNNERS.get(name!)!;
+  if (flags.async && !runner.isDurable) throw usageError(`${runner.name} cannot be run with --async.`);
   const workspace = await openWorkspace(flags);
-  const { value, returnsOf, trouble } = await runner.call(
-    argumentsFor(runner, rest),
-    workspace.services,
-    commandCaller(workspace),
-  );
+  const { value, returnsOf, trouble } = await runner.call(argumentsFor(runner, rest), workspace.services, {
+    ...commandCaller(workspace),
+    isAsync: flags.async,
+  });
   if (value !== undefined) new Printer(flags, workspace.config.options).print(value, returnsOf);
   return EXIT[trouble ?? "ok"];
 }

@@ -34,6 +34,34 @@ export function highstateLines(host: string, value: Value, style: Style): string
   ];
 }
 
+/** Lays out an orchestration's return, which has its steps under `data`. */
+export function orchestrationLines(value: Dict, style: Style): string[] {
+  return [...(value.get("data") as Dict)].flatMap(([master, steps]) => highstateLines(str(master), steps, style));
+}
+
+/** Lays out a state's changes. Those of an orchestration's step may hold whole state runs. */
+function changeLines({ function: fun, fields }: ShownState, style: Style): string[] {
+  const changes = fields.get("changes")!;
+  const part = (name: string): Value | undefined => (changes instanceof Dict ? changes.get(name) : undefined);
+  const [returns, returned] = [part("ret"), part("return")];
+  const indented = (lines: string[]): string[] => lines.map((line) => VALUE_COLUMN + line);
+  if (fun === "salt.state" && returns instanceof Dict && returns.values().every(isPrintable))
+    return indented([...returns].flatMap(([host, item]) => highstateLines(str(host), item, style)));
+  const steps =
+    fun === "salt.runner" &&
+    returned instanceof Dict &&
+    returned.get("outputter") === "highstate" &&
+    returned.get("data");
+  if (steps instanceof Dict && steps.values().every(isPrintable))
+    return indented(orchestrationLines(returned as Dict, style));
+  return nestedLines(changes, style.colours, VALUE_COLUMN.length);
+}
+
+/** A run that was cut to fit the store may have a remark among its states. */
+function isPrintable(run: Value): boolean {
+  return !(run instanceof Dict) || run.values().every((state) => state instanceof Dict);
+}
+
 function readState(tag: string, fields: Dict, { mode }: Style): ShownState {
   const { id, name, function: fun } = readTag(printable(tag));
   return {
@@ -112,7 +140,7 @@ function fullLines(state: ShownState, style: Style): string[] {
   ];
   return [
     ...lines.map((line) => colourOf(state, colours)(line)),
-    ...(state.changed ? nestedLines(state.fields.get("changes")!, colours, VALUE_COLUMN.length) : []),
+    ...(state.changed ? changeLines(state, style) : []),
     ...(state.warnings.length > 0 ? [colours.red(labelled("Warnings", indented(state.warnings.join("\n"))))] : []),
   ];
 }

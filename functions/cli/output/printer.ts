@@ -7,6 +7,7 @@
 import { appendFileSync, writeFileSync } from "node:fs";
 import { printable, printableLines } from "../../errors/printable.ts";
 import { abridged, sizeOf } from "../../jobs/abridge.ts";
+import { ORCHESTRATE_JOB } from "../../jobs/orchestration-jobs.ts";
 import { isStateRun } from "../../jobs/traits.ts";
 import { dumpYaml } from "../../language/sls/yaml/dump.ts";
 import { withoutTextLimit } from "../../language/values/budget.ts";
@@ -15,7 +16,7 @@ import { str } from "../../language/values/repr.ts";
 import { asJsonData } from "../../language/values/stored-json.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import type { CommonFlags } from "../flags.ts";
-import { highstateLines } from "./highstate.ts";
+import { highstateLines, orchestrationLines } from "./highstate.ts";
 import { nestedLines } from "./nested.ts";
 import { pprint } from "./pprint.ts";
 import { type Style, styleOf } from "./style.ts";
@@ -45,7 +46,8 @@ export class Printer {
 
   /** Prints a value. When it maps hosts to their returns, `returnsOf` names the function, which decides the layout. */
   print(value: Value, returnsOf = ""): void {
-    const shown = returnsOf && value instanceof Dict ? withinPrintLimit(value, returnsOf) : value;
+    const isByHost = returnsOf && returnsOf !== ORCHESTRATE_JOB && value instanceof Dict;
+    const shown = isByHost ? withinPrintLimit(value, returnsOf) : value;
     this.printLines(withoutTextLimit(() => this.#lines(asJsonData(shown), returnsOf)));
   }
 
@@ -78,6 +80,7 @@ export class Printer {
         );
       case "highstate":
       case "nested":
+        if (out === "highstate" && returnsOf === ORCHESTRATE_JOB) return orchestrationLines(value as Dict, this.#style);
         if (out === "nested" || !isStateRun({ function: returnsOf }) || !(value instanceof Dict))
           return nestedLines(value, this.#style.colours);
         return [...value].flatMap(([host, item]) => highstateLines(str(host), item, this.#style));

@@ -22,6 +22,8 @@ const ROLES = {
   seats: "data",
   locks: "data",
   runs: "data",
+  steps: "data",
+  orchestrationQueues: "data",
   jobs: "data",
   requests: "data",
   vms: "data",
@@ -48,7 +50,7 @@ export const COLLECTIONS = Object.keys(ROLES) as Collection[];
 export const EXPORTED = COLLECTIONS.filter((collection) => ROLES[collection] !== "own");
 
 /** These collections are read in small pages, since a document of theirs may be as large as 1 MiB. */
-const SMALL_PAGES: Partial<Record<Collection, number>> = { blobs: 16, deadLetters: 64, runs: 64 };
+const SMALL_PAGES: Partial<Record<Collection, number>> = { blobs: 16, deadLetters: 64, runs: 64, steps: 64 };
 const PAGE = 200;
 
 /** Yields every document of these collections, with one page in memory at a time. */

@@ -31,7 +31,7 @@ export function agree(real: readonly Reaction[], blanked: readonly Reaction[]): 
   return equals(real.map(aimOf), blanked.map(aimOf)) && sameShape(real.map(dictFromPlain), blanked.map(dictFromPlain));
 }
 
-function sameShape(real: Value, blanked: Value): boolean {
+export function sameShape(real: Value, blanked: Value): boolean {
   if (typeof blanked === "string" && blanked.includes(BLANK))
     return typeof real === "string" && wordsOf(real) === wordsOf(blanked);
   if (blanked instanceof Dict)

@@ -6,7 +6,7 @@
 
 import { createHash } from "node:crypto";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
-import { publishEvent, publishReaction, REACTOR_REFUSED } from "../../events/events.ts";
+import { publishEvent, queueEvent, REACTOR_REFUSED } from "../../events/events.ts";
 import { causeOf, recordRefusal } from "../../events/refuse.ts";
 import type { Services } from "../../hosts/services.ts";
 import { REQUEUE_SECONDS } from "../../jobs/draft-job.ts";
@@ -85,13 +85,13 @@ async function refuseReaction(error: unknown, name: string, event: ReactorEvent,
   await publishEvent(ports, { tag: REACTOR_REFUSED, data }, { occasion: event.id });
 }
 
-/** Queues the reactor's overdue events: those of direct commands, and those whose message or worker was lost. */
+/** Queues the overdue events of the reactor and of orchestrations: those of direct commands, and those whose message or worker was lost. */
 export async function requeueOverdueEvents(ports: Ports): Promise<void> {
   const dueAt = secondsAfter(ports.clock.now(), REQUEUE_SECONDS);
   const events = await overdue("events", ports);
   await awaitAll(
     events.map(async (event) => {
-      if (await ports.store.commit([update(event, { dueAt })])) await publishReaction(event.key.id, ports);
+      if (await ports.store.commit([update(event, { dueAt })])) await queueEvent(event.key.id, event.data, ports);
     }),
   );
 }

@@ -6,7 +6,7 @@ import { DiagnosticError, type Position } from "../../errors/diagnostic.ts";
 import { collectMistakes } from "../../errors/validate.ts";
 import type { TargetExpression } from "../../hosts/select-hosts.ts";
 import { TARGET_TYPES } from "../../language/match/target.ts";
-import { parseArguments } from "../../language/sls/command-line.ts";
+import { splitKeywords } from "../../language/sls/command-line.ts";
 import { diagnosticsOf } from "../../language/sls/problems.ts";
 import { str } from "../../language/values/repr.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
@@ -70,13 +70,8 @@ function reactionOf(id: string, name: string, given: Dict): Reaction {
     const cause = `${subject} has "args" as well as "arg" or "kwarg".`;
     throw new DiagnosticError({ code: "bad-reaction", cause, fix: 'Put them all under "args".' });
   }
-  const call: FunctionCall = { function: name, args: [], kwargs: new Dict(args ?? kwarg ?? []) };
-  for (const item of arg ?? []) {
-    // As on a minion, `name=value` is a keyword, and any other text stays as it is.
-    const [keyword] = typeof item === "string" ? parseArguments([item]).kwargs : [];
-    if (keyword) call.kwargs.set(...keyword);
-    else call.args.push(item);
-  }
+  const listed = splitKeywords(arg ?? []);
+  const call = { function: name, args: listed.args, kwargs: new Dict([...(args ?? kwarg ?? []), ...listed.kwargs]) };
   return {
     id,
     target: tgt,

@@ -1,3 +1,6 @@
+import { uniq } from "es-toolkit";
+import { orchestrationOf } from "../../events/events.ts";
+import { stepKeysOf } from "../../jobs/orchestration-jobs.ts";
 import { secondsAfter } from "../../ports/clock.ts";
 import { RESUME_SECONDS } from "../../ports/lease.ts";
 import type { Ports } from "../../ports/ports.ts";
@@ -48,7 +51,7 @@ export async function pruneHistory(keepSeconds: number, bookmarks: Bookmarks, po
   const { store, clock } = ports;
   const ago = (seconds: number): Date => secondsAfter(clock.now(), -seconds);
   const more = [
-    await removeOlder("events", "at", ago(UNCLAIMED_SECONDS), store),
+    await pruneEvents(ago(UNCLAIMED_SECONDS), store),
     await removeOlder("listeners", "until", ago(UNCLAIMED_SECONDS), store),
     await removeOlder("leases", "until", ago(RESUME_SECONDS), store),
     await removeOlder("deadLetters", "publishedAt", ago(DEAD_LETTER_SECONDS), store),
@@ -74,10 +77,37 @@ async function pruneJobs(cutoff: Date, bookmarks: Bookmarks, ports: Ports): Prom
   const mayGo = ({ data }: Stored<"jobs">): boolean =>
     harmlessFrom(data) <= clock.now() && !(awaited && data.origin === "rollout");
   const more = [
-    await pruneJobsBy("finishedAt", cutoff, bookmarks, async (page) => page.filter(mayGo), store),
+    await pruneJobsBy("finishedAt", cutoff, bookmarks, (page) => withoutAwaitedSteps(page.filter(mayGo), store), store),
     await pruneJobsBy("dueAt", cutoff, bookmarks, (page) => abandonedAmong(page.filter(mayGo), ports), store),
   ];
   return more.includes(true);
+}
+
+/** Leaves out the jobs of orchestrations that have not finished, and so may have yet to read their results. */
+async function withoutAwaitedSteps(jobs: Stored<"jobs">[], store: Store): Promise<Stored<"jobs">[]> {
+  const awaited = await runningAmong(
+    jobs.flatMap(({ data }) => data.parent ?? []),
+    store,
+  );
+  return jobs.filter(({ data }) => !awaited.has(data.parent));
+}
+
+async function runningAmong(jobIds: readonly string[], store: Store): Promise<Set<string | undefined>> {
+  const jobs = jobIds.length > 0 ? await store.getMany(uniq(jobIds).map((id) => key("jobs", id))) : [];
+  return new Set(jobs.flatMap((job) => (job?.data.status === "running" ? [job.key.id] : [])));
+}
+
+/** An orchestration's events stay, however long it is until a worker comes to it. */
+async function pruneEvents(cutoff: Date, store: Store): Promise<boolean> {
+  const events = await older("events", "at", cutoff, store);
+  const awaited = await runningAmong(
+    events.flatMap(({ data }) => orchestrationOf(data) ?? []),
+    store,
+  );
+  return removeAll(
+    events.filter(({ data }) => !awaited.has(orchestrationOf(data))),
+    store,
+  );
 }
 
 /**
@@ -91,7 +121,10 @@ async function pruneJobsBy(
   choose: (page: Stored<"jobs">[]) => Promise<Stored<"jobs">[]>,
   store: Store,
 ): Promise<boolean> {
-  const runsOf = ({ id, hosts }: JobRecord): Key[] => hosts.map((host) => key("runs", host, id));
+  const childrenOf = (job: JobRecord): Key[] => [
+    ...job.hosts.map((host) => key("runs", host, job.id)),
+    ...stepKeysOf(job),
+  ];
   for (let pages = 0; pages < MOST_PAGES_PASSED; pages++) {
     const page = await store.query("jobs", {
       where: [field, "<=", cutoff],
@@ -100,7 +133,7 @@ async function pruneJobsBy(
       limit: PAGE_SIZE,
     });
     const chosen = await choose(page);
-    if (await removeFamilies(chosen, runsOf, store)) return true;
+    if (await removeFamilies(chosen, childrenOf, store)) return true;
     const last = page[PAGE_SIZE - 1];
     if (!last) {
       delete bookmarks[field];

@@ -8,6 +8,8 @@ export interface Caller {
   readonly user: string;
   /** Whether the store is the embedded one. A runner then carries out its own jobs, and waits for no function. */
   readonly isLocal: boolean;
+  /** Set if the caller only wants a durable runner started. */
+  readonly isAsync?: boolean;
   /** Gives a signal that fires when the caller stops waiting. A runner that asks for it must end soon after. */
   stopSignal(): AbortSignal;
   /** Only a caller at the command line has a workstation. */
@@ -20,6 +22,11 @@ export interface Workstation {
   print(line: string): void;
   /** Gives a signal that fires when nobody reads what is printed, as after `| head`. */
   readerLeft(): AbortSignal;
+  /**
+   * In a folder, has this process handle the slices that it publishes, and gives a function that waits until it has
+   * handled them all. A cloud project has workers of its own.
+   */
+  startWorkers(): Promise<(() => Promise<void>) | undefined>;
   /** Reads a secret's value from the file, or else from stdin or a prompt. */
   readSecret(name: string, file: string | undefined): Promise<string>;
   /** Gives the folder's own secrets, even when the runner works on a cloud project. */

@@ -9,7 +9,7 @@ export interface RunnerResult {
   /** The runner's return. It is absent when the runner has printed for itself. */
   value?: Value;
   /** What went wrong, which decides the command's exit code. */
-  trouble?: "hostFailed" | "interrupted";
+  trouble?: "error" | "hostFailed" | "interrupted";
   /** The function whose returns `value` holds by host, so that they are shown as its own command showed them. */
   returnsOf?: string;
 }
@@ -20,6 +20,10 @@ export interface Runner {
   parameters: readonly string[];
   /** The parameters that are not read as YAML, which would take a revision such as `0123` or `12e4` for a number. */
   verbatim?: readonly string[];
+  /** Set if the call is stored and carried out by workers, so that a caller need not wait for it. */
+  isDurable?: true;
+  /** Throws if the arguments are wrong. */
+  check?(given: Extras): void;
   call(given: Extras, services: Services, caller: Caller): Promise<RunnerResult>;
 }
 
@@ -36,6 +40,7 @@ export function defineRunner<Shape extends z.ZodRawShape>(name: string, spec: Ru
     summary: spec.summary,
     parameters: Object.keys(spec.args.shape),
     verbatim: spec.verbatim,
+    check: ({ args, kwargs }) => void bindArguments(name, spec, args, kwargs),
     call: ({ args, kwargs }, services, caller) =>
       spec.run(bindArguments(name, spec, args, kwargs).bound, services, caller),
   };

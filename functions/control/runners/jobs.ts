@@ -5,11 +5,13 @@ import { dict, flag, integer, listOf, text } from "../../engine/arguments.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { Services } from "../../hosts/services.ts";
 import { detailsOf, findJob, headerOf, newestJobs, returnsOf, runsOf } from "../../jobs/history.ts";
+import { isOrchestration } from "../../jobs/orchestration-jobs.ts";
 import { isResumable } from "../../jobs/run/admission.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { looseTime } from "../../modules/schedule/times.ts";
 import type { JobRecord, RunRecord } from "../../ports/records/jobs.ts";
 import { defineRunner, type Runner } from "./define.ts";
+import { orchestrationResult } from "./orchestrate.ts";
 
 const globs = z.union([text.transform((list) => list.split(",")), listOf(text)]).optional();
 
@@ -97,6 +99,7 @@ const lookupJid = defineRunner("jobs.lookup_jid", {
   args: z.object({ jid: text, missing: flag.default(false), returned: flag.default(true) }),
   async run({ jid, missing, returned }, services) {
     const job = await requireJob(jid, services);
+    if (isOrchestration(job)) return orchestrationResult(job, services);
     const silent = (missing ? await runsOf(job, services.store) : []).filter(([, run]) => !run?.finishedAt);
     const value = new Dict(silent.map(([host]) => [host, "Minion did not return"]));
     for (const found of returned ? await returnsOf(job, services) : []) value.set(found.run.host, found.value);

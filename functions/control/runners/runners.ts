@@ -9,6 +9,7 @@ import { eventRunners } from "./events.ts";
 import { hostKeyRunners } from "./hostkeys.ts";
 import { jobRunners } from "./jobs.ts";
 import { manageRunners } from "./manage.ts";
+import { orchestrationRunners } from "./orchestrate.ts";
 import { revisionRunners } from "./revisions.ts";
 import { secretRunners } from "./secrets.ts";
 import { storeRunners } from "./store.ts";
@@ -16,6 +17,7 @@ import { storeRunners } from "./store.ts";
 export const RUNNERS = new Map(
   [
     jobRunners,
+    orchestrationRunners,
     manageRunners,
     revisionRunners,
     eventRunners,

@@ -74,7 +74,8 @@ function describeRunning({ job, pid }: RunningJob): Dict {
   });
 }
 
-async function endKilled(job: JobRecord, host: string, services: Services): Promise<boolean> {
+/** Ends a job's run on a host in the store, so that nobody resumes it. Says whether it was unfinished. */
+export async function endKilled(job: JobRecord, host: string, services: Services): Promise<boolean> {
   for (;;) {
     const run = await services.store.get(runKey(job, host));
     if (run?.data.finishedAt) return false;

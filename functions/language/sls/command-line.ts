@@ -41,3 +41,14 @@ function yamlOrText(text: string): Value {
     throw error;
   }
 }
+
+/** Reads a list of arguments as a minion does: `name=value` is a keyword, and anything else stays as it is. */
+export function splitKeywords(items: readonly Value[]): { args: Value[]; kwargs: Dict } {
+  const [args, kwargs]: [Value[], Dict] = [[], new Dict()];
+  for (const item of items) {
+    const [keyword] = typeof item === "string" ? parseArguments([item]).kwargs : [];
+    if (keyword) kwargs.set(...keyword);
+    else args.push(item);
+  }
+  return { args, kwargs };
+}

@@ -8,6 +8,7 @@ import type { DeploymentCollections } from "./deployment.ts";
 import type { HealthCollections } from "./health.ts";
 import type { HostCollections } from "./hosts.ts";
 import type { JobCollections } from "./jobs.ts";
+import type { OrchestrationCollections } from "./orchestrations.ts";
 import type { ProjectCollections } from "./project.ts";
 import type { ProvisioningCollections } from "./provisioning.ts";
 import type { ScheduleCollections } from "./schedules.ts";
@@ -20,6 +21,7 @@ import type { ScheduleCollections } from "./schedules.ts";
 export type Records = HealthCollections &
   HostCollections &
   JobCollections &
+  OrchestrationCollections &
   ScheduleCollections &
   ProvisioningCollections &
   ProjectCollections &

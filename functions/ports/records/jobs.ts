@@ -1,3 +1,5 @@
+import type { Orchestration } from "./orchestrations.ts";
+
 export interface JobCollections {
   jobs: JobRecord;
   /** A subcollection of each job. */
@@ -67,6 +69,10 @@ export interface JobRecord {
   /** For a reactor's job: the event that began the chain of reactions, and how many reactions lead here. */
   chain?: string;
   chainDepth?: number;
+  /** The job of the orchestration of which this is a step. */
+  parent?: string;
+  /** Set if the job is an orchestration, which has no hosts. */
+  orchestration?: Orchestration;
   sliceSize: number;
   createdAt: Date;
   expiresAt: Date;

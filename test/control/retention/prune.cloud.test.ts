@@ -63,7 +63,7 @@ function pruning(open) {
       job("j", { finishedAt: start, hosts: ids, kib: 1024 }),
       ...ids.flatMap((id) => [
         create(key("runs", id, "j"), { kib: 1024 }),
-        create(key("events", id), { at: start, kib: 1024 }),
+        create(key("events", id), { listener: "reactor", at: start, kib: 1024 }),
         create(key("formerHosts", id), { id, leftAt: start, kib: 1024 }),
         create(key("blobs", id), { kib: 900 }),
         create(key("blobUses", id), { usedAt: start }),

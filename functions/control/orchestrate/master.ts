@@ -1,0 +1,109 @@
+/** Stands in for Salt's master, on which an orchestration is rendered. It has pillar and a few grains, and no shell. */
+
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { anyValue, text } from "../../engine/arguments.ts";
+import { type Catalog, LazyRegistry } from "../../engine/catalog.ts";
+import type { CallContext, HostSession, SecretSink } from "../../engine/context.ts";
+import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
+import { READS } from "../../engine/traits.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
+import { Mine } from "../../hosts/mine.ts";
+import { newOutside } from "../../hosts/outside.ts";
+import type { Services } from "../../hosts/services.ts";
+import { mappingAt, textOption } from "../../language/sls/options.ts";
+import { Dict } from "../../language/values/value.ts";
+import { createContext, HostCall } from "../../modules/loader/host-context.ts";
+import { catalogOf } from "../../modules/loader/registry.ts";
+import { OWN_SECRETS } from "../../ports/secrets.ts";
+import type { ProjectRevision } from "../../project/revision/revision-store.ts";
+
+export const NO_MASTER = "no-master";
+
+export interface MasterRequest {
+  revision: ProjectRevision;
+  /** The orchestration's jid, which also seeds what is random, so that two renders can be compared. */
+  jid: string;
+  at: Date;
+  /** The command's values of the variables that the tree asks for. One that was not set is `None`. */
+  environment?: Dict;
+  secrets?: SecretSink;
+}
+
+export function masterId(options: Dict): string {
+  return `${textOption(options, "id") ?? "seaspray"}_master`;
+}
+
+/** A pillar file for `*` often compares `os`, and must render. The value is no real system's, as there is no machine. */
+export function masterGrains(options: Dict): Dict {
+  const name = textOption(options, "id") ?? "seaspray";
+  const own = { id: masterId(options), host: name, nodename: name, fqdn: name, os: "Seaspray", os_family: "Seaspray" };
+  return new Dict([...Dict.of(own), ...mappingAt(options, "grains")]);
+}
+
+export async function masterContext(request: MasterRequest, services: Services): Promise<CallContext> {
+  const { revision, jid, at, secrets } = request;
+  const outside = newOutside(services);
+  const mine = new Mine(revision, { acceptUnknownKeys: false }, outside, services);
+  const session: HostSession = {
+    id: masterId(revision.options),
+    jobId: jid,
+    attempt: 1,
+    revision,
+    assignedGrains: new Dict(),
+    assignedPillar: new Dict(),
+    knownGrains: masterGrains(revision.options),
+    signal: new AbortController().signal,
+    // A template may log pillar, and no mask is ready while it renders.
+    log() {},
+    shell: () => Promise.reject(noMaster()),
+    gpgKey: () => services.secretCache.read(OWN_SECRETS.gpgKey),
+    outside,
+    secrets,
+    readMine: async (target, name) => ({
+      values: await mine.read(target, name),
+      requested: await mine.requestedHosts(),
+    }),
+  };
+  const catalog = withFunctions(await catalogOf(revision.states), [environGet(request.environment)]);
+  const seed = (await services.secretCache.vault()).digest(`orchestration ${jid}`);
+  let draws = 0;
+  const draw = (): Buffer => createHash("sha256").update(`${seed}:${draws++}`).digest();
+  return createContext(Object.assign(new HostCall(session, catalog), { now: () => at, draw }));
+}
+
+function noMaster(): DiagnosticError {
+  return new DiagnosticError({
+    code: NO_MASTER,
+    cause: "This needs a machine to run on, and an orchestration has no master.",
+    fix: "Call it on a host in a salt.function step, or give the value in pillar=.",
+  });
+}
+
+function withFunctions({ states, functions }: Catalog, added: readonly ExecutionFunction[]): Catalog {
+  return {
+    states,
+    functions: new LazyRegistry([
+      ...functions.names.map((name) => [name, async () => (await functions.load(name))!] as const),
+      ...added.map((definition) => [definition.name, async () => definition] as const),
+    ]),
+  };
+}
+
+function environGet(environment: Dict | undefined): ExecutionFunction {
+  return defineFunction("environ.get", {
+    ...READS,
+    summary: "A variable of the command that started the orchestration.",
+    args: z.object({ key: text, default: anyValue.default("") }),
+    run({ key, default: otherwise }) {
+      if (environment?.has(key)) return environment.get(key) ?? otherwise;
+      throw new DiagnosticError({
+        code: NO_MASTER,
+        cause: environment
+          ? `environ.get has no ${key}, because no file of the tree spells that name out in the call.`
+          : `environ.get has no ${key}, because no command started this orchestration.`,
+        fix: "Give the value in pillar=.",
+      });
+    },
+  });
+}
