@@ -50,9 +50,13 @@ export async function checkProject(
 }
 
 /** Lists the files of a pillar root that lies inside a root of the states. Their paths are shorter in the pillar. */
-function pillarAmongStates({ states, pillar }: RevisionSource): Set<string> {
-  const inStates = new Map(states.files.map(({ origin, path }) => [origin, path]));
-  const nested = pillar.files.filter(({ origin, path }) => inStates.get(origin)?.endsWith(`/${path}`));
+function pillarAmongStates({ states, pillar, git }: RevisionSource): Set<string> {
+  const inStates = new Map(
+    [...states.files, ...(git?.trees.blobsOf("base") ?? [])].map(({ origin, path }) => [origin, path]),
+  );
+  const nested = [...pillar.files, ...(git?.trees.pillarBlobs() ?? [])].filter(({ origin, path }) =>
+    inStates.get(origin)?.endsWith(`/${path}`),
+  );
   return new Set(nested.map(({ origin }) => origin));
 }
 

@@ -6,7 +6,7 @@ import { toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
 import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
-import { compareRemotes, ofBranches } from "./compare-remotes.ts";
+import { branchesToSkip, compareRemotes } from "./compare-remotes.ts";
 
 type Comparable = Pick<TreeFile, "sha256" | "size" | "read"> & { mode?: number };
 
@@ -39,27 +39,26 @@ export async function compareRevisions(
   { showsStates = true, showsPillar, hosts }: { showsStates?: boolean; showsPillar: boolean; hosts: readonly string[] },
 ): Promise<Comparison> {
   const settings = changedSettings(old, next, hosts);
-  const branches = new Set([old, next].flatMap(ofBranches));
+  const skipped = branchesToSkip(old, next, settings.length === 0);
   return {
     remotes: compareRemotes(old, next),
-    states: await compareTrees(old.states, next.states, branches, showsStates),
+    states: await compareTrees(old.states, next.states, skipped, showsStates),
     pillar: await compareTrees(old.pillar, next.pillar, new Set(), showsPillar),
-    sources: await compareTrees(old.sources, next.sources, branches, showsPillar),
+    sources: await compareTrees(old.sources, next.sources, skipped, showsPillar),
     reactors: await compareFiles(reactorsOf(old), reactorsOf(next), showsStates),
     settings: settings.length > 0 ? settings : undefined,
   };
 }
 
-/** The files of `branches` are not listed when the branch comes or goes. Its commit says that in one line. */
 async function compareTrees(
   old: FileTree,
   next: FileTree,
-  branches: ReadonlySet<string>,
+  skipped: ReadonlySet<string>,
   showsText: boolean,
 ): Promise<Record<string, FileChange> | undefined> {
   const changes: [string, FileChange][][] = [];
   for (const environment of union(old.environments, next.environments)) {
-    if (branches.has(environment) && ![old, next].every((tree) => tree.environments.includes(environment))) continue;
+    if (skipped.has(environment)) continue;
     const found = await compareFiles(filesOf(old, environment), filesOf(next, environment), showsText);
     if (found) changes.push(Object.entries(found));
   }

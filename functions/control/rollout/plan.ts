@@ -185,7 +185,10 @@ async function dropsPillar(
   rendered: readonly Rendered[],
   services: Services,
 ): Promise<boolean> {
-  const loses = (name: RegExp): boolean => hasFile(old.revision.pillar, name) && !hasFile(next.revision.pillar, name);
+  // The files may have moved to a git remote, or to the folder of another source.
+  const loses = (name: RegExp): boolean =>
+    hasFile(old.revision.pillar, name) &&
+    ![next.revision.pillar, next.revision.sources].some((tree) => hasFile(tree, name));
   if (loses(/\.sls$/)) return true;
   const standIn = (view: ProjectView): Promise<Rendering> =>
     render({ id: STAND_IN }, view, services.clock.now(), services);

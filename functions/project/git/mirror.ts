@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs
 import { join } from "node:path";
 import { chunk, uniq } from "es-toolkit";
 import writeFileAtomic from "write-file-atomic";
-import { withoutCredentials } from "../../errors/url-secrets.ts";
+import { withoutCredentials, withoutUrlSecrets } from "../../errors/url-secrets.ts";
 import { git, GitFailure } from "./run-git.ts";
 
 /** What a remote had when it was last fetched. */
@@ -15,6 +15,7 @@ export interface Fetched {
 }
 
 const ANSWER_SECONDS = 30;
+const DOWNLOAD_SILENCE_SECONDS = 120;
 const REFS_PER_FETCH = 1000;
 const KEPT_REFS = "refs/fetches";
 /** No fetch takes this long, so the refs of an earlier one are in use by nobody. */
@@ -78,7 +79,10 @@ export class Mirror {
     // Without unpackLimit, git unpacks a small download in silence, and a slow one would seem to hang.
     const fetch = [...tls, "-c", "fetch.unpackLimit=1", "fetch", "--progress", "--no-tags", "--no-recurse-submodules"];
     for (const some of chunk(ids, REFS_PER_FETCH))
-      await this.#reach([...fetch, "--update-shallow", "--", this.url, ...some.map((id) => `${id}:${own}/${id}`)]);
+      await this.#reach(
+        [...fetch, "--update-shallow", "--", this.url, ...some.map((id) => `${id}:${own}/${id}`)],
+        DOWNLOAD_SILENCE_SECONDS,
+      );
     await this.#dropOldRefs();
   }
 
@@ -94,7 +98,7 @@ export class Mirror {
   }
 
   /** Runs a command that names the remote. git repeats a URL in some of its errors, in forms that no pattern finds. */
-  async #reach(words: string[], silenceSeconds?: number): Promise<string> {
+  async #reach(words: string[], silenceSeconds: number): Promise<string> {
     try {
       return await git(this.folder, words, { silenceSeconds });
     } catch (error) {
@@ -104,7 +108,9 @@ export class Mirror {
         .slice(login.indexOf(":") + 1)
         .split(/[/@?#]/)
         .filter(Boolean);
-      throw new GitFailure(secrets.reduce((said, secret) => said.replaceAll(secret, "<redacted>"), error.message));
+      throw new GitFailure(
+        secrets.reduce((said, secret) => said.replaceAll(secret, "<redacted>"), withoutUrlSecrets(error.message)),
+      );
     }
   }
 }

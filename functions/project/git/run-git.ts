@@ -13,7 +13,6 @@ export interface GitOptions {
   silenceSeconds?: number;
 }
 
-const USUAL_SILENCE_SECONDS = 120;
 const LONGEST_SECONDS = 1800;
 const KEPT_ERROR_CHARACTERS = 4000;
 
@@ -41,7 +40,7 @@ export async function readFromGit<Result>(
   repository: string,
   words: readonly string[],
   read: (output: Readable) => Promise<Result>,
-  { input = "", silenceSeconds = USUAL_SILENCE_SECONDS }: GitOptions = {},
+  { input = "", silenceSeconds = LONGEST_SECONDS }: GitOptions = {},
 ): Promise<Result> {
   const env = { ...omit(process.env, [...OF_ANOTHER_REPOSITORY, "SSH_ASKPASS"]), ...WITHOUT_PROMPTS, LC_ALL: "C" };
   // In a session of its own, git and its ssh have no terminal to prompt on, and can be ended together.

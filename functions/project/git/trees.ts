@@ -9,6 +9,8 @@ import type { GitFolder, GitLayer, GitListing, RemoteCommit } from "./listing.ts
 
 type Trees = Pick<Revision, "states" | "sources">;
 
+type ListedBlob = { path: string; origin: string; blob: number };
+
 type BlobOpener = (blob: number, shown: Pick<TreeFile, "origin" | "mode">) => TreeFile;
 
 /** What is decoded or parsed is cached by the file's object, but one for each file of each branch would be too many. */
@@ -34,10 +36,18 @@ export class GitTrees {
   }
 
   /** Lists the files that the remotes give an environment, with those that win first. */
-  blobsOf(environment: string): { path: string; origin: string; blob: number }[] {
-    const { states, folders } = this.listing;
-    return (new Map(states).get(environment) ?? []).flatMap((layer) =>
-      gather(layer, folders, ({ files }, prefix) =>
+  blobsOf(environment: string): ListedBlob[] {
+    return this.#blobsIn(new Map(this.listing.states).get(environment) ?? []);
+  }
+
+  /** Lists the files of the pillar remotes, as a run that asks for no environment has them. */
+  pillarBlobs(): ListedBlob[] {
+    return this.#blobsIn(this.listing.sources.flatMap(([, layer]) => (layer.isChosenByEnvironment ? [] : layer)));
+  }
+
+  #blobsIn(layers: readonly GitLayer[]): ListedBlob[] {
+    return layers.flatMap((layer) =>
+      gather(layer, this.listing.folders, ({ files }, prefix) =>
         files.map(([name, blob]) => ({ path: prefix + name, origin: originOf(layer, prefix + name), blob })),
       ),
     );

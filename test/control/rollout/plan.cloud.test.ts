@@ -7,6 +7,7 @@ import { createServices } from "../../../functions/control/create-services.ts";
 import { generateKeyPair } from "../../../functions/ssh/keys.ts";
 import { describeOnEmulators, newProjectId } from "../../support/emulators.ts";
 import { projectFolder } from "../../support/folder.ts";
+import { gitRemote } from "../../support/git-remote.ts";
 import { commit, describeProjects, git, rosterOf, TREE } from "./project.ts";
 
 const common = (text) => ({ "states/common.sls": text });
@@ -131,6 +132,16 @@ describeProjects("a push's plan", (newProject) => {
 });
 
 describeOnEmulators("the command", () => {
+  test("with --if-new, pushes only when a git remote has moved", async () => {
+    const remote = gitRemote({ master: { "a.sls": "a: test.nop" } });
+    const folder = projectFolder({ master: `{fileserver_backend: [gitfs], gitfs_remotes: [${remote.url}]}` });
+    const words = ["push", "--if-new", "--project", newProjectId()];
+    const { revision } = await folder.json(...words);
+    expect(await folder.json(...words)).toMatchObject({ revision, pushed: false });
+    remote.set({ master: { "a.sls": "b: test.nop" } });
+    expect((await folder.seaspray(...words)).stdout).toMatch(/Git remotes:\n.*-> master at [^]*Pushed revision/);
+  });
+
   test("prints the plan, stops there in a dry run, and needs --force to go back", async () => {
     const projectId = newProjectId();
     const store = new FirestoreStore(projectId);

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, renameSync } from "node:fs";
+import { existsSync, readFileSync, readlinkSync, renameSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { range } from "es-toolkit";
@@ -90,7 +90,7 @@ test("a password in a URL logs in, and is in no revision, message or file of the
   expect(JSON.stringify(all)).not.toContain("hunter2");
 });
 
-test("git is not let to ask for a password, or to hang", async () => {
+test("git neither asks for a password nor hangs", async () => {
   const remote = gitRemote({ master: { a: "" } });
   const { server, address } = await overHttp(remote);
   await expect(read(projectFolder({ master: masterOf(`http://${address}/`) }))).rejects.toThrow("prompts disabled");
@@ -154,6 +154,23 @@ test("one process fetches again only when the interval has passed, and takes up 
   expect(await seen()).toBe("one");
   await read(project);
   expect(await seen()).toBe("two");
+});
+
+test("file.recurse copies a link to a folder only as a link, and keeps a program's mode", async () => {
+  const remote = gitRemote({ master: { "d/run*": "x", "d/up -> ../e": "", "e/f": "" } });
+  const project = projectFolder({ master: masterOf(remote.url) });
+  const copy = [
+    "call",
+    "state.single",
+    "file.recurse",
+    join(project.path, "copy"),
+    "source=salt://d",
+    "file_mode=keep",
+  ];
+  expect(await project.seaspray(...copy)).toMatchObject({ code: 1, stdout: expect.stringContaining("#master:d/up") });
+  await project.json(...copy, "keep_symlinks=True");
+  const at = (name) => join(project.path, "copy", name);
+  expect([statSync(at("run")).mode & 0o777, readlinkSync(at("up"))]).toEqual([0o755, "../e"]);
 });
 
 test("call, check, revisions.list and serve all take states and pillar from git", async () => {
