@@ -1,3 +1,4 @@
+import { flagOption } from "../language/sls/options.ts";
 import { mentions } from "../language/sls/tree.ts";
 import type { Ports } from "../ports/ports.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
@@ -99,7 +100,9 @@ export class FolderFleet extends Fleet {
     const revision = await revisions.current();
     // Reading the roster rewrites the stored hosts, even while a command is using another roster. So it is read only if
     // pillar may hold schedules.
-    const hosts = (await mentions(revision.pillar, "schedule")) ? await this.hosts() : [];
+    const mayHaveSchedules =
+      flagOption(revision.options, "ext_pillar") || (await mentions(revision.pillar, "schedule"));
+    const hosts = mayHaveSchedules ? await this.hosts() : [];
     const roster = hosts.map(({ id, address, port, assignedGrains }) => [id, address, port, assignedGrains]);
     return (await this.secretCache.vault()).digest(JSON.stringify([revision.id, roster]));
   }

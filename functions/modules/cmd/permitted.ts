@@ -30,7 +30,8 @@ export async function requirePermitted(command: string | readonly string[], cont
   const { revision, assignedGrains, assignedPillar } = context.session;
   // Pillar is rendered only if it mentions the lists. Rendering costs a round trip for grains, and a command must work
   // while pillar is broken.
-  const pillar = (await mentions(revision.pillar, "list_glob")) ? await context.pillar() : assignedPillar;
+  const mayHaveList = (await mentions(revision.pillar, "list_glob")) || (await mentions(revision.sources, "list_glob"));
+  const pillar = mayHaveList ? await context.pillar() : assignedPillar;
   const grains = (await fileMayHaveLists(context)) ? await context.grains() : assignedGrains;
   const [barred = [], allowed = []] = LISTS.map((name) => textsOf(configValue(name, revision.options, grains, pillar)));
   const line = [command].flat().join(" ");

@@ -57,6 +57,14 @@ test("as in Salt, a pillar remote's top file may not give a host another environ
   expect(value.join()).toContain("No matching sls found for 'a' in env 'dev'");
 });
 
+test("a blacklist of commands holds when it comes from git pillar", async () => {
+  const { url } = gitRemote({ master: { "top.sls": "base: {'*': [a]}", "a.sls": "cmd_blacklist_glob: ['ls*']" } });
+  const revision = await revisionOf(`ext_pillar: [git: [master ${url}]]`);
+  expect((await call(sessionOf({ revision, trustHostGrains: false }), "cmd.run", ["ls"])).value).toContain(
+    "not permitted",
+  );
+});
+
 test("a link that leads to no file of the repository is kept as a link, and is never read", async () => {
   const revision = await revisionOf("fileserver_backend: [gitfs]\ngitfs_remotes: [{ONE: [name: one, fallback: dev]}]");
   const { states } = revision;
