@@ -77,13 +77,18 @@ function filesNamed(written: string, folder: string, states: StateFiles): Pick<S
   return locations.toSorted().map((location) => ({ origin: shownPath(location), location }));
 }
 
+/** Gives the runner that a reaction such as `runner.state.orchestrate` calls, if it is of that kind. */
+export function runnerOfReaction(written: string): string | undefined {
+  return /^runner\.(.+\..+)$/.exec(written)?.[1];
+}
+
 /**
  * Gives the execution function that a reaction such as `local.state.apply` calls. `cmd` is Salt's old word for `local`.
  */
 export function functionOfReaction(written: string, known: readonly string[], at: Position | undefined): string {
   const name = /^(?:local|cmd)\.(.+\..+)$/.exec(written)?.[1];
   if (name === undefined) {
-    const cause = `The reaction "${written}" is not supported: only local.FUNCTION is.`;
+    const cause = `The reaction "${written}" is not supported: only local.FUNCTION and runner.FUNCTION are.`;
     throw new DiagnosticError({ code: "unsupported-reaction", at, cause, fix: "Run a function on hosts, with a tgt." });
   }
   if (known.includes(name)) return name;

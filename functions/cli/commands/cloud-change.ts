@@ -1,14 +1,14 @@
 import { createInterface } from "node:readline/promises";
-import { hasOutcome, noteOn } from "../../control/provision/answer.ts";
+import { hasOutcome } from "../../control/provision/answer.ts";
 import { profileOfGone } from "../../control/provision/destroy-vm.ts";
-import { carryOut, type OnProgress, type Order } from "../../control/provision/orders.ts";
+import { carryOut, describeTask, type OnProgress, type Order } from "../../control/provision/orders.ts";
 import { settlePools } from "../../control/provision/pool/settle.ts";
 import { planCreates, type PlannedVm } from "../../control/provision/preview.ts";
 import { DiagnosticError, usageError } from "../../errors/diagnostic.ts";
 import { printable } from "../../errors/printable.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
-import { OUTCOME_OF, type VmAction, type VmTaskRecord } from "../../ports/records/provisioning.ts";
+import { OUTCOME_OF, type VmAction } from "../../ports/records/provisioning.ts";
 import { key } from "../../ports/store.ts";
 import { type MappedVm, readMap } from "../../project/profiles/map.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -102,7 +102,7 @@ async function change(action: VmAction, orders: Order[], call: CloudCall, unchan
   const signal = stopSignal();
   if (call.kind === "local") subscribeHandlers(signal, call.services);
   const tasks = await carryOut(action, orders, progressOf(call), signal, call.services);
-  print(call, new Dict([...unchanged, ...tasks.map((task): [string, Value] => [task.name, describe(task)])]));
+  print(call, new Dict([...unchanged, ...tasks.map((task): [string, Value] => [task.name, describeTask(task)])]));
   if (!tasks.every(hasOutcome)) console.error(UNFINISHED[call.kind]);
   if (call.kind === "local") {
     if (!signal.aborted && tasks.some(({ warm }) => warm)) console.error("Refilling the warm pool...");
@@ -119,20 +119,6 @@ function progressOf({ flags, services: { clock } }: CloudCall): OnProgress {
     const seconds = ((clock.now().getTime() - startedAt) / 1000).toFixed(1).padStart(6);
     if (flags.logLevel !== "quiet") console.error(`${seconds} s  ${name}: ${step}`);
   };
-}
-
-function describe(task: VmTaskRecord): Value {
-  const { status, address, instanceId, instanceName, jid, warm, cause } = task;
-  return Dict.of({
-    status,
-    address,
-    id: instanceId,
-    instance: instanceName,
-    jid,
-    warm,
-    note: noteOn(task),
-    Error: cause,
-  });
 }
 
 export async function fillPools(call: CloudCall): Promise<number> {

@@ -7,6 +7,7 @@
 import { DiagnosticError, messageOf } from "../../errors/diagnostic.ts";
 import { encodeDocument } from "../../ports/document-json.ts";
 import type { Ports } from "../../ports/ports.ts";
+import type { JobRecord } from "../../ports/records/jobs.ts";
 import type { RequestRecord } from "../../ports/records/provisioning.ts";
 import { OWN_SECRETS, type Secrets } from "../../ports/secrets.ts";
 import { overwrite, type Store, type Write } from "../../ports/store.ts";
@@ -106,7 +107,7 @@ async function writeAll(documents: AsyncIterable<Document>, store: Store): Promi
   let bytes = 0;
   let lastRequestAt: Date | undefined;
   for await (const { key, data } of documents) {
-    writes.push(overwrite(key, data));
+    writes.push(overwrite(key, key.collection === "jobs" ? withOrchestrationStopped(data as JobRecord) : data));
     const { publishedAt } = data as RequestRecord;
     if (key.collection === "requests" && !(lastRequestAt && lastRequestAt > publishedAt)) lastRequestAt = publishedAt;
     bytes += encodeDocument(data).length;
@@ -116,6 +117,13 @@ async function writeAll(documents: AsyncIterable<Document>, store: Store): Promi
   }
   if (lastRequestAt) writes.push(overwrite(IMPORTED, { nextAt: lastRequestAt }));
   if (writes.length > 0) await store.commit(writes);
+}
+
+/** An orchestration may have gone on since the export, or still be going on in the other store. No step may run twice. */
+function withOrchestrationStopped(job: JobRecord): JobRecord {
+  const { orchestration, createdAt } = job;
+  if (!orchestration || orchestration.phase === "ended") return job;
+  return { ...job, dueAt: createdAt, orchestration: { stoppedBy: "store.import", ...orchestration } };
 }
 
 function count({ key: { collection } }: Document, counts: Counts): void {

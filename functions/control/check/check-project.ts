@@ -13,7 +13,7 @@ import { Problems } from "../../language/sls/problems.ts";
 import { prepareTemplate } from "../../language/sls/templates/syntax.ts";
 import type { Dict } from "../../language/values/value.ts";
 import { catalog, catalogOf } from "../../modules/loader/registry.ts";
-import { functionOfReaction, type Reactor } from "../../project/reactors.ts";
+import { functionOfReaction, type Reactor, runnerOfReaction } from "../../project/reactors.ts";
 import { unstoredRevision } from "../../project/revision/folder-tree.ts";
 import type { RevisionSource } from "../../project/revision/revision-store.ts";
 import { asMistake } from "./findings.ts";
@@ -70,7 +70,11 @@ async function mistakesIn({ origin, text }: Reactor, options: Dict, functions: s
   for (const [index, line] of text.split("\n").entries()) {
     const written = REACTION.exec(line)?.[1];
     if (written === undefined) continue;
-    await problems.attempt(async () => functionOfReaction(written, functions, { file: origin, line: index + 1 }));
+    const [runner, at] = [runnerOfReaction(written), { file: origin, line: index + 1 }];
+    await problems.attempt(async () => {
+      if (runner) (await import("../orchestrate/steps/runner-tasks.ts")).requireStepRunner(runner, at);
+      else functionOfReaction(written, functions, at);
+    });
   }
   return problems.found;
 }

@@ -19,6 +19,8 @@ import { replay } from "./replay.ts";
 import { publishRunEvent } from "./start.ts";
 import { planWrite } from "./step-data.ts";
 
+const MOST_CONFLICTS = 10;
+
 /** One commit. It is fenced by the version of the orchestration's job, and only whoever makes it calls `after`. */
 interface Transition {
   journal: Orchestration;
@@ -37,7 +39,7 @@ export async function advanceOrchestration(
   plans = new Map<string, Plan>(),
 ): Promise<OrchestrationJob | undefined> {
   const { store, clock, fleet } = services;
-  for (;;) {
+  for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
     const stored = await store.get(key("jobs", id));
     const job = stored?.data;
     if (!stored || !isOrchestration(job) || job.status === "finished") {
@@ -53,8 +55,12 @@ export async function advanceOrchestration(
       continue;
     }
     const changes = { orchestration: next.journal, dueAt: secondsAfter(clock.now(), REQUEUE_SECONDS), ...next.job };
-    if (await store.commit([update(stored, changes), ...(next.writes ?? [])])) await next.after?.();
+    if (!(await store.commit([update(stored, changes), ...(next.writes ?? [])]))) continue;
+    conflicts = 0;
+    await next.after?.();
   }
+  // Another worker is ahead of this one at every step, and will see it through.
+  return (await store.get(key("jobs", id)))?.data as OrchestrationJob | undefined;
 }
 
 async function nextTransition(
@@ -65,8 +71,11 @@ async function nextTransition(
   const { phase } = job.orchestration;
   if (phase === "new") return begin(job, services);
   if (phase === "ended") return close(job, services);
-  if (!plans.has(job.id)) plans.set(job.id, (await loadPlan(job.id, services))!);
-  const run = { job, plan: plans.get(job.id)!, master: once(() => masterOf(job, services)), services };
+  const plan = plans.get(job.id) ?? (await loadPlan(job.id, services));
+  // An export that was made while the file was being rendered may have the job without its plan.
+  if (!plan) return { journal: { ...job.orchestration, phase: "ended", succeeded: false } };
+  plans.set(job.id, plan);
+  const run = { job, plan, master: once(() => masterOf(job, services)), services };
   return (await takeEvents(run)) ?? (await moveStepUnderWay(run)) ?? beginNextStep(run);
 }
 

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { anyValue, dict, oneOrMany, text, truthy } from "../../engine/arguments.ts";
-import { Dict } from "../../language/values/value.ts";
 
 const mods = oneOrMany(text)
   .transform((lists) => lists.flatMap((list) => list.split(",").map((name) => name.trim())).filter(Boolean))
@@ -19,11 +18,3 @@ export const orchestrateArguments = z.object({
 });
 
 export type OrchestrateArguments = z.output<typeof orchestrateArguments>;
-
-/** The arguments that carry data. All others say what is to be done, so a reactor's event may not put syntax in them. */
-const CARRY_DATA = new Set<unknown>(["pillar", "data"]);
-
-/** Leaves out of a runner's keywords those that only carry data. */
-export function withoutData(kwargs: Dict): Dict {
-  return new Dict([...kwargs].filter(([name]) => !CARRY_DATA.has(name)));
-}

@@ -14,6 +14,7 @@ import { catalog as builtIn } from "../../modules/loader/registry.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
 import type { OrchestrateArguments } from "./arguments.ts";
 import { NO_MASTER } from "./master.ts";
+import { cloudSteps } from "./steps/cloud.ts";
 import { hostSteps } from "./steps/hosts.ts";
 import { runnerSteps } from "./steps/runners.ts";
 import { waitForEvent } from "./steps/wait.ts";
@@ -27,7 +28,7 @@ const NEEDS_NO_HOST = /^(test\.|saltutil\.sync_|event\.(send|wait)$)/;
 /** The arguments that run a command on the master, or read its files. */
 const NEED_A_MACHINE = ["onlyif", "unless", "creates", "check_cmd", "runas", "umask"];
 
-export const STEP_FUNCTIONS = [...hostSteps, ...runnerSteps, waitForEvent] as StepFunction[];
+export const STEP_FUNCTIONS = [...hostSteps, ...runnerSteps, ...cloudSteps, waitForEvent] as StepFunction[];
 
 const STEPS: Catalog = {
   functions: builtIn.functions,

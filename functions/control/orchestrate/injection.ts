@@ -10,8 +10,7 @@ import type { LowState } from "../../language/sls/inputs.ts";
 import { equals } from "../../language/values/compare.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
-import { sameShape } from "../reactor/inert.ts";
-import { withoutData } from "./arguments.ts";
+import { sameShape, withoutData } from "../reactor/inert.ts";
 import { bindSteps } from "./compile.ts";
 import { isStepFunction } from "./task.ts";
 

@@ -26,7 +26,7 @@ export async function makePlan(job: OrchestrationJob, services: Services): Promi
   const vault = await services.secretCache.vault();
   try {
     const revision = await services.revisions.get(job.revision);
-    const mask = newMask(new Set(), async () => revision);
+    const mask = newMask(new Set((await services.fleet.hosts()).map(({ id }) => id)), async () => revision);
     mask.addNamedSecrets(revision.options);
     // A nested orchestration's arguments may quote the pillar of the one above it.
     if (job.sealedQuotes) mask.addSecret(JSON.parse(vault.open(job.sealedQuotes).toString()) as string[]);
@@ -72,7 +72,8 @@ async function bareMaster(job: OrchestrationJob, services: Services, secrets?: S
   const environment = inputsOf(job, await services.secretCache.vault()).get("environment") as Dict | undefined;
   if (environment) secrets?.addNamedSecrets(environment);
   const revision = await services.revisions.get(job.revision);
-  return masterContext({ jid: job.jid, revision, at: job.createdAt, environment, secrets }, services);
+  const { jid, user, createdAt: at } = job;
+  return masterContext({ jid, user, revision, at, environment, secrets, reachesHosts: true }, services);
 }
 
 export function inputsOf({ orchestration: { sealedInputs } }: OrchestrationJob, vault: Vault): Dict {

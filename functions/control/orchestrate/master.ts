@@ -1,12 +1,9 @@
 /** Stands in for Salt's master, on which an orchestration is rendered. It has pillar and a few grains, and no shell. */
 
 import { createHash } from "node:crypto";
-import { z } from "zod";
-import { anyValue, text } from "../../engine/arguments.ts";
 import { type Catalog, LazyRegistry } from "../../engine/catalog.ts";
 import type { CallContext, HostSession, SecretSink } from "../../engine/context.ts";
-import { defineFunction, type ExecutionFunction } from "../../engine/define-function.ts";
-import { READS } from "../../engine/traits.ts";
+import type { ExecutionFunction } from "../../engine/define-function.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { Mine } from "../../hosts/mine.ts";
 import { newOutside } from "../../hosts/outside.ts";
@@ -14,19 +11,18 @@ import type { Services } from "../../hosts/services.ts";
 import { mappingAt, textOption } from "../../language/sls/options.ts";
 import { Dict } from "../../language/values/value.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
-import { catalogOf } from "../../modules/loader/registry.ts";
+import { builtInTraits, catalog as builtIn, catalogOf } from "../../modules/loader/registry.ts";
 import { OWN_SECRETS } from "../../ports/secrets.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
+import { masterFunctions, type MasterSurroundings } from "./master-functions.ts";
 
 export const NO_MASTER = "no-master";
 
-export interface MasterRequest {
+export interface MasterRequest extends MasterSurroundings {
   revision: ProjectRevision;
   /** The orchestration's jid, which also seeds what is random, so that two renders can be compared. */
   jid: string;
   at: Date;
-  /** The command's values of the variables that the tree asks for. One that was not set is `None`. */
-  environment?: Dict;
   secrets?: SecretSink;
 }
 
@@ -60,12 +56,14 @@ export async function masterContext(request: MasterRequest, services: Services):
     gpgKey: () => services.secretCache.read(OWN_SECRETS.gpgKey),
     outside,
     secrets,
-    readMine: async (target, name) => ({
-      values: await mine.read(target, name),
-      requested: await mine.requestedHosts(),
-    }),
+    async readMine(target, name) {
+      const values = await mine.read(target, name);
+      // An alias may stand for `pillar.get`, and so give a host's pillar.
+      if (!builtIn.functions.has(name) || builtInTraits(name).secretReturn) secrets?.addPillar(values);
+      return { values, requested: await mine.requestedHosts() };
+    },
   };
-  const catalog = withFunctions(await catalogOf(revision.states), [environGet(request.environment)]);
+  const catalog = withFunctions(await catalogOf(revision.states), masterFunctions(request, services));
   const seed = (await services.secretCache.vault()).digest(`orchestration ${jid}`);
   let draws = 0;
   const draw = (): Buffer => createHash("sha256").update(`${seed}:${draws++}`).digest();
@@ -88,22 +86,4 @@ function withFunctions({ states, functions }: Catalog, added: readonly Execution
       ...added.map((definition) => [definition.name, async () => definition] as const),
     ]),
   };
-}
-
-function environGet(environment: Dict | undefined): ExecutionFunction {
-  return defineFunction("environ.get", {
-    ...READS,
-    summary: "A variable of the command that started the orchestration.",
-    args: z.object({ key: text, default: anyValue.default("") }),
-    run({ key, default: otherwise }) {
-      if (environment?.has(key)) return environment.get(key) ?? otherwise;
-      throw new DiagnosticError({
-        code: NO_MASTER,
-        cause: environment
-          ? `environ.get has no ${key}, because no file of the tree spells that name out in the call.`
-          : `environ.get has no ${key}, because no command started this orchestration.`,
-        fix: "Give the value in pillar=.",
-      });
-    },
-  });
 }

@@ -40,8 +40,7 @@ export async function moveStep(
 ): Promise<StepMove | undefined> {
   const { job, services } = run;
   if (entry.retryAt && job.orchestration.stoppedBy !== undefined) {
-    const last = (await readReport(reportKey(job.id, entry), services))!;
-    return finish(entry, { ...last, result: false, comment: `${str(last.comment)}\n${STOPPED_STEP}` }, run);
+    return finish(entry, { result: false, comment: (await earlierAttempts(entry, run)) + STOPPED_STEP }, run);
   }
   if (entry.retryAt) {
     if (services.clock.now() < entry.retryAt) return undefined;
@@ -107,7 +106,7 @@ async function endAttempt(entry: StepEntry, report: Report, run: Run): Promise<S
     return finish(entry, { ...report, comment: `${str(report.comment)}  ${note}` }, run);
   }
   const at = reportKey(job.id, entry);
-  const history = entry.attempt > 1 ? `${str((await readReport(at, services))!.comment)}\n` : "";
+  const history = entry.attempt > 1 ? await earlierAttempts(entry, run) : "";
   const isLast = report.result === retry.until || entry.attempt >= retry.attempts;
   if (isLast || job.orchestration.stoppedBy !== undefined)
     return finish(entry, { ...report, comment: history + str(report.comment) }, run);
@@ -119,6 +118,11 @@ async function endAttempt(entry: StepEntry, report: Report, run: Run): Promise<S
     entry: { ...entry, retryAt: secondsAfter(services.clock.now(), seconds) },
     writes: [reportWrite(at, soFar, await services.secretCache.vault())],
   };
+}
+
+async function earlierAttempts(entry: StepEntry, { job, services }: Run): Promise<string> {
+  const soFar = await readReport(reportKey(job.id, entry), services);
+  return soFar ? `${str(soFar.comment)}\n` : "";
 }
 
 async function finish(entry: StepEntry, report: Report, run: Run): Promise<StepMove> {

@@ -34,6 +34,7 @@ import type { ProjectRevision } from "../../project/revision/revision-store.ts";
 import { type OrchestrateArguments, orchestrateArguments } from "./arguments.ts";
 import { masterId } from "./master.ts";
 import { joinQueues } from "./queue.ts";
+import { requireStepRunner } from "./steps/runner-tasks.ts";
 
 type FromJob = "id" | "origin" | "user" | "call" | "publishedAt" | "requestId" | "schedule" | "chain" | "chainDepth";
 
@@ -86,6 +87,7 @@ export async function draftOrchestration(
   const args = isFile
     ? bindArguments(call.function, { args: orchestrateArguments }, call.args, call.kwargs).bound
     : undefined;
+  if (!isFile) requireStepRunner(call.function);
   const revision = request.revision ?? (await services.revisions.current());
   const [vault, now] = [await services.secretCache.vault(), services.clock.now()];
   const depth = parent && (parent.orchestration.depth ?? 0) + 1;

@@ -1,4 +1,4 @@
-import { publishEvent } from "../../events/events.ts";
+import { publishEvent, wakeOrchestration } from "../../events/events.ts";
 import type { Ports } from "../../ports/ports.ts";
 import { OUTCOME_OF, type RequestRecord, type VmTaskRecord } from "../../ports/records/provisioning.ts";
 import { commitWithRetry, key, update } from "../../ports/store.ts";
@@ -13,12 +13,12 @@ export function noteOn({ warm }: VmTaskRecord): string | undefined {
 }
 
 export function answer(request: RequestRecord, task: VmTaskRecord, ports: Ports, isRepeat = false): Promise<void> {
-  const { profile, action, publishedAt, messageId } = request;
+  const { profile, action, publishedAt, messageId, chain, chainDepth } = request;
   const requestId = request.isFromSweep ? undefined : request.requestId;
   const { name, status, address, instanceId, instanceName, jid, cause, phases, warm } = task;
   const vm = { name, profile, action, address, instanceId, instanceName };
   const data = { ...vm, jid, cause, warm, note: noteOn(task), publishedAt, messageId, phases };
-  return publishEvent(ports, { tag: `salt/cloud/${name}/${status}`, requestId, data }, { isRepeat });
+  return publishEvent(ports, { tag: `salt/cloud/${name}/${status}`, requestId, data }, { isRepeat, chain, chainDepth });
 }
 
 /**
@@ -48,7 +48,8 @@ export async function answerAgain(request: RequestRecord, messageId: string | un
  * Finishes the request if all of its tasks have an outcome. Every worker calls this after its last write, so the one
  * that finishes last sees them all. The others make one read.
  */
-export async function closeIfDone({ requestId, action }: RequestRecord, { store, clock }: Ports): Promise<void> {
+export async function closeIfDone({ requestId, action, parent }: RequestRecord, ports: Ports): Promise<void> {
+  const { store, clock } = ports;
   const running = await store.query("vms", { parent: requestId, where: ["status", "==", "running"], limit: 1 });
   if (running.length > 0) return;
   const tasks = (await store.query("vms", { parent: requestId })).map(({ data }) => data);
@@ -61,4 +62,5 @@ export async function closeIfDone({ requestId, action }: RequestRecord, { store,
     const writes = isOpen ? [update(request, { status, finishedAt: clock.now() })] : [];
     return { writes, result: undefined };
   });
+  if (parent !== undefined) await wakeOrchestration(parent, ports);
 }

@@ -4,10 +4,10 @@ import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { readMessage } from "../../events/read-message.ts";
 import type { Services } from "../../hosts/services.ts";
 import { toStoredJson } from "../../language/values/stored-json.ts";
-import type { Dict } from "../../language/values/value.ts";
+import { Dict } from "../../language/values/value.ts";
 import { secondsAfter } from "../../ports/clock.ts";
 import type { Phase, VmAction, VmTaskRecord } from "../../ports/records/provisioning.ts";
-import { hasOutcome } from "./answer.ts";
+import { hasOutcome, noteOn } from "./answer.ts";
 import { acceptRequest, MOST_NAMES, provisionMessage } from "./request.ts";
 
 /** One VM that a command wants something done to. */
@@ -56,10 +56,7 @@ export async function carryOut(
     if (missing) return alike.map(({ name }) => notBegun(name, `It requires ${missing.name}, which was not created.`));
     return follow(await submit(action, alike, services), progress, signal, services);
   };
-  const groups = groupBy(orders, ({ profile, overrides, requires }) =>
-    JSON.stringify([profile, overrides && toStoredJson(overrides), requires]),
-  );
-  for (const alike of Object.values(groups).flatMap((group) => chunk(group, MOST_NAMES))) {
+  for (const alike of groupsAlike(orders)) {
     const running = run(alike);
     for (const { name } of alike)
       ends.set(
@@ -70,7 +67,29 @@ export async function carryOut(
   return Promise.all(orders.map(({ name }) => ends.get(name)!));
 }
 
-function notBegun(name: string, cause: string): VmTaskRecord {
+/** Splits orders into those that one request can hold. */
+export function groupsAlike(orders: readonly Order[]): Order[][] {
+  const groups = groupBy(orders, ({ profile, overrides, requires }) =>
+    JSON.stringify([profile, overrides && toStoredJson(overrides), requires]),
+  );
+  return Object.values(groups).flatMap((group) => chunk(group, MOST_NAMES));
+}
+
+export function describeTask(task: VmTaskRecord): Dict {
+  const { status, address, instanceId, instanceName, jid, warm, cause } = task;
+  return Dict.of({
+    status,
+    address,
+    id: instanceId,
+    instance: instanceName,
+    jid,
+    warm,
+    note: noteOn(task),
+    Error: cause,
+  });
+}
+
+export function notBegun(name: string, cause: string): VmTaskRecord {
   return { name, requestId: "", status: "refused", attempt: 0, phases: {}, cause };
 }
 

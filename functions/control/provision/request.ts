@@ -11,9 +11,10 @@ import type { Ports } from "../../ports/ports.ts";
 import type { RequestRecord } from "../../ports/records/provisioning.ts";
 import { create, type Key, key, type Write } from "../../ports/store.ts";
 import { vmName } from "../../project/profiles/keys.ts";
-import { profileNamed } from "../../project/profiles/profile.ts";
+import { profileNamed, type Profiles, PROVIDER_PREFIX, providerProfile } from "../../project/profiles/profile.ts";
 import { type Profile, withOverrides } from "../../project/profiles/settings.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
+import type { Vault } from "../../project/vault.ts";
 import { answerAgain } from "./answer.ts";
 import { tasksDueIn } from "./stored-answers.ts";
 
@@ -96,7 +97,16 @@ export async function profileOf(
   { profiles }: ProjectRevision,
   services: Services,
 ): Promise<Profile> {
-  return withOverrides(profileNamed(request.profile, profiles), await overridesOf(request, services));
+  const overrides = await overridesOf(request, services);
+  // No message may make a VM from a bare provider, which has none of a profile's limits.
+  return request.parent === undefined
+    ? withOverrides(profileNamed(request.profile, profiles), overrides)
+    : profileOfStep(request.profile, overrides, profiles);
+}
+
+export function profileOfStep(name: string, overrides: Dict, profiles: Profiles): Profile {
+  if (name.startsWith(PROVIDER_PREFIX)) return providerProfile(name, overrides, profiles);
+  return withOverrides(profileNamed(name, profiles), overrides);
 }
 
 /** Lays one VM's own grains over stored ones, such as its profile's, and gives them as stored. */
@@ -122,20 +132,33 @@ export async function storeRequest(
   publishedAt: Date,
   services: Services,
 ): Promise<RequestRecord> {
-  const { store, revisions, secretCache, clock } = services;
-  const { fields, values, overrides, messageId } = message;
-  const vault = await secretCache.vault();
-  const at = key("requests", fields.requestId);
-  const body = new Dict([...values].filter(([name]) => name !== "answerAgain"));
-  const digest = vault.digest(toStoredJson(body, { sortKeys: true }));
-  const existing = (await store.get(at))?.data;
+  const { store, revisions, secretCache } = services;
+  const { fields, messageId } = message;
+  const existing = (await store.get(key("requests", fields.requestId)))?.data;
   if (existing) {
-    if (existing.digest !== digest) throw requestIdReused(fields.requestId);
+    if (existing.digest !== digestOf(message, await secretCache.vault())) throw requestIdReused(fields.requestId);
     if (fields.answerAgain) await answerAgain(existing, messageId, services);
     return existing;
   }
+  const { request, writes } = await draftRequest(message, { publishedAt }, await revisions.current(), services);
+  return (await store.commit(writes)) ? request : storeRequest(message, publishedAt, services);
+}
 
-  const revision = await revisions.current();
+function digestOf({ values }: ProvisionMessage, vault: Vault): string {
+  const body = new Dict([...values].filter(([name]) => name !== "answerAgain"));
+  return vault.digest(toStoredJson(body, { sortKeys: true }));
+}
+
+/** Gives a new request, and the writes that store it with its tasks. */
+export async function draftRequest(
+  message: ProvisionMessage,
+  cause: Pick<RequestRecord, "publishedAt" | "parent" | "chain" | "chainDepth">,
+  revision: ProjectRevision,
+  services: Services,
+): Promise<{ request: RequestRecord; writes: Write[] }> {
+  const { fields, values, overrides, messageId } = message;
+  const vault = await services.secretCache.vault();
+  const at = key("requests", fields.requestId);
   const request: RequestRecord = {
     requestId: fields.requestId,
     action: fields.action,
@@ -146,14 +169,14 @@ export async function storeRequest(
     sealedPillar: vault.seal(toStoredJson(values.get("pillar") ?? new Dict())),
     sealedOverrides: overrides?.size ? vault.seal(toStoredJson(overrides)) : undefined,
     revision: revision.id,
-    publishedAt,
+    ...cause,
     messageId,
-    digest,
+    digest: digestOf(message, vault),
   };
   if (fields.action === "create") await profileOf(request, revision, services);
-  const dueAt = secondsAfter(clock.now(), REQUEUE_SECONDS);
+  const dueAt = secondsAfter(services.clock.now(), REQUEUE_SECONDS);
   const tasks = fields.names.map((name) =>
     create(taskKey(at.id, name), { name, requestId: at.id, status: "queued", attempt: 0, phases: {}, dueAt }),
   );
-  return (await store.commit([create(at, request), ...tasks])) ? request : storeRequest(message, publishedAt, services);
+  return { request, writes: [create(at, request), ...tasks] };
 }

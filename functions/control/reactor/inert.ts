@@ -1,7 +1,7 @@
 import { equals } from "../../language/values/compare.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
-import type { Reaction } from "./reactions.ts";
+import { type Reaction, RUNNER } from "./reactions.ts";
 
 /**
  * A template makes text that is then read as YAML, so an event could write reactions of its own. To tell whether it
@@ -22,12 +22,22 @@ export function inert(value: Value): Value {
   return value instanceof Dict ? new Dict(Array.from(value, ([key, item]) => [inert(key), inert(item)])) : value;
 }
 
+/** The arguments that carry data. All others say what is to be done, so a reactor's event may not put syntax in them. */
+const CARRY_DATA = new Set<unknown>(["pillar", "data"]);
+
+/** Leaves out of a runner's keywords those that only carry data. */
+export function withoutData(kwargs: Dict): Dict {
+  return new Dict([...kwargs].filter(([name]) => !CARRY_DATA.has(name)));
+}
+
 /**
  * Tells whether both renders have the same targets and functions, and arguments that differ only in blanked
  * punctuation.
  */
 export function agree(real: readonly Reaction[], blanked: readonly Reaction[]): boolean {
-  const aimOf = ({ target, targetType, call }: Reaction): Value => [target, targetType, call.function];
+  const aimOf = ({ target, targetType, call }: Reaction): Value =>
+    // A runner's arguments are what name its hosts, its files and its VMs.
+    targetType === RUNNER ? [call.function, call.args, withoutData(call.kwargs)] : [target, targetType, call.function];
   return equals(real.map(aimOf), blanked.map(aimOf)) && sameShape(real.map(dictFromPlain), blanked.map(dictFromPlain));
 }
 

@@ -22,7 +22,7 @@ import { key, update } from "../../ports/store.ts";
 import type { Reactor } from "../../project/reactors.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
 import { submitJob } from "../submit-job.ts";
-import type { Reaction } from "./reactions.ts";
+import { type Reaction, RUNNER } from "./reactions.ts";
 import { type ReactorEvent, renderReactions } from "./render.ts";
 
 /** A reaction's job sends events too. These limits end a loop, whether it runs deep or fans out. */
@@ -63,7 +63,13 @@ async function startReaction(reaction: Reaction, name: string, event: EventRecor
   if (await services.store.get(key("jobs", id))) return;
   if (chainDepth > 0) await requireRoomInChain(chain, chainDepth, services);
   const cause = { origin: "reactor", user: "Reactor", chain, chainDepth: chainDepth + 1 } as const;
-  await submitJob({ ...reaction, ...cause, id, publishedAt: event.at, whenBusy: "wait" }, services);
+  const request = { ...reaction, ...cause, id, publishedAt: event.at };
+  if (reaction.targetType === RUNNER) {
+    const { startOrchestration } = await import("../orchestrate/start.ts");
+    await startOrchestration({ ...request, queues: true }, services);
+  } else {
+    await submitJob({ ...request, whenBusy: "wait" }, services);
+  }
 }
 
 async function requireRoomInChain(chain: string, depth: number, { store }: Ports): Promise<void> {

@@ -10,13 +10,18 @@ import { splitKeywords } from "../../language/sls/command-line.ts";
 import { diagnosticsOf } from "../../language/sls/problems.ts";
 import { str } from "../../language/values/repr.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
-import { functionOfReaction } from "../../project/reactors.ts";
+import { functionOfReaction, runnerOfReaction } from "../../project/reactors.ts";
 
 export interface Reaction extends TargetExpression {
   id: string;
   call: FunctionCall;
   metadata?: Dict;
+  /** For a runner: the call that the inert event gave, if that differs. */
+  inertCall?: FunctionCall;
 }
+
+/** The `targetType` of a reaction that calls a runner, which has no target. */
+export const RUNNER = "runner";
 
 const MOST_REACTIONS = 100;
 
@@ -47,15 +52,25 @@ export function readReactions(rendered: Value, at: Position, functions: readonly
     const [[written, listed] = [], ...others] = body instanceof Dict ? body : [];
     if (typeof written !== "string" || others.length > 0)
       throw wrong(`"${str(id)}" must hold one function, such as local.state.apply, and its options.`);
-    const name = functionOfReaction(written, functions, at);
+    const runner = runnerOfReaction(written);
+    const name = runner ?? functionOfReaction(written, functions, at);
     const given = repacked.safeParse(listed ?? []).data;
     if (!given) throw wrong(`The options of "${str(id)}" must be a list of "- name: value".`);
     try {
-      return reactionOf(str(id), name, given);
+      return (runner ? runnerReactionOf : reactionOf)(str(id), name, given);
     } catch (error) {
       throw new DiagnosticError(diagnosticsOf(error, at));
     }
   });
+}
+
+/** As in Salt, a runner's keywords are under `args` or `kwarg`, or else beside them. */
+function runnerReactionOf(id: string, name: string, given: Dict): Reaction {
+  const spec = { args: options.pick({ args: true, arg: true, kwarg: true }), takesExtra: { kwargs: true } } as const;
+  const { bound, extras } = bindArguments(`The reaction "${id}"`, spec, [], given);
+  const listed = splitKeywords(bound.arg ?? []);
+  const kwargs = new Dict([bound.args, bound.kwarg, extras.kwargs, listed.kwargs].flatMap((some) => [...(some ?? [])]));
+  return { id, target: [], targetType: RUNNER, call: { function: name, args: listed.args, kwargs } };
 }
 
 function reactionOf(id: string, name: string, given: Dict): Reaction {

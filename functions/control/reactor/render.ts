@@ -9,7 +9,7 @@ import { catalogOf } from "../../modules/loader/registry.ts";
 import type { Reactor } from "../../project/reactors.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
 import { agree, inert } from "./inert.ts";
-import { type Reaction, readReactions } from "./reactions.ts";
+import { type Reaction, readReactions, RUNNER } from "./reactions.ts";
 
 export interface ReactorEvent {
   id: string;
@@ -40,13 +40,19 @@ export async function renderReactions(
     if (!(error instanceof DiagnosticError)) throw error;
     return [];
   });
-  if (agree(reactions, control)) return reactions;
+  if (agree(reactions, control)) return reactions.map((reaction, index) => withInertCall(reaction, control[index]!));
   throw new DiagnosticError({
     code: "event-injection",
     at: { file: origin },
     cause: "Punctuation in the event changes which reactions this file gives, their targets or their arguments' shape.",
     fix: "Write each value as {{ value | json }}, take only plain names for a target, and have lists sent as lists.",
   });
+}
+
+/** An orchestration is rendered from the event's values too, so it needs their inert copy for the same test. */
+function withInertCall(reaction: Reaction, { call }: Reaction): Reaction {
+  const differs = reaction.targetType === RUNNER && !equals(reaction.call.kwargs, call.kwargs);
+  return differs ? { ...reaction, inertCall: call } : reaction;
 }
 
 /**

@@ -8,6 +8,7 @@ import type { FormerVmRecord } from "../../ports/records/provisioning.ts";
 import type { Vault } from "../../project/vault.ts";
 import { setValues } from "../provision/adopt/values.ts";
 import { defineRunner, type Runner } from "./define.ts";
+import { defineDurable } from "./orchestrate.ts";
 
 function summaryOf({ id, vm, goneAt }: FormerVmRecord): Dict {
   const { profile, zone, instanceId, requestId } = vm!;
@@ -53,4 +54,45 @@ const giveValues = defineRunner("cloud.set_values", {
   },
 });
 
-export const cloudRunners: Runner[] = [gone, giveValues];
+const changes = [
+  defineDurable("cloud.profile", "Creates the VMs INSTANCES from the profile PROF.", ["prof", "instances"]),
+  defineDurable("cloud.create", "Creates them from a PROVIDER, and the keys that are given.", [
+    "provider",
+    "instances",
+  ]),
+  defineDurable("cloud.map_run", "Creates the VMs of the map at the salt:// PATH, or in MAP_DATA.", [
+    "path",
+    "map_data",
+  ]),
+  defineDurable("cloud.destroy", "Destroys the VMs INSTANCES.", ["instances"]),
+  defineDurable("cloud.action", "Has FUNC, which is start, stop or reboot, done to INSTANCES.", [
+    "func",
+    "instances",
+    "instance",
+  ]),
+];
+
+const queries = [false, true].map((inFull) =>
+  defineRunner(inFull ? "cloud.full_query" : "cloud.query", {
+    summary: inFull ? "The same, with more about each." : "The VMs that Compute Engine has, by provider.",
+    args: z.object({}),
+    async run(_args, services) {
+      const { queryVms } = await import("../provision/inventory.ts");
+      return { value: await queryVms((await services.revisions.current()).profiles, { inFull }, services) };
+    },
+  }),
+);
+
+const offerings = (["images", "sizes", "locations"] as const).map((kind) =>
+  defineRunner(`cloud.list_${kind}`, {
+    summary: `The ${kind} that a PROVIDER offers.`,
+    args: z.object({ provider: text.default("all") }),
+    async run({ provider }, services) {
+      const { offeringsOf, providersIn } = await import("../provision/inventory.ts");
+      const providers = providersIn((await services.revisions.current()).profiles, provider);
+      return { value: await offeringsOf(kind, providers, undefined, services) };
+    },
+  }),
+);
+
+export const cloudRunners: Runner[] = [...changes, ...queries, ...offerings, gone, giveValues];

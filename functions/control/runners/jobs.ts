@@ -31,7 +31,12 @@ async function requireJob(jid: string, { store }: Services): Promise<JobRecord> 
 }
 
 async function describeJob(job: JobRecord, services: Services): Promise<Dict> {
-  return detailsOf(job, await returnsOf(job, services), await services.secretCache.vault());
+  const details = detailsOf(job, await returnsOf(job, services), await services.secretCache.vault());
+  if (!isOrchestration(job) || job.status === "running") return details;
+  const { master, succeeded } = job.orchestration;
+  const { value } = await orchestrationResult(job, services);
+  const result = Dict.of({ return: value, retcode: succeeded ? 0n : 1n, success: succeeded });
+  return details.set("Result", new Dict([[master, result]]));
 }
 
 const lastRun = defineRunner("jobs.last_run", {
@@ -45,6 +50,7 @@ const lastRun = defineRunner("jobs.last_run", {
       vault: await services.secretCache.vault(),
     };
     for await (const job of newestJobs(services.store, filter)) {
+      if (isOrchestration(job)) return { value: new Dict([[job.jid, await describeJob(job, services)]]) };
       const returns = await returnsOf(job, services);
       // As in Salt, a scheduled run enters the history when it has something to show.
       if (job.origin === "schedule" && returns.every(({ run }) => run.status === "skipped")) continue;
@@ -161,7 +167,10 @@ const exitSuccess = defineRunner("jobs.exit_success", {
   summary: "For each host of a job, whether it has succeeded.",
   args: z.object({ jid: text }),
   async run({ jid }, services) {
-    const runs = await runsOf(await requireJob(jid, services), services.store);
+    const job = await requireJob(jid, services);
+    if (isOrchestration(job))
+      return { value: new Dict([[job.orchestration.master, job.orchestration.succeeded === true]]) };
+    const runs = await runsOf(job, services.store);
     return { value: new Dict(runs.map(([host, run]) => [host, run?.status === "succeeded"])) };
   },
 });

@@ -93,7 +93,7 @@ const show = ORCHESTRATE_NAMES.map((name, index) =>
   defineRunner(`${name}_show_sls`, {
     summary: index === 0 ? "What an orchestration's files render to. It runs no step." : "The same.",
     args: z.object({ mods, saltenv, test, pillar, pillarenv }),
-    async run(args, services) {
+    async run(args, services, { user, isLocal: reachesHosts }) {
       const [{ renderHigh }, { compileErrors }, { masterContext, masterId }] = await Promise.all([
         import("../orchestrate/compile.ts"),
         import("../orchestrate/make-plan.ts"),
@@ -102,7 +102,7 @@ const show = ORCHESTRATE_NAMES.map((name, index) =>
       await services.fleet.hosts();
       const [revision, at] = [await services.revisions.current(), services.clock.now()];
       const environment = await askedVariables(revision.states, process.env);
-      const master = await masterContext({ revision, jid: newJid(at), at, environment }, services);
+      const master = await masterContext({ revision, jid: newJid(at), at, environment, user, reachesHosts }, services);
       const shown = await renderHigh(args, master).then(({ data }) => data, compileErrors);
       const value = new Dict([[masterId(revision.options), shown]]);
       return { value, trouble: Array.isArray(shown) ? "error" : undefined };

@@ -42,6 +42,10 @@ export interface RequestRecord {
   messageId?: string;
   finishedAt?: Date;
   digest: string;
+  /** The job of the orchestration that made the request, and that job's place in a chain of reactions. */
+  parent?: string;
+  chain?: string;
+  chainDepth?: number;
   /** Set for the start that the sweep makes of a VM that it finds running again. */
   isFromSweep?: true;
 }

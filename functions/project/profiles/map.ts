@@ -23,8 +23,21 @@ const wrong = (at: Position | undefined, cause: string, fix?: string): Diagnosti
 
 /** Reads a map file, and gives each VM after those that it requires. */
 export async function readMap(path: string, options: Dict): Promise<MappedVm[]> {
+  return ordered(await listMap(resolve(path), options, new Set()));
+}
+
+/** Does the same for a map that is in no file of this machine, and so can include none. */
+export function vmsOfMap(loaded: LoadedYaml, origin: string): MappedVm[] {
+  const map = asMapping(loaded, origin);
+  if (map.entries.has("include")) throw wrong(map.positionOf("include"), '"include" is not supported in this map.');
+  return ordered(
+    [...map.entries].flatMap(([profile, listed]) => vmsOf(str(profile), listed, loaded, map.positionOf(profile))),
+  );
+}
+
+function ordered(listed: readonly MappedVm[]): MappedVm[] {
   const vms = new Map<string, MappedVm>();
-  for (const vm of await listMap(resolve(path), options, new Set())) {
+  for (const vm of listed) {
     if (vms.has(vm.name)) throw wrong(vm.at, `"${vm.name}" is in the map twice.`);
     vms.set(vm.name, vm);
   }

@@ -6,14 +6,16 @@
 
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { attempt } from "es-toolkit";
 import { type Diagnostic, DiagnosticError, type Position } from "../../errors/diagnostic.ts";
 import { didYouMean } from "../../errors/suggest.ts";
 import { isTruthy } from "../../language/values/compare.ts";
 import { str } from "../../language/values/repr.ts";
+import { dictFromStored, toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { type Mapping, readWithDropIns, resolvePath } from "../config-files.ts";
 import { isSecretName } from "../credentials.ts";
-import { laidOver, type Profile, toProfile } from "./settings.ts";
+import { laidOver, type Profile, requireOwnKeys, toProfile } from "./settings.ts";
 
 export interface Profiles {
   usable: Profile[];
@@ -27,6 +29,8 @@ export interface Provider {
   name: string;
   project: string;
   zone?: string;
+  /** Its keys as stored JSON, for a VM that has no profile. They are absent if they hold a mistake. */
+  written?: string;
 }
 
 interface CloudFiles {
@@ -77,26 +81,55 @@ export function profileNamed(name: string, { usable, unusable }: Profiles): Prof
   );
 }
 
-function providersIn({ providers, cloudProject }: CloudFiles): Provider[] {
+function providersIn(files: CloudFiles): Provider[] {
+  const { providers, cloudProject } = files;
   return [...providers.entries].flatMap(([name, entry]) => {
     if (!(entry instanceof Dict) || entry.get("driver") !== "gce") return [];
     const [project, zone] = [entry.get("project") ?? cloudProject, entry.get("location")];
-    return project ? [{ name: str(name), project: str(project), zone: zone ? str(zone) : undefined }] : [];
+    if (!project) return [];
+    const [, written] = attempt(() => toStoredJson(keysOf(new Dict(), str(name), files)));
+    return [
+      { name: str(name), project: str(project), zone: zone ? str(zone) : undefined, written: written ?? undefined },
+    ];
+  });
+}
+
+/** A VM that is made from a provider alone has this before the provider's name, in place of a profile's name. */
+export const PROVIDER_PREFIX = "provider:";
+
+/** Makes the profile of a VM that has only a provider and its own keys, as with `cloud.present`. */
+export function providerProfile(name: string, own: Dict, { providers = [] }: Profiles): Profile {
+  const provider = name.slice(PROVIDER_PREFIX.length);
+  const written = providers.find((known) => known.name === provider)?.written;
+  if (written !== undefined)
+    return toProfile({ name, provider }, laidOver(dictFromStored(written), requireOwnKeys(own, name)));
+  throw new DiagnosticError({
+    code: "unknown-provider",
+    cause: `cloud.providers has no usable provider "${provider}" for Compute Engine.`,
+    fix: didYouMean(
+      provider,
+      providers.map((known) => known.name).filter((known) => known !== provider),
+    ),
   });
 }
 
 function readProfile(name: Value, files: CloudFiles): Profile {
-  const { profiles, providers, cloudProject } = files;
-  const at = profiles.positionOf(name);
-  const own = inherited(profiles, name, "profile");
+  const at = files.profiles.positionOf(name);
+  const own = inherited(files.profiles, name, "profile");
   // salt-cloud also takes ALIAS:DRIVER, and projects with no providers file name the driver alone.
   const alias = str(own.get("provider") ?? "gce").replace(/:gce$/, "");
+  return toProfile({ name: str(name), provider: alias }, keysOf(own, alias, files, at), at);
+}
+
+/** Lays a profile's own keys over those of its provider. */
+function keysOf(own: Dict, alias: string, files: CloudFiles, at?: Position): Dict {
+  const { providers, cloudProject } = files;
   const provider =
     alias === "gce" && !providers.entries.has(alias) ? new Dict() : inherited(providers, alias, "provider", at);
   const written = [provider, own].reduce(extendedBy, Dict.of({ project: cloudProject }));
   written.delete("provider");
   requireDefaultCredentials(written, files, at);
-  return toProfile({ name: str(name), provider: alias }, withKeyLocated(written, files, at), at);
+  return withKeyLocated(written, files, at);
 }
 
 /** Refuses a service account's key: functions act as their own account, and a laptop as its default credentials. */

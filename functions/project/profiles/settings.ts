@@ -100,14 +100,18 @@ export function profileWarnings({ name, login, instance }: Profile): Diagnostic[
 /** Keys that a map file or a flag may not change, since they say whose VMs these are or what this machine holds. */
 const FIXED_KEYS = ["provider", "extends", "ssh_keyfile", "service_account_private_key", "seaspray"];
 
+/** Gives the keys of one VM, or throws if they hold one that only a profile may have. */
+export function requireOwnKeys(overrides: Dict, profile: string, at?: Position): Dict {
+  const fixed = FIXED_KEYS.find((name) => overrides.has(name));
+  if (fixed === undefined) return overrides;
+  const cause = `"${fixed}" cannot be set for one VM.`;
+  throw new DiagnosticError({ code: "bad-profile", at, cause, fix: `Add a profile that extends "${profile}".` });
+}
+
 export function withOverrides(profile: Profile, overrides: Dict, at?: Position): Profile {
   if (overrides.size === 0) return profile;
-  const refuse = (cause: string, fix: string): DiagnosticError =>
-    new DiagnosticError({ code: "bad-profile", at, cause, fix });
-  const fixed = FIXED_KEYS.find((name) => overrides.has(name));
-  if (fixed) throw refuse(`"${fixed}" cannot be set for one VM.`, `Add a profile that extends "${profile.name}".`);
   // The pool's members are made without the overrides, so its rules do not bind them.
-  const written = laidOver(dictFromStored(profile.written), overrides);
+  const written = laidOver(dictFromStored(profile.written), requireOwnKeys(overrides, profile.name, at));
   const own = written.get("seaspray");
   if (own instanceof Dict) own.delete("pool");
   return { ...toProfile(profile, written, at), pool: profile.pool };

@@ -1,10 +1,12 @@
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { exportStore, importStore } from "../../../functions/control/backup/transfer.ts";
 import { stopOrchestration } from "../../../functions/control/orchestrate/start.ts";
 import { reportWrite } from "../../../functions/control/orchestrate/step-data.ts";
 import { dictFromPlain } from "../../../functions/language/values/plain.ts";
 import { TOPICS } from "../../../functions/ports/bus.ts";
 import { Vault } from "../../../functions/project/vault.ts";
-import { randomBytes } from "node:crypto";
 import { newWorld } from "../../support/world.ts";
 import { ask, callRunner, orchestrate } from "./support.ts";
 
@@ -205,4 +207,27 @@ test("the changes of a large fleet are cut to fit a document", () => {
     new Vault("key", ""),
   );
   expect(data.sealedData.length).toBeLessThan(2 ** 20);
+});
+
+test("an import stops an unfinished orchestration, which may have gone on since the export", async () => {
+  const world = await worldWith(`wait: ${sleep(60)}\nthen: ${sending("ran")}`);
+  const run = await orchestrate(world, "orch");
+  const path = join(world.folder.path, "export.gz");
+  await exportStore(path, world.services);
+  await world.tickAfter(60);
+  await importStore(path, { overwrite: true }, world.services);
+  await world.tickAfter(60);
+  expect(await run.status()).toBe("stopped");
+  expect(world.events.filter(({ tag }) => tag === "ran")).toHaveLength(1);
+});
+
+test("a template may read runners, and may start nothing", async () => {
+  const world = await worldWith(
+    "a: {test.show_notification: [text: {{ salt.saltutil.runner('manage.paused') | length + 1 }}]}",
+    {
+      "states/acts.sls": "{% do salt.saltutil.runner('event.send', tag='ran') %}",
+    },
+  );
+  expect((await (await orchestrate(world, "orch")).steps()).a.comment).toBe(1);
+  expect(await (await orchestrate(world, "acts")).errors()).toMatch("cannot call the runner event.send");
 });

@@ -45,7 +45,7 @@ describe("a reactor file", () => {
   });
 
   test.each([
-    ["runner.state.orchestrate: []", '"runner.state.orchestrate" is not supported'],
+    ["caller.test.ping: []", '"caller.test.ping" is not supported'],
     ["wheel.key.accept: []", '"wheel.key.accept" is not supported'],
     ["local.test.pong: [tgt: a]", 'Did you mean "test.ping"'],
     ["local.test.ping: []", '"tgt" is required'],

@@ -3,9 +3,8 @@
 import { z } from "zod";
 import { dict, listOf, text } from "../../../engine/arguments.ts";
 import type { FunctionCall } from "../../../engine/context.ts";
-import { bindArguments } from "../../../engine/define-function.ts";
 import type { Report } from "../../../engine/plan.ts";
-import { DiagnosticError } from "../../../errors/diagnostic.ts";
+import { DiagnosticError, type Position } from "../../../errors/diagnostic.ts";
 import { didYouMean } from "../../../errors/suggest.ts";
 import { publishEvent } from "../../../events/events.ts";
 import { ORCHESTRATE_NAMES } from "../../../jobs/orchestration-jobs.ts";
@@ -18,27 +17,14 @@ import type { Caller } from "../../runners/caller.ts";
 import { RUNNERS } from "../../runners/runners.ts";
 import { answering, failure, STOPPED_STEP, type Task } from "../task.ts";
 import { type HostResult, jobTask } from "./child-job.ts";
+import { CLOUD_TASKS } from "./cloud.ts";
 import { inlineTask } from "./inline.ts";
 import { nestedTask } from "./nested.ts";
+import { returned, taskMaker, type TaskMaker } from "./runner-call.ts";
 import { waitSeconds } from "./wait.ts";
 
 /** The runners that are brief, need no terminal, and do no harm if a crash has them called again. */
 const INLINE = /^(jobs\.|reactor\.|manage\.(present|not_present|alived|not_alived|pause|resume|paused)$|cloud\.gone$)/;
-
-export const returned = (value: Value, result = true): Report => ({
-  result,
-  comment: "",
-  changes: Dict.of({ return: value }),
-});
-
-export type TaskMaker = (call: FunctionCall) => Task;
-
-export function taskMaker<Shape extends z.ZodRawShape>(
-  shape: Shape,
-  make: (args: z.output<z.ZodObject<Shape>>) => Task,
-): TaskMaker {
-  return ({ function: name, args, kwargs }) => make(bindArguments(name, { args: z.object(shape) }, args, kwargs).bound);
-}
 
 const target = {
   tgt: z.union([text, listOf(text)], "must be text, or a list of host IDs"),
@@ -65,7 +51,18 @@ function ping(answer: (presence: { up: string[]; down: string[] }) => Value): Ta
   );
 }
 
+/** Has the master answer, as it would for a template. */
+const readOnMaster: TaskMaker = ({ function: name, args, kwargs }) => ({
+  async next(_progress, { master }) {
+    const call = { function: "saltutil.runner", args: [name, args, kwargs], kwargs: new Dict() };
+    return { report: returned((await (await master()).call(call, { environment: "base" })).value) };
+  },
+});
+
 const TASKS: Record<string, TaskMaker> = {
+  ...CLOUD_TASKS,
+  "mine.get": readOnMaster,
+  "cache.grains": readOnMaster,
   "manage.status": ping(dictFromPlain),
   "manage.up": ping(({ up }) => up),
   "manage.down": ping(({ down }) => down),
@@ -94,32 +91,37 @@ const TASKS: Record<string, TaskMaker> = {
   }),
 };
 
+// Every run loads the tree's own modules afresh, so there is nothing for these to copy.
+const SYNCS = /^saltutil\.sync_/;
+
+/** Throws unless a step, and so also a reaction or a schedule, can call this runner. */
+export function requireStepRunner(name: string, at?: Position): void {
+  const known = [...ORCHESTRATE_NAMES, ...Object.keys(TASKS), ...[...RUNNERS.keys()].filter((one) => INLINE.test(one))];
+  if (known.includes(name) || SYNCS.test(name)) return;
+  throw new DiagnosticError({
+    code: "unknown-function",
+    at,
+    cause: `${name} is not a runner that a step or a reaction can call.`,
+    fix: RUNNERS.has(name) ? `Call it with "seaspray run ${name}".` : didYouMean(name, known),
+    lacks: `the runner ${name}`,
+  });
+}
+
 /** Makes the task of a runner call. Throws if a step cannot call that runner, or not with those arguments. */
 export function runnerTask(
   call: FunctionCall,
   { environment, inertCall }: { environment: string; inertCall?: FunctionCall },
 ): Task {
   const { function: name, args, kwargs } = call;
+  requireStepRunner(name);
   if (ORCHESTRATE_NAMES.includes(name)) return nestedTask(call, environment, inertCall);
   if (Object.hasOwn(TASKS, name)) return TASKS[name]!(call);
-  // Every run loads the tree's own modules afresh, so there is nothing to copy.
-  if (name.startsWith("saltutil.sync_")) return answering(returned(name.endsWith("_all") ? new Dict() : []));
-  const runner = INLINE.test(name) ? RUNNERS.get(name) : undefined;
-  if (!runner) throw notForSteps(name);
+  if (SYNCS.test(name)) return answering(returned(name.endsWith("_all") ? new Dict() : []));
+  const runner = RUNNERS.get(name)!;
   runner.check?.({ args, kwargs });
   return inlineTask(async ({ job, services }) => {
     const caller: Caller = { user: job.user, isLocal: false, stopSignal: () => new AbortController().signal };
     const { value = null, trouble } = await runner.call({ args, kwargs }, services, caller);
     return returned(value, !trouble);
-  });
-}
-
-function notForSteps(name: string): DiagnosticError {
-  const known = [...ORCHESTRATE_NAMES, ...Object.keys(TASKS), ...[...RUNNERS.keys()].filter((one) => INLINE.test(one))];
-  return new DiagnosticError({
-    code: "unknown-function",
-    cause: `${name} is not a runner that a step or a reaction can call.`,
-    fix: RUNNERS.has(name) ? `Call it with "seaspray run ${name}".` : didYouMean(name, known),
-    lacks: `the runner ${name}`,
   });
 }
