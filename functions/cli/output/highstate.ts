@@ -69,10 +69,18 @@ function readState(tag: string, fields: Dict, { mode }: Style): ShownState {
     name: mode.endsWith("_id") ? id : name,
     function: fun,
     result: fields.get("result") ?? null,
-    changed: isTruthy(fields.get("changes") ?? null),
+    changed: countsAsChange(fields.get("changes") ?? null),
     warnings: ((fields.get("warnings") ?? []) as Value[]).map((warning) => printable(str(warning))),
     fields,
   };
+}
+
+/** A step that only holds the failed runs of its hosts has changed nothing. As in Salt, a mere remark for a run has. */
+function countsAsChange(changes: Value): boolean {
+  const runs = changes instanceof Dict && changes.get("out") === "highstate" ? changes.get("ret") : undefined;
+  if (!(runs instanceof Dict)) return isTruthy(changes);
+  const hasChanged = (state: Value): boolean => state instanceof Dict && isTruthy(state.get("changes") ?? null);
+  return runs.values().some((run) => (run instanceof Dict ? run.values().some(hasChanged) : !Array.isArray(run)));
 }
 
 function isClean({ result, changed }: ShownState): boolean {
@@ -140,7 +148,7 @@ function fullLines(state: ShownState, style: Style): string[] {
   ];
   return [
     ...lines.map((line) => colourOf(state, colours)(line)),
-    ...(state.changed ? changeLines(state, style) : []),
+    ...(isTruthy(state.fields.get("changes") ?? null) ? changeLines(state, style) : []),
     ...(state.warnings.length > 0 ? [colours.red(labelled("Warnings", indented(state.warnings.join("\n"))))] : []),
   ];
 }
