@@ -92,9 +92,13 @@ async function begin(job: OrchestrationJob, services: Services): Promise<Transit
   const vault = await services.secretCache.vault();
   const plan = await makePlan(job, services);
   try {
-    const tags = journal.isDryRun ? [] : tagsAwaitedIn(await bindPlan(plan));
+    const { isDryRun } = plan;
+    const tags = isDryRun ? [] : tagsAwaitedIn(await bindPlan(plan));
     const listener = tags.length > 0 ? [overwrite(orchestrationListener(job.id), { tags })] : [];
-    return { journal: { ...journal, phase: "running" }, writes: [planWrite(job.id, plan, vault), ...listener] };
+    return {
+      journal: { ...journal, phase: "running", isDryRun },
+      writes: [planWrite(job.id, plan, vault), ...listener],
+    };
   } catch (error) {
     return { journal: { ...journal, phase: "running" }, writes: [planWrite(job.id, failedPlan(error), vault)] };
   }

@@ -9,7 +9,7 @@ const mods = oneOrMany(text)
 export const orchestrateArguments = z.object({
   mods,
   saltenv: text.nullish(),
-  test: truthy.default(false),
+  test: z.union([z.null(), truthy]).default(null),
   exclude: anyValue.default(null),
   pillar: dict.nullish(),
   pillarenv: text.nullish(),

@@ -1,5 +1,6 @@
 /** Renders an orchestration, and finds all that is wrong with its steps before any of them runs. */
 
+import { sumBy } from "es-toolkit";
 import { type Catalog, LazyRegistry } from "../../engine/catalog.ts";
 import type { CallContext } from "../../engine/context.ts";
 import { type State, validateStates } from "../../engine/validate.ts";
@@ -22,6 +23,7 @@ import { isStepFunction, type StepFunction } from "./task.ts";
 
 /** The journal of all the steps is one document. */
 const MOST_STEPS = 1000;
+const MOST_AWAITED_IDS = 4000;
 
 /** The states that need no machine. */
 const NEEDS_NO_HOST = /^(test\.|saltutil\.sync_|event\.(send|wait)$)/;
@@ -48,7 +50,7 @@ export function contextFor({ saltenv, pillar, pillarenv, test }: Selection, mast
     saltenv: saltenv ?? undefined,
     pillar: pillar ?? undefined,
     pillarenv: pillarenv ?? undefined,
-    test,
+    test: test ?? undefined,
   });
 }
 
@@ -82,9 +84,25 @@ export async function mistakesIn(steps: readonly LowState[], revision: ProjectRe
       errors.push(...found.map((mistake) => ({ ...mistake, cause: `"${low.id}": ${mistake.cause}` })));
     }
   }
-  if (steps.length <= MOST_STEPS) return errors;
-  const cause = `An orchestration may have ${MOST_STEPS} steps, and this has ${steps.length}.`;
-  return [...errors, { code: "orchestration-too-large", cause, fix: "Use batch in place of a step for each host." }];
+  return [...errors, ...oversize(steps)];
+}
+
+function oversize(steps: readonly LowState[]): Diagnostic[] {
+  const sizeOf = (argument: string, { data }: LowState): number => {
+    const value = data.get(argument);
+    return value instanceof Dict ? value.size : Array.isArray(value) ? value.length : 0;
+  };
+  const limits = [
+    ["steps and parallel runners", sumBy(steps, (low) => sizeOf("runners", low) || 1), MOST_STEPS],
+    ["entries of id_list", sumBy(steps, (low) => sizeOf("id_list", low)), MOST_AWAITED_IDS],
+  ] as const;
+  return limits
+    .filter(([, count, most]) => count > most)
+    .map(([what, count, most]) => ({
+      code: "orchestration-too-large",
+      cause: `An orchestration may have ${most} ${what}, and this has ${count}.`,
+      fix: "Split the file, and run the parts with salt.runner and state.orchestrate.",
+    }));
 }
 
 async function examine(steps: readonly LowState[]): Promise<{ states: State[]; errors: Diagnostic[] }> {

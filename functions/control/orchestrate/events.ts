@@ -17,6 +17,8 @@ import { isStepFunction } from "./task.ts";
 const EVENTS_PER_COMMIT = 100;
 /** The journal must stay within its document. The oldest early events go first. */
 const MOST_KEPT = 4000;
+/** An event that keeps coming is kept this often for each wait, since as many earlier waits may each use one. */
+const MOST_ALIKE = 5;
 const EVENT_ID_LENGTH = 12;
 
 export function eventsFor(jobId: string, store: Store): Promise<Stored<"events">[]> {
@@ -54,10 +56,12 @@ export function withEvents(before: Orchestration, plan: Plan, events: readonly E
     }
     const isToCome = ({ step }: EarlyEvent): boolean =>
       !entries.some((entry) => entry.step === step && entry.purpose === "apply");
-    // An event that keeps coming is of use at most once for each wait.
-    const isNews = ({ step, ids }: EarlyEvent): boolean =>
-      ids.some((id) => earlyEvents.filter((one) => one.step === step && one.ids.includes(id)).length < waits.size);
-    const early = hits.filter((hit) => isToCome(hit) && isNews(hit));
+    const newsIn = ({ step, ids }: EarlyEvent): number[] =>
+      ids.filter((id) => earlyEvents.filter((one) => one.step === step && one.ids.includes(id)).length < MOST_ALIKE);
+    const early = hits
+      .filter(isToCome)
+      .map((hit) => ({ ...hit, ids: newsIn(hit) }))
+      .filter(({ ids }) => ids.length > 0);
     journal = { ...journal, earlyEvents: [...earlyEvents, ...early].slice(-MOST_KEPT) };
   }
   return journal;

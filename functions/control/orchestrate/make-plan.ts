@@ -14,6 +14,7 @@ import { dictFromStored } from "../../language/values/stored-json.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { PILLAR_FAILED } from "../../modules/loader/call.ts";
 import { PillarError } from "../../modules/loader/host-context.ts";
+import { decideDryRun } from "../../modules/state/dry-run.ts";
 import type { Vault } from "../../project/vault.ts";
 import { type OrchestrateArguments, orchestrateArguments } from "./arguments.ts";
 import { contextFor, mistakesIn, renderSteps } from "./compile.ts";
@@ -30,29 +31,32 @@ export async function makePlan(job: OrchestrationJob, services: Services): Promi
     mask.addNamedSecrets(revision.options);
     // A nested orchestration's arguments may quote the pillar of the one above it.
     if (job.sealedQuotes) mask.addSecret(JSON.parse(vault.open(job.sealedQuotes).toString()) as string[]);
-    const stepsOf = async (call: FunctionCall): Promise<LowState[]> =>
-      job.function === ORCHESTRATE_JOB
-        ? renderSteps(argumentsOf(call), await bareMaster(job, services, mask))
-        : [runnerStep(call)];
-    const steps = await stepsOf(openCall(job.sealedCall, vault));
+    const render = async (call: FunctionCall): Promise<{ steps: LowState[]; isDryRun: boolean }> => {
+      if (job.function !== ORCHESTRATE_JOB) return { steps: [runnerStep(call)], isDryRun: false };
+      const [args, master] = [argumentsOf(call), await bareMaster(job, services, mask)];
+      const asked = { function: call.function, kwargs: Dict.of({ test: args.test }) };
+      const isDryRun = await decideDryRun(asked, master, contextFor(args, master));
+      return { steps: await renderSteps({ ...args, test: isDryRun }, master), isDryRun };
+    };
+    const { steps, isDryRun } = await render(openCall(job.sealedCall, vault));
     const mistakes = await mistakesIn(steps, revision);
     if (mistakes.length > 0) throw new DiagnosticError(mistakes);
 
-    const inertCall = inputsOf(job, vault).get("inertCall") as Dict | undefined;
-    const inertSteps =
-      inertCall && (await requireSameSteps(steps, () => stepsOf(Object.fromEntries(inertCall) as never)));
+    const stored = inputsOf(job, vault).get("inertCall") as Dict | undefined;
+    const inertCall = stored && (Object.fromEntries(stored) as FunctionCall);
+    const inertSteps = inertCall && (await requireSameSteps(steps, async () => (await render(inertCall)).steps));
     const data = steps.map((step) => step.data);
     mask.addNamedSecrets(data);
     await mask.prepare();
     const quotes = uniq(textsIn(data).flatMap((text) => mask.found(text)));
-    return { steps, inertSteps, quotes, failsHard: flagOption(revision.options, "failhard") };
+    return { steps, inertSteps, quotes, isDryRun, failsHard: flagOption(revision.options, "failhard") };
   } catch (error) {
     return failedPlan(error);
   }
 }
 
 export function failedPlan(error: unknown): StoredPlan {
-  return { steps: [], quotes: [], failsHard: false, errors: compileErrors(error) };
+  return { steps: [], quotes: [], isDryRun: false, failsHard: false, errors: compileErrors(error) };
 }
 
 /** Lists the mistakes as Salt returns them. An error that is not the user's is thrown again. */
@@ -65,7 +69,8 @@ export function compileErrors(error: unknown): string[] {
 export async function masterOf(job: OrchestrationJob, services: Services): Promise<CallContext> {
   const master = await bareMaster(job, services);
   if (job.function !== ORCHESTRATE_JOB) return master;
-  return contextFor(argumentsOf(openCall(job.sealedCall, await services.secretCache.vault())), master);
+  const args = argumentsOf(openCall(job.sealedCall, await services.secretCache.vault()));
+  return contextFor({ ...args, test: job.orchestration.isDryRun }, master);
 }
 
 async function bareMaster(job: OrchestrationJob, services: Services, secrets?: SecretSink): Promise<CallContext> {

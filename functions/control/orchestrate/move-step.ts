@@ -51,7 +51,9 @@ export async function moveStep(
   const work = workOf(entry, triggers, run);
   const reports: Report[] = [];
   for (const [index, task] of work.tasks.entries()) {
-    const move: Move = await task.next(entry.tasks[index] ?? {}, await contextOf(entry, index, run)).catch(asFailure);
+    const move: Move = await contextOf(entry, index, run)
+      .then((context) => task.next(entry.tasks[index] ?? {}, context))
+      .catch(asFailure);
     if (move === "waiting") continue;
     if ("report" in move) {
       reports.push(move.report);

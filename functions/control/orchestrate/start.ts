@@ -13,6 +13,7 @@ import { bindArguments } from "../../engine/define-function.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { publishEvent, wakeOrchestration } from "../../events/events.ts";
 import { newJid } from "../../events/jid.ts";
+import { MAX_MESSAGE_BYTES } from "../../events/read-message.ts";
 import type { Services } from "../../hosts/services.ts";
 import { type JobRequest, requestIdReused, REQUEUE_SECONDS } from "../../jobs/draft-job.ts";
 import {
@@ -95,6 +96,8 @@ export async function draftOrchestration(
   if (now >= expiresAt) throw refusal("expired", "The request expired: it was published over an hour ago.");
   if (depth && depth > MOST_DEPTH)
     throw refusal("limit-exceeded", `Orchestrations start one another more than ${MOST_DEPTH} deep.`);
+  if (Buffer.byteLength(callJson(call)) > MAX_MESSAGE_BYTES)
+    throw refusal("job-too-large", `The arguments of an orchestration may be at most ${MAX_MESSAGE_BYTES / 1024} KiB.`);
 
   const files = args ? filesOf(args, revision) : [];
   const inputs = dictFromPlain({ environment, inertCall });

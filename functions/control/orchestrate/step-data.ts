@@ -22,6 +22,8 @@ export interface StoredPlan {
   inertSteps?: LowState[];
   /** The secrets of the master's pillar that the steps quote. */
   quotes: string[];
+  /** Whether the call, the master's pillar or the setting `test` has made it a dry run. */
+  isDryRun: boolean;
   /** The setting `failhard`. */
   failsHard: boolean;
   /** Why there are no steps, if the file did not compile. */
@@ -59,6 +61,7 @@ export async function readPlan(jobId: string, services: Services): Promise<Store
       steps: (plan.get("steps") as Dict[]).map(lowStateOf),
       inertSteps: (plan.get("inertSteps") as Dict[] | undefined)?.map(lowStateOf),
       quotes: plan.get("quotes") as string[],
+      isDryRun: plan.get("isDryRun") === true,
       failsHard: plan.get("failsHard") as boolean,
       errors: plan.get("errors") as string[] | undefined,
     }

@@ -231,3 +231,12 @@ test("a template may read runners, and may start nothing", async () => {
   expect((await (await orchestrate(world, "orch")).steps()).a.comment).toBe(1);
   expect(await (await orchestrate(world, "acts")).errors()).toMatch("cannot call the runner event.send");
 });
+
+test.each([
+  ["the setting", { master: "test: True" }],
+  ["the master's pillar", { "pillar/top.sls": "base: {'*': [dry]}", "pillar/dry.sls": "test: True" }],
+])("%s makes a run dry, unless it is given test=False", async (_title, files) => {
+  const world = await worldWith(`a: ${sending("ran")}`, files);
+  expect(await (await orchestrate(world, "orch")).outline()).toEqual(["a: null"]);
+  expect(await (await orchestrate(world, "orch", { test: false })).outline()).toEqual(["a: true"]);
+});

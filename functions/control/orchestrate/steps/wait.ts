@@ -8,8 +8,7 @@ import { Dict } from "../../../language/values/value.ts";
 import { secondsAfter } from "../../../ports/clock.ts";
 import { answering, defineStep, STOPPED_STEP, type Task } from "../task.ts";
 
-const MOST_IDS = 4000;
-export const LONGEST_WAIT_SECONDS = 366 * 86_400;
+const LONGEST_WAIT_SECONDS = 366 * 86_400;
 
 /** Only Salt's own daemons send these. */
 const NEVER_SENT = /^(salt\/(minion|presence|auth|key|beacon)(\/|$)|minion_start$)/;
@@ -20,9 +19,7 @@ export const waitSeconds = numeric.pipe(
 
 const waitArguments = z.object({
   name: text.describe("A glob that matches the events' tags."),
-  id_list: listOf(anyValue)
-    .refine((ids) => ids.length <= MOST_IDS, `must have at most ${MOST_IDS} entries`)
-    .describe("The values that must each be seen in an event."),
+  id_list: listOf(anyValue).describe("The values that must each be seen in an event."),
   event_id: text.default("id").describe("The key of an event's data that holds the value."),
   timeout: waitSeconds.default(300).describe("Seconds after which the step fails."),
   node: z.literal("master", "is not supported, unless it is master").optional().describe("Only master."),
