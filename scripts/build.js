@@ -42,6 +42,11 @@ export async function build(root) {
   ).flat();
   const files = new Map(bundles.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
   files.set(join(root, "dist/functions/package.json"), `${JSON.stringify(deployedManifest(manifest), null, 2)}\n`);
+  const runner = join(root, "functions/modules/python/runner");
+  for (const path of await glob("**/*.py", { cwd: runner })) {
+    const source = await readFile(join(runner, path), "utf8");
+    for (const bundle of ["cli", "functions"]) files.set(join(root, "dist", bundle, "runner", path), source);
+  }
   const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
   files.set(join(root, "dist/LICENSES.txt"), await noticesFor(root, inputs));
   await replaceFolder(join(root, "dist"), files);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Dict } from "../language/values/value.ts";
 import { type Command, sh } from "../ssh/command.ts";
 import type { CommandResult } from "../ssh/shell.ts";
-import type { CallContext, FunctionCall } from "./context.ts";
+import type { CallContext } from "./context.ts";
 import type { FactReader } from "./fact.ts";
 import type { Ground } from "./group/checks.ts";
 import { type Followers, GroupSender, type Head } from "./group/sender.ts";
@@ -61,15 +61,10 @@ export class Actor {
     return this.#marks.has(mark);
   }
 
-  /** Calls an execution function as an action, so that its requests are journalled. */
-  call(
-    call: FunctionCall,
-    from: NonNullable<CallContext["from"]>,
-    actionContext: ActionContext,
-  ): ReturnType<CallContext["call"]> {
+  /** Does work as an action, so that its requests are journalled. */
+  acting<Result>(work: () => Promise<Result>, actionContext: ActionContext): Promise<Result> {
     this.#begin(actionContext);
-    const invoke = (): ReturnType<CallContext["call"]> => this.context.call(call, from);
-    return this.context.session.journal?.acting(invoke) ?? invoke();
+    return this.context.session.journal?.acting(work) ?? work();
   }
 
   /**

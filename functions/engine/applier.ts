@@ -253,8 +253,10 @@ export class Applier {
     if (held) return reporting(held);
     const { definition, args } = trigger?.onWatch ?? state.main;
     const { umask, saltenv } = state.globals;
+    const own = context.forState(state.low, context);
     const turn: StateContext = {
-      context,
+      context: own,
+      declaration: state.low,
       environment: saltenv ?? state.low.environment,
       extras: state.extras,
       umask,
@@ -262,7 +264,8 @@ export class Applier {
       triggers: trigger?.triggers ?? [],
       adjacent: () => (actionContext && !trigger ? this.#adjacent.of(state) : []),
       hasDone: (mark) => this.#actor.hasDone(mark),
-      act: (call) => this.#actor.call(call, state.low, actionContext ?? {}),
+      act: (call) => turn.acting(() => own.call(call, state.low)),
+      acting: (work) => this.#actor.acting(work, actionContext ?? {}),
     };
     const host: Prober = {
       read: (fact) => facts.read(fact),

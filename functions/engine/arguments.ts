@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { TemplateEngine } from "../language/sls/inputs.ts";
 import { isTruthy } from "../language/values/compare.ts";
 import { Dict, Tuple, type Value } from "../language/values/value.ts";
 
@@ -30,10 +31,13 @@ export function oneOrMany<Item extends z.ZodType>(item: Item): z.ZodType<z.outpu
 /** Salt's states take any value for a switch, and judge it as Python's `if` does. */
 export const truthy = anyValue.transform(isTruthy);
 
-/** Whether to render with Jinja. As in Salt, any false value says no. */
+/** What to render with. As in Salt, any false value says not to render. */
 export const templateEngine = anyValue
-  .refine((engine) => engine === "jinja" || !isTruthy(engine), 'must be "jinja", since other engines are not supported')
-  .transform((engine): "jinja" | "" => (engine === "jinja" ? engine : ""));
+  .refine(
+    (engine) => engine === "jinja" || engine === "py" || !isTruthy(engine),
+    'must be "jinja" or "py", since other engines are not supported',
+  )
+  .transform((engine): TemplateEngine | "" => (engine === "jinja" || engine === "py" ? engine : ""));
 
 /** Permissions, as four digits. YAML has read `0644` as 644, whose digits are then taken as octal. */
 export const octalMode = text

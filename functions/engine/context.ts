@@ -1,4 +1,4 @@
-import type { RenderInputs } from "../language/sls/inputs.ts";
+import type { LowState, RenderInputs } from "../language/sls/inputs.ts";
 import type { Dict, Value } from "../language/values/value.ts";
 import type { FileTree } from "../ports/file-tree.ts";
 import type { Log } from "../ports/log.ts";
@@ -39,7 +39,9 @@ export interface HostSession {
   /** Grains to use in place of detected ones. When they are set, the host is not asked. */
   readonly knownGrains?: Dict;
   /** Set when `knownGrains` come from the host's record, which has only the slow grains that its last run read. */
-  readonly stored?: { ownGrains?: Dict };
+  readonly stored?: { ownGrains?: Dict; pythonGrains?: Dict };
+  /** The settings that are the host's own, as `minion_opts` are. Python on the host is shown these. */
+  readonly hostOptions?: Dict;
   /**
    * Whether `/etc/salt/grains` on the host reaches targets, pillar and top files, or is ignored. When it is unset, only
    * states see the file, and a call fails if the file would have changed one of those.
@@ -135,6 +137,8 @@ export interface CallOutcome {
   readonly detectedGrains?: Dict;
   /** The grains that the host sets for itself, if they are not among `detectedGrains`. */
   readonly ownGrains?: Dict;
+  /** What the tree's `_grains` gave, with a digest of their source. */
+  readonly pythonGrains?: Dict;
   /** The call failed because the host's own grains would have changed what it is given. */
   readonly isDisputed?: true;
   /** Whether the state run was a dry run. It is set only if the run got far enough to tell. */
@@ -158,10 +162,20 @@ export interface Overrides {
   test?: Value;
 }
 
+/** Runs the tree's Python: on the host, or here while pillar is rendered. `modules/python/` has the rest of it. */
+export interface Python {
+  close(): Promise<void>;
+}
+
 /** What a function or a state may use. Everything costly is made on first use, once. */
 export interface CallContext {
   readonly catalog: Catalog;
   readonly session: HostSession;
+  /** The host's settings, as this call sees them. */
+  readonly options: Dict;
+  readonly python: Python;
+  /** Gives the context in which a state is applied: `context`, unless Python on the host has declared the state. */
+  readonly forState: (state: LowState, context: CallContext) => CallContext;
   /** The environment and SLS of the template that made this call, if a template made it. */
   readonly from?: { environment: string; sls?: string };
   /** Set while pillar is being rendered, which is the work of Salt's master. */

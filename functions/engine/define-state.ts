@@ -18,6 +18,8 @@ export interface Prober extends FactReader {
 
 export interface StateContext {
   readonly context: CallContext;
+  /** The state, as it was declared. */
+  readonly declaration: LowState;
   /** The environment that `salt://` refers to. */
   readonly environment: string;
   /** The arguments that the schema does not name. */
@@ -39,6 +41,8 @@ export interface StateContext {
    * Calls an execution function that may change the host. Use it only in a plan's `conclude`, which no dry run reaches.
    */
   act(call: FunctionCall): Promise<Pick<CallOutcome, "value" | "retcode">>;
+  /** Does work whose every request to the host is an action. Like `act`, it belongs in a plan's `conclude`. */
+  acting<Result>(work: () => Promise<Result>): Promise<Result>;
 }
 
 /** A later state whose work the present one may do. */

@@ -111,7 +111,7 @@ async function passes(entry: string | Dict, state: State, context: CallContext):
 
 async function succeeds(command: string, options: Dict, { low }: State, context: CallContext): Promise<boolean> {
   const call = { function: "cmd.retcode", args: [command], kwargs: options.set("python_shell", true) };
-  return (await context.call(call, low)).value === 0n;
+  return (await context.forState(low, context).call(call, low)).value === 0n;
 }
 
 async function functionPasses(entry: Dict, { low, globals }: State, context: CallContext): Promise<boolean> {
@@ -120,7 +120,7 @@ async function functionPasses(entry: Dict, { low, globals }: State, context: Cal
   const args = entry.get("args") ?? [];
   const call = { function: name, args: Array.isArray(args) ? args : [args], kwargs };
   if (globals.runas) passRunas(globals.runas, call, (await context.catalog.functions.load(name))!);
-  const { value, retcode } = await context.call(call, low);
+  const { value, retcode } = await context.forState(low, context).call(call, low);
   const path = entry.get("get_return");
   return retcode === 0 && isTruthy(path ? (traverse(value, path) ?? null) : value);
 }

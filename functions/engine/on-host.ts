@@ -55,6 +55,16 @@ export async function actNow(
   const from = context.from ?? { environment: "base" };
   const turn: StateContext = {
     context,
+    declaration: {
+      module: "",
+      function: "",
+      id: "",
+      name: "",
+      sls: "",
+      ...from,
+      data: new Dict(),
+      position: () => undefined,
+    },
     environment: from.environment,
     extras: new Dict(),
     triggers: [],
@@ -62,6 +72,7 @@ export async function actNow(
     adjacent: () => [],
     hasDone: (mark) => actor.hasDone(mark),
     act: (call) => context.call(call, from),
+    acting: (work) => work(),
   };
   const report = await actor.converge((facts) =>
     decide({ read: (fact) => facts.read(fact), grains: () => context.grains(), turn: async () => turn }),

@@ -23,6 +23,7 @@ export async function storedSession(
     jobId: "",
     attempt: 1,
     revision: { ...revision, options: revision.optionsFor(host.id) },
+    hostOptions: revision.ownOptionsOf(host.id),
     assignedGrains: await assignedGrainsOf(host, () => secretCache.vault()),
     assignedPillar: host.sealedPillar
       ? dictFromStored((await secretCache.vault()).open(host.sealedPillar))
@@ -31,6 +32,8 @@ export async function storedSession(
     knownGrains: host.grains === undefined ? undefined : dictFromStored(host.grains),
     stored: {
       ownGrains: host.sealedOwnGrains && dictFromStored((await secretCache.vault()).open(host.sealedOwnGrains)),
+      pythonGrains:
+        host.sealedPythonGrains && dictFromStored((await secretCache.vault()).open(host.sealedPythonGrains)),
     },
     trustHostGrains: trustOf(revision),
     stateDir: fleet.login(host).stateDir,
@@ -44,16 +47,20 @@ export async function storedSession(
 
 /** Gives the changes that a call makes to the grains in its host's record. */
 export async function grainUpdates(
-  { detectedGrains, ownGrains }: Pick<CallOutcome, "detectedGrains" | "ownGrains">,
+  { detectedGrains, ownGrains, pythonGrains }: Pick<CallOutcome, "detectedGrains" | "ownGrains" | "pythonGrains">,
   { secretCache, clock }: Services,
-): Promise<Pick<HostRecord, "grains" | "grainsAt" | "sealedOwnGrains">> {
+): Promise<Pick<HostRecord, "grains" | "grainsAt" | "sealedOwnGrains" | "sealedPythonGrains">> {
   if (!detectedGrains) return {};
-  const own = ownGrains && toStoredJson(ownGrains);
-  const isKept = own !== undefined && Buffer.byteLength(own) <= MOST_OWN_GRAINS_BYTES;
+  const sealed = async (grains?: Dict): Promise<Uint8Array | undefined> => {
+    const json = grains && toStoredJson(grains);
+    const isKept = json !== undefined && Buffer.byteLength(json) <= MOST_OWN_GRAINS_BYTES;
+    return isKept ? (await secretCache.vault()).seal(json) : undefined;
+  };
   return {
     grains: toStoredJson(detectedGrains),
     grainsAt: clock.now(),
-    sealedOwnGrains: isKept ? (await secretCache.vault()).seal(own) : undefined,
+    sealedOwnGrains: await sealed(ownGrains),
+    sealedPythonGrains: await sealed(pythonGrains),
   };
 }
 

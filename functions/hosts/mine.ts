@@ -9,7 +9,7 @@ import { GRAIN_NOT_STORED } from "../modules/grains/host-grains.ts";
 import { callFunction, PILLAR_FAILED, renderPillar } from "../modules/loader/call.ts";
 import { catalogOf } from "../modules/loader/registry.ts";
 import { isInMine, mineFunctionsIn } from "../modules/mine/functions.ts";
-import { PYTHON_EXTENSION } from "../modules/python/tree-python.ts";
+import { isOfPython } from "../modules/python/interpreter.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
 import { commitWithRetry, key, update } from "../ports/store.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
@@ -133,7 +133,7 @@ export class Mine {
       shell: async () => shell,
       collectsMine: [name],
       log(_level, message, fields) {
-        if (fields?.code === PYTHON_EXTENSION) pythonsPart = message;
+        if (isOfPython(fields?.code)) pythonsPart = message;
       },
     };
     const call = { function: first, args: [], kwargs: new Dict() };

@@ -39,7 +39,9 @@ export class Peers {
   }
 
   async close(): Promise<void> {
-    await Promise.all(Array.from(this.#open.values(), ({ shell }) => shell.close()));
+    await Promise.all(
+      Array.from(this.#open.values(), ({ shell, context }) => context.python.close().then(() => shell.close())),
+    );
   }
 
   async #connect(id: string): Promise<CallContext> {

@@ -90,8 +90,11 @@ function commitsOf(ids: readonly string[], recordOfId: (id: string) => HostRecor
   const commits: string[][] = [];
   let bytes = 0;
   for (const id of ids) {
-    const { sealedMine = [], sealedOwnGrains = [], ...rest } = recordOfId(id) ?? {};
-    const [size, last] = [sealedMine.length + sealedOwnGrains.length + keptBytes(rest), commits.at(-1)];
+    const { sealedMine = [], sealedOwnGrains = [], sealedPythonGrains = [], ...rest } = recordOfId(id) ?? {};
+    const [size, last] = [
+      sealedMine.length + sealedOwnGrains.length + sealedPythonGrains.length + keptBytes(rest),
+      commits.at(-1),
+    ];
     const fits = last && last.length < HOSTS_PER_COMMIT && bytes + size <= SEALED_BYTES_PER_COMMIT;
     if (fits) last.push(id);
     else commits.push([id]);
@@ -187,6 +190,7 @@ function recordOf({ id, login, grains }: RosterEntry, known: HostRecord | undefi
     grains: same?.grains,
     grainsAt: same?.grainsAt,
     sealedOwnGrains: same?.sealedOwnGrains,
+    sealedPythonGrains: same?.sealedPythonGrains,
     sealedMine: same?.sealedMine,
     sentMine: same?.sentMine,
     timezone: same?.timezone,

@@ -15,7 +15,14 @@ export interface RunOutcome {
   /** What the run found out about its host. */
   hostUpdates?: Pick<
     HostRecord,
-    "grains" | "sealedOwnGrains" | "hostKey" | "applied" | "sealedMine" | "timezone" | "timezoneSince"
+    | "grains"
+    | "sealedOwnGrains"
+    | "sealedPythonGrains"
+    | "hostKey"
+    | "applied"
+    | "sealedMine"
+    | "timezone"
+    | "timezoneSince"
   > & { kept?: KeptChanges };
   /** Whether the run was dry. It is set by a state run that got far enough to tell. */
   isDryRun?: boolean;

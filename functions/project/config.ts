@@ -73,6 +73,8 @@ const ownSettings = z.strictObject({
   slice_size: z.int().min(1).max(500).default(DEFAULT_SLICE_SIZE),
   reconnect_seconds: z.int().min(0).max(86_400).optional(),
   run_timeout: z.int().min(0).max(LONGEST_RUN_SECONDS).optional(),
+  python_timeout: z.int().min(1).max(LONGEST_RUN_SECONDS).optional(),
+  python_state_timeout: z.int().min(1).max(LONGEST_RUN_SECONDS).optional(),
   store_diffs: z.boolean().default(false),
   trust_host_grains: z.boolean().optional(),
 });

@@ -68,6 +68,7 @@ export async function run(words: string[]): Promise<number> {
     jobId: newJid(new Date()),
     attempt: 1,
     revision: unstoredRevision(source),
+    hostOptions: config.options,
     assignedGrains: ownGrains(config),
     assignedPillar: new Dict(),
     keeper: localKeeper(config, id),

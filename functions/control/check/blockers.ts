@@ -60,8 +60,7 @@ export class Blockers {
     for (const [name, { code, lacks }] of new Map(errors.map((error) => [blockerName(error), error]))) {
       const blocker = this.#byName.get(name) ?? { name, code, isLacking: lacks !== undefined, states: 0, hosts: [] };
       this.#byName.set(name, blocker);
-      // A Python file holds up only the states that use it, and those have blockers of their own.
-      blocker.states += heldUp.get(name) ?? (code === "python-extension" ? 0 : states);
+      blocker.states += heldUp.get(name) ?? states;
       if (blocker.hosts.at(-1) !== host) blocker.hosts.push(host);
     }
   }

@@ -59,7 +59,7 @@ export async function checkSources(
       for (const path of source.paths) {
         const from = { environment: source.environment, path };
         if (source.folder !== undefined && (await isBinary(inputs.files.file(from.environment, path)!))) continue;
-        await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, source.url, states)));
+        await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, source.url, states), "jinja"));
       }
     }
   }
@@ -67,7 +67,7 @@ export async function checkSources(
   const contents = low.data.get("contents");
   if (typeof contents === "string" && isRendered(state)) {
     const from = { environment: low.environment, text: contents, origin: `'contents' of ${str(low.name)}` };
-    await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, null)));
+    await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, null), "jinja"));
   }
   for (const key of [low.data.get("contents_pillar") ?? []].flat()) {
     if (traverse(inputs.pillar, key, textAt(low.data, "contents_delimiter")) !== undefined) continue;

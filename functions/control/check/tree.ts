@@ -9,6 +9,7 @@ import type { Secrets } from "../../ports/secrets.ts";
 import { type Blocker, Blockers } from "./blockers.ts";
 import { asMistake, asWarning, type CheckFinding, Findings, INTRINSIC, type Remark } from "./findings.ts";
 import { type KnownHost, sessionWithoutHost } from "./hosts.ts";
+import { checkPython } from "./python.ts";
 import { HostCheck } from "./one-host.ts";
 import { asSureFor } from "./profile-hosts.ts";
 import type { Examination } from "./states.ts";
@@ -71,7 +72,12 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
   const findings = new Findings();
   const problems = new Problems();
   const modules = (await problems.attempt(() => catalogOf(revision.states))) ?? catalog;
-  const ofTree = [...[...refused, ...problems.found].map(asMistake), ...leftOut.map(asWarning)];
+  const ofTree = [
+    ...[...refused, ...problems.found].map(asMistake),
+    ...leftOut.map(asWarning),
+    ...(problems.found.length > 0 ? [] : await checkPython(revision)),
+  ];
+  if (problems.found.length === 0) ofTree.push(...(await checkPython(revision)));
   findings.add(ofTree);
   const blockers = new Blockers();
 

@@ -79,7 +79,7 @@ async function fetchedBy(
       const from = { environment: source!.environment, path };
       const { sha256, mode } = inputs.files.file(from.environment, path)!;
       const text = templates.has(url)
-        ? await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, url, states)))
+        ? await problems.attempt(() => renderTemplate(inputs, from, variablesOf(state, url, states), "jinja"))
         : undefined;
       parts.push([path, text ?? sha256, keepsModes && mode]);
     }
@@ -95,7 +95,7 @@ async function fetchedBy(
   const contents = data.get("contents");
   if (typeof contents === "string" && isRendered(state)) {
     const from = { environment, text: contents, origin: str(name) };
-    parts.push(await renderTemplate(inputs, from, variablesOf(state, null)));
+    parts.push(await renderTemplate(inputs, from, variablesOf(state, null), "jinja"));
   }
   return parts;
 }

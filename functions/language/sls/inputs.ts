@@ -6,9 +6,22 @@ import type { Dict, Value } from "../values/value.ts";
 /** What a template reaches as `salt['module.function']`. */
 export interface SaltFunctions {
   names(): readonly string[];
+  /** May throw `NotLoaded`, if only Python on the host can tell. */
   has(name: string): boolean;
+  /** Says why a function is not there, if there is more to say than that. */
+  whyNot?(name: string): Diagnostic | undefined;
   /** Calls a function. `from` is the file being rendered, for functions that look beside it. */
   call(name: string, args: Value[], kwargs: Dict, from: { environment: string; sls?: string }): Value | Promise<Value>;
+}
+
+export type TemplateEngine = "jinja" | "py";
+
+export interface PythonRenderer {
+  readonly isOnHost: boolean;
+  /** Runs a file, and gives what its `run()` returns. */
+  run(file: { origin: string; source: string }, variables: Dict, isTemplate: boolean): Promise<Value>;
+  /** Is told of each state that a host's Python declares or extends, which is then no more trusted than the host. */
+  confine(id: string): void;
 }
 
 /** All that rendering may depend on, for one host. */
@@ -35,6 +48,8 @@ export interface RenderInputs {
   /** The state tree, or the pillar tree while pillar is rendered. */
   readonly files: FileTree;
   readonly salt: SaltFunctions;
+  /** Absent where no Python may run, as for a roster or a reaction. */
+  readonly python?: PythonRenderer;
   /** Returns the armoured private key of the `gpg` renderer, if there is one. */
   gpgKey(): Promise<string | undefined>;
   /** Is told of each text that the `gpg` renderer has decrypted. */

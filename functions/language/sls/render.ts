@@ -6,10 +6,11 @@ import type { TemplateSource } from "../jinja/environment.ts";
 import { isTruthy } from "../values/compare.ts";
 import { Dict, type Value } from "../values/value.ts";
 import { decryptDocument } from "./gpg.ts";
-import type { RenderInputs } from "./inputs.ts";
+import type { RenderInputs, TemplateEngine } from "./inputs.ts";
 import { readJson } from "./json.ts";
 import { listOption, textOption } from "./options.ts";
 import { diagnosticsOf } from "./problems.ts";
+import { confineDeclared, renderPythonTemplate, requirePythonFirst, runPythonFile } from "./python.ts";
 import { type DataText, readAsData, requireData } from "./request/keep-data.ts";
 import { renderJinja } from "./templates/jinja.ts";
 import { slsVariables } from "./templates/variables.ts";
@@ -29,7 +30,7 @@ type FileOptions = RenderOptions & { environment: string; path: string };
 /** What one renderer hands to the next: text with the lines it came from, or data with the places of its keys. */
 type Stage = LoadedYaml & { source: YamlSource };
 
-const RENDERERS = ["jinja", "yaml", "json", "gpg"];
+const RENDERERS = ["jinja", "yaml", "json", "gpg", "py"];
 
 /** Renders a file of the tree through the renderers that its first line names. */
 export async function renderFile(inputs: RenderInputs, options: FileOptions): Promise<Value> {
@@ -57,14 +58,19 @@ export function renderTextDocument(
   return runRenderers(inputs, { name: options.path ?? "", origin: options.origin, source: text }, options);
 }
 
-/** Renders a `template: jinja` file. As in Salt, it has no `sls` or `tpldir`, and `variables` hide the usual names. */
+/** Renders the file of a `template` argument. As in Salt, it has no `sls` or `tpldir`, and `variables` hide the usual names. */
 export async function renderTemplate(
   inputs: RenderInputs,
   from: { environment: string; path: string } | { environment?: string; text: string; origin: string },
   variables: Dict,
+  engine: TemplateEngine,
 ): Promise<string> {
   const source = "path" in from ? await readSource(inputs, from) : { name: "", origin: from.origin, source: from.text };
-  return (await renderJinja(inputs, source, { environment: from.environment ?? "base", variables })).text;
+  const environment = from.environment ?? "base";
+  if (engine === "jinja") return (await renderJinja(inputs, source, { environment, variables })).text;
+  const file = { ...source, source: withoutBom(source.source) };
+  inputs.request?.noteCopy(file.source, source.source);
+  return renderPythonTemplate(inputs, file, new Dict([["saltenv", environment], ...variables]));
 }
 
 /** Renders a roster. There is no host yet, so it has no grains, pillar, files or `salt` functions. */
@@ -94,11 +100,14 @@ async function runRenderers(inputs: RenderInputs, file: TemplateSource, options:
   try {
     const fallback = options.defaultRenderer ?? textOption(inputs.options, "renderer") ?? "jinja|yaml";
     inputs.request?.noteCopy(text, file.source);
-    for (const renderer of renderersOf(text, fallback)) {
+    const renderers = renderersOf(text, fallback);
+    if (renderers.includes("py")) requirePythonFirst(renderers, inputs);
+    for (const renderer of renderers) {
       requireAllowed(renderer, inputs.options);
       inputs.requireBuiltIn?.("renderers", renderer);
       stage = await runRenderer(renderer, stage, inputs, file, options);
     }
+    if (renderers.includes("py")) confineDeclared(inputs, stage.value);
     return stage;
   } catch (error) {
     throw new DiagnosticError(diagnosticsOf(error, { file: file.origin }));
@@ -116,7 +125,7 @@ function renderersOf(text: string, fallback: string): string[] {
   if (unknown === undefined) return names;
   throw new DiagnosticError({
     code: "unsupported-renderer",
-    cause: `The "${unknown}" renderer is not supported${unknown.startsWith("py") ? ": Seaspray runs no Python" : ""}.`,
+    cause: `The "${unknown}" renderer is not supported.`,
     fix: didYouMean(unknown, RENDERERS) ?? `Rewrite the file for these renderers: ${RENDERERS.join(", ")}.`,
   });
 }
@@ -151,6 +160,10 @@ async function runRenderer(
     return { ...stage, ...read() };
   }
   const context = { environment, sls, variables: new Dict([...variables, ...slsVariables(file, sls)]) };
+  if (renderer === "py") {
+    const given = new Dict([["saltenv", environment], ...context.variables]);
+    return { ...stage, value: await runPythonFile(inputs, { ...file, source: text }, given) };
+  }
   const rendered = await renderJinja(inputs, { ...file, source: text }, context);
   return {
     ...stage,

@@ -1,4 +1,4 @@
-import { Dict, type Value } from "./value.ts";
+import { Dict, PyObject, type Value } from "./value.ts";
 
 /** Thrown by a read of a `LazyDict` that must wait. The read can be made again once `load` has settled. */
 export class NotLoaded extends Error {
@@ -13,6 +13,8 @@ export class LazyDict extends Dict {
   constructor(
     entries: Iterable<readonly [Value, Value]>,
     private readonly beforeRead: (key?: Value) => void,
+    /** Even a read of a key that is at hand must be heard of. */
+    readonly isWatched = true,
   ) {
     super(entries);
   }
@@ -57,6 +59,9 @@ export class LazyDict extends Dict {
     return super[Symbol.iterator]();
   }
 }
+
+export const mayWait = (value: Value): boolean =>
+  value instanceof LazyDict || (value instanceof PyObject && value.isLazy === true);
 
 /** Repeats `read` until all that it needs is loaded. `read` must therefore change nothing. */
 export async function whenLoaded<Result>(read: () => Result): Promise<Result> {

@@ -21,6 +21,8 @@ export class Tuple {
 /** Anything that is not plain data: a function, a macro, a namespace. Templates see only what it chooses to show. */
 export abstract class PyObject {
   abstract readonly typeName: string;
+  /** A read of it may throw `NotLoaded`. */
+  readonly isLazy?: boolean;
 
   repr?(): string;
   str?(): string;

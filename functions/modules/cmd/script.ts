@@ -10,7 +10,7 @@ export const scriptSource = text.pipe(
 
 export const scriptOptions = z.object({
   args: text.nullish().describe("The script's arguments, as a shell reads them."),
-  template: templateEngine.optional().describe("Render the script with jinja."),
+  template: templateEngine.optional().describe("Render the script with jinja or py."),
   context: dict.nullish().describe("Variables for the template."),
   defaults: dict.nullish().describe("Variables for the template, which context overrides."),
 });
@@ -40,7 +40,7 @@ export async function loadScript(
   if (!file) return undefined;
   const variables = new Dict([...extras, ...(options.defaults ?? []), ...(options.context ?? [])]);
   const content = options.template
-    ? await renderTemplate(await context.renderInputs(), place, variables)
+    ? await renderTemplate(await context.renderInputs(), place, variables, options.template)
     : await file.read();
   return {
     bytes: Buffer.from(content),

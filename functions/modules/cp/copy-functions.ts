@@ -36,9 +36,12 @@ interface Ends {
   dest: string;
 }
 
-async function endsOf(given: Ends & { template?: string }, reader: SourceReader): Promise<Ends> {
+async function endsOf(
+  given: Ends & { template?: z.output<typeof templateEngine> },
+  reader: SourceReader,
+): Promise<Ends> {
   const render = async (written: string): Promise<string> =>
-    given.template ? renderSourceText(written, "a path", new Dict(), reader) : written;
+    given.template ? renderSourceText(written, "a path", new Dict(), reader, given.template) : written;
   return { path: await render(given.path), dest: await render(given.dest) };
 }
 
@@ -102,7 +105,7 @@ export const copyFunctions = [
     args: z.object({
       path: sourcePath,
       dest,
-      template: z.literal("jinja", 'must be "jinja"').optional().describe("Only jinja."),
+      template: z.enum(["jinja", "py"], 'must be "jinja" or "py"').default("jinja").describe("jinja or py."),
       saltenv,
       makedirs,
     }),
@@ -112,7 +115,9 @@ export const copyFunctions = [
       const source = await sourceAt(given.path, reader);
       // As in Salt, only its owner may read the file, which may hold secrets from pillar.
       const to = { ...given, newMode: "0600" };
-      return (source && (await deliver(source, await rendered(source, kwargs, reader), to, reader))) || "";
+      return (
+        (source && (await deliver(source, await rendered(source, kwargs, reader, given.template), to, reader))) || ""
+      );
     },
   }),
   defineFunction("cp.get_url", {

@@ -28,7 +28,7 @@ export const file = defineState("cron.file", {
     const hash = await expectedHash(source, { ...given, name: source.url }, reader);
     const variables = new Dict([...extras, ["source", source.url], ["user", given.user], ...variablesOf(given)]);
     const content = given.template
-      ? decode(await (await rendered(source, variables, reader, hash)).head())
+      ? decode(await (await rendered(source, variables, reader, given.template, hash)).head())
       : await verifiedText(source, hash, reader);
     if (content.includes("\0")) fail(`${source.url} is not text.`);
     // cron would take a carriage return for part of the command, and a byte order mark for part of the first field.

@@ -135,7 +135,7 @@ const setFile = defineState("debconf.set_file", {
   summary: "Keeps the answers that a file of debconf selections gives.",
   args: z.object({
     source: text.pipe(z.string().startsWith("salt://", "must be a salt:// path")).describe("The file."),
-    template: templateEngine.optional().describe("Render it with jinja."),
+    template: templateEngine.optional().describe("Render it with jinja or py."),
     context: dict.nullish().describe("Variables for the template."),
     defaults: dict.nullish().describe("Variables for the template, which context overrides."),
   }),
@@ -151,7 +151,12 @@ const setFile = defineState("debconf.set_file", {
       ...(context ?? []),
     ]);
     const selections = template
-      ? await renderTemplate(await turn.context.renderInputs(), requireSaltUrl(source, turn.environment), variables)
+      ? await renderTemplate(
+          await turn.context.renderInputs(),
+          requireSaltUrl(source, turn.environment),
+          variables,
+          template,
+        )
       : await textOf(file.stream());
     const answers = answersIn(selections, source);
     return { answers, pending: await pendingAmong(answers, host) };

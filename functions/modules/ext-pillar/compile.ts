@@ -33,7 +33,10 @@ export async function compileWithSources(context: CallContext, withData: (pillar
 
   const addSources = async (pillar: Dict): Promise<Dict> => {
     for (const [index, { name, given }] of entries.entries()) {
-      const layer = await sources[index]!(deepCopy(given), deepCopy(pillar), context).catch(blaming(name));
+      const source = sources[index]!;
+      const layer = await source(deepCopy(given), source.changesPillar ? pillar : deepCopy(pillar), context).catch(
+        blaming(name),
+      );
       const errors = textsOf(layer.get("_errors")).map((cause) => ({ code: "pillar-errors", cause }));
       if (errors.length > 0) throw new DiagnosticError(errors);
       merged(pillar, layer);

@@ -1,3 +1,4 @@
+import type { TemplateEngine } from "../../language/sls/inputs.ts";
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { traverse } from "../../language/match/traverse.ts";
@@ -42,7 +43,7 @@ const variables = anyValue
 const keys = oneOrMany(text).optional();
 
 export const templateArguments = z.object({
-  template: templateEngine.optional().describe("Render the contents with jinja."),
+  template: templateEngine.optional().describe("Render the contents with jinja or py."),
   context: variables.describe("Variables for the template."),
   defaults: variables.describe("Variables for the template, which context overrides."),
 });
@@ -99,9 +100,9 @@ export async function contentOf(
   if (args.template) {
     if (source.kind === "host" && isCompared) await refuseIfSame(source.path, args.name, reader);
     const given = new Dict([...stateVariables, ["source", source.url], ...variablesOf(args)]);
-    if (!args.signature) return rendered(source, given, reader, hash);
+    if (!args.signature) return rendered(source, given, reader, args.template, hash);
     const template = await signedText(await verifiedText(source, hash, reader), args.signature, args, reader);
-    const body = await renderSourceText(template, withoutCredentials(source.url), given, reader);
+    const body = await renderSourceText(template, withoutCredentials(source.url), given, reader, args.template);
     return { ...held(body), sourceMode: (await copied(source, undefined, reader)).sourceMode };
   }
   const content = await signed(await copied(source, hash, reader), args, reader);
@@ -117,15 +118,22 @@ async function refuseIfSame(source: string, name: string, { host }: SourceReader
 }
 
 /** Renders a source as a template. One from outside the tree is checked against its hash before it runs. */
-export async function rendered(source: Source, given: Dict, reader: SourceReader, hash?: Hash): Promise<Content> {
+export async function rendered(
+  source: Source,
+  given: Dict,
+  reader: SourceReader,
+  engine: TemplateEngine,
+  hash?: Hash,
+): Promise<Content> {
   if (source.kind === "tree") {
-    return { ...held(await renderSource(source, given, reader)), sourceMode: streamed(source.file).sourceMode };
+    return { ...held(await renderSource(source, given, reader, engine)), sourceMode: streamed(source.file).sourceMode };
   }
   const body = await renderSourceText(
     await verifiedText(source, hash, reader),
     withoutCredentials(source.url),
     given,
     reader,
+    engine,
   );
   return { ...held(body), sourceMode: source.kind === "host" ? source.mode : undefined };
 }
@@ -158,7 +166,7 @@ async function inlineContent(args: Arguments, reader: SourceReader): Promise<Con
   const body = args.contents_newline ? lines : lines.replace(/(?<!\n)\n+$/, "");
   if (!args.template) return held(body);
   requestValuesOf(reader.context.session).noteCopy(body, originals);
-  return held(await renderSourceText(body, `${origin} of ${args.name}`, variablesOf(args), reader));
+  return held(await renderSourceText(body, `${origin} of ${args.name}`, variablesOf(args), reader, args.template));
 }
 
 async function inlineValue(

@@ -109,7 +109,7 @@ async function patchOf(given: Arguments, host: Prober): Promise<Uint8Array> {
   const source = await findSource(given.source, reader);
   const hash = await expectedHash(source, given, reader);
   if (given.template)
-    return (await rendered(source, new Dict([...extras, ...variablesOf(given)]), reader, hash)).head();
+    return (await rendered(source, new Dict([...extras, ...variablesOf(given)]), reader, given.template, hash)).head();
   return source.kind === "tree" ? source.file.read() : Buffer.from(await verifiedText(source, hash, reader));
 }
 

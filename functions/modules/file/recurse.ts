@@ -150,7 +150,7 @@ async function withContent(found: ManagedFile, source: Source, given: Arguments,
   const own = Dict.of({ name: found.path, source: source.url, user, group, mode, attrs: null });
   return compare(
     found,
-    await rendered(source, new Dict([...extras, ...own, ...variablesOf(given)]), reader),
+    await rendered(source, new Dict([...extras, ...own, ...variablesOf(given)]), reader, given.template),
     given,
     host,
   );

@@ -9,7 +9,7 @@ export const sourceTextArguments = z.object({
   sources: sources.optional().describe("Several such files, all of which are used."),
   source_hashes: oneOrMany(anyValue).default([]).describe("Their hashes, in the same order."),
   ...templateArguments.shape,
-  template: templateEngine.default("jinja").describe('The files are Jinja templates, unless this is "".'),
+  template: templateEngine.default("jinja").describe('The files are templates of this kind, unless this is "".'),
 });
 
 /** Reads the text of each source that an editing state names, and renders it if it is a template. */
@@ -35,11 +35,13 @@ export async function sourceTexts(
       reader,
     );
     if (source.kind === "tree" && given.template) {
-      texts.push(await renderSource(source, variablesOf(given), reader));
+      texts.push(await renderSource(source, variablesOf(given), reader, given.template));
     } else {
       const raw = await verifiedText(source, hash, reader);
       texts.push(
-        given.template ? await renderSourceText(raw, `The source of ${given.name}`, variablesOf(given), reader) : raw,
+        given.template
+          ? await renderSourceText(raw, `The source of ${given.name}`, variablesOf(given), reader, given.template)
+          : raw,
       );
     }
   }

@@ -1,4 +1,3 @@
-import { hasCode } from "../../errors/diagnostic.ts";
 import { traverse } from "../../language/match/traverse.ts";
 import { compare } from "../../language/values/compare.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
@@ -18,7 +17,7 @@ import {
   type Value,
   z,
 } from "../api.ts";
-import { PYTHON_EXTENSION } from "../python/tree-python.ts";
+import { isOfPython } from "../python/interpreter.ts";
 import { filterBy, filterOptions } from "./filter-by.ts";
 
 export const lookup = z.object({
@@ -42,8 +41,8 @@ export async function readGrains<Result>(
 }
 
 /**
- * Gives all the grains. Somebody who only lists them gets those that we have, with a warning if the tree's Python would
- * have added others. For a template or a state that is an error, since it may act on what is missing.
+ * Gives all the grains. Somebody who only lists them gets those that we have, with a warning if a file of `_grains`
+ * has failed. For a template or a state that is an error, since it may act on what is missing.
  */
 async function allGrains(context: CallContext): Promise<Dict> {
   const grains = await context.grains();
@@ -52,11 +51,8 @@ async function allGrains(context: CallContext): Promise<Dict> {
     await whenLoaded(() => grains.requireWhole());
     return grains;
   } catch (error) {
-    if (!(error instanceof DiagnosticError && hasCode(error, PYTHON_EXTENSION))) throw error;
-    context.session.log(
-      "warning",
-      `The grains of ${error.diagnostics[0]!.at!.file} are left out. Seaspray runs no Python.`,
-    );
+    if (!(error instanceof DiagnosticError && isOfPython(error.diagnostics[0]!.code))) throw error;
+    context.session.log("warning", `Some grains are left out. ${error.diagnostics[0]!.cause}`);
     return new Dict(grains.keysAtHand().map((key) => [key, grains.peek(key)!]));
   }
 }

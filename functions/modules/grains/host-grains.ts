@@ -11,7 +11,6 @@ import { flagOption } from "../../language/sls/options.ts";
 import { deepCopy } from "../../language/values/copy.ts";
 import { LazyDict, NotLoaded } from "../../language/values/lazy-dict.ts";
 import { DiagnosticError, Dict, equals, fail, type Shell, type Value } from "../api.ts";
-import type { TreePython } from "../python/tree-python.ts";
 import { detectGrains, type Detection } from "./detect.ts";
 import { GRAIN_GROUPS, type GrainGroup, SLOW_GRAINS } from "./table.ts";
 
@@ -21,6 +20,17 @@ export const GRAIN_NOT_STORED = "grain-not-stored";
 const GROUP_OF = new Map<Value, GrainGroup>(
   GRAIN_GROUPS.flatMap((group) => SLOW_GRAINS[group].map((name) => [name, group])),
 );
+
+/** What the tree's `_grains` give. They count as detected grains. */
+export interface PythonGrains {
+  found: Dict;
+  toStore?: Dict;
+  /** Throws if a file that has not run could have set this grain, or any grain if no key is given. */
+  requireKnown?: (key?: Value) => void;
+}
+
+/** `detected` gives the other grains, with the slow ones if it is asked for the whole. */
+type FindPythonGrains = (detected: (isWhole: boolean) => Promise<Dict>) => Promise<PythonGrains>;
 
 /** One host's grains. Those assigned to it override those in its `/etc/salt/grains`, which override those detected. */
 export class HostGrains {
@@ -38,7 +48,7 @@ export class HostGrains {
 
   private constructor(
     private readonly session: HostSession,
-    private readonly python: TreePython,
+    private readonly python: PythonGrains,
     private readonly detection: Detection,
   ) {
     this.#merges = flagOption(session.revision.options, "grains_deep_merge");
@@ -51,21 +61,30 @@ export class HostGrains {
     this.disputed = new Set(detection.declared.keys().filter(differs));
   }
 
-  static async of(session: HostSession, python: TreePython): Promise<HostGrains> {
+  static async of(session: HostSession, findPython?: FindPythonGrains): Promise<HostGrains> {
     const { id, knownGrains, stored, revision, trustHostGrains } = session;
     const isRead = trustHostGrains !== false;
     const detection = knownGrains
       ? { detected: new Dict(knownGrains), declared: (isRead && stored?.ownGrains) || new Dict() }
       : await detectGrains(await readerOf(session), id, revision.options, isRead);
+    const withoutPython = new HostGrains(session, { found: new Dict() }, detection);
+    if (!findPython) return withoutPython;
+    const python = await findPython(async (isWhole) => {
+      if (isWhole) await withoutPython.#load(GRAIN_GROUPS);
+      return deepCopy(detection.detected);
+    });
     return new HostGrains(session, python, detection);
   }
 
   /** The grains that the host's record keeps, so that targets can be matched without reaching the host. */
-  get toStore(): { detectedGrains: Dict; ownGrains?: Dict } {
+  get toStore(): { detectedGrains: Dict; ownGrains?: Dict; pythonGrains?: Dict } {
     const { detected, declared } = this.detection;
-    if (this.session.trustHostGrains)
-      return { detectedGrains: new Dict([...detected, ...declared, ["id", this.session.id]]) };
-    return { detectedGrains: detected, ownGrains: declared.size > 0 ? declared : undefined };
+    const pythonGrains = this.python.toStore;
+    const ownGrains = declared.size > 0 ? declared : undefined;
+    if (!this.session.trustHostGrains) return { detectedGrains: detected, ownGrains, pythonGrains };
+    const detectedGrains = new Dict([...detected, ...declared, ["id", this.session.id]]);
+    // The host's file overrides Python's grains, so with those it is kept apart as well.
+    return { detectedGrains, ownGrains: pythonGrains && ownGrains, pythonGrains };
   }
 
   /**
@@ -75,20 +94,25 @@ export class HostGrains {
   view(kind: "all" | "trusted", onRead?: (key?: Value) => void): LazyDict {
     const { id, assignedGrains, trustHostGrains } = this.session;
     const { detected, declared } = this.detection;
-    const overrides = kind === "all" || trustHostGrains ? [declared, assignedGrains] : [assignedGrains];
+    const { found, requireKnown } = this.python;
+    const overrides = [found, ...(kind === "all" || trustHostGrains ? [declared] : []), assignedGrains];
     const isOverridden = (key: Value): boolean =>
       overrides.some((layer) => layer.has(key) && !(this.#merges && layer.get(key) instanceof Dict));
     const lacking = new Set(GRAIN_GROUPS.filter((group) => !this.#holds(group)));
-    const view: LazyDict = new LazyDict(this.#layered(detected, ...overrides).set("id", id), (key) => {
-      onRead?.(key);
-      this.session.onGrainRead?.(key);
-      const needed = [...lacking].filter(
-        (group) => key === undefined || (GROUP_OF.get(key) === group && !isOverridden(key)),
-      );
-      if (needed.some((group) => !this.#holds(group))) throw new NotLoaded(() => this.#load(needed));
-      for (const group of needed) if (lacking.delete(group)) this.#fill(view, group);
-      this.python.requireKnownGrain(key, assignedGrains);
-    });
+    const view: LazyDict = new LazyDict(
+      this.#layered(detected, ...overrides).set("id", id),
+      (key) => {
+        onRead?.(key);
+        this.session.onGrainRead?.(key);
+        const needed = [...lacking].filter(
+          (group) => key === undefined || (GROUP_OF.get(key) === group && !isOverridden(key)),
+        );
+        if (needed.some((group) => !this.#holds(group))) throw new NotLoaded(() => this.#load(needed));
+        for (const group of needed) if (lacking.delete(group)) this.#fill(view, group);
+        requireKnown?.(key);
+      },
+      Boolean(onRead ?? this.session.onGrainRead ?? requireKnown),
+    );
     return view;
   }
 
@@ -100,7 +124,12 @@ export class HostGrains {
     if (name === "id") fail("The grain id is the host's ID, and cannot be changed.");
     if (value === undefined && declared.has(name) && !keeper.writesOwnGrains)
       fail(`The grain ${name} is in the host's /etc/salt/grains.`, "Remove it from that file.");
-    if (value === undefined && detected.has(name) && !assignedGrains.has(name) && !declared.has(name))
+    if (
+      value === undefined &&
+      (detected.has(name) || this.python.found.has(name)) &&
+      !assignedGrains.has(name) &&
+      !declared.has(name)
+    )
       fail(`The grain ${name} is detected at every run, so it cannot be deleted.`);
     await keeper.setGrain(name, value);
     if (value === undefined) for (const layer of [assignedGrains, declared]) layer.delete(name);

@@ -7,7 +7,9 @@ import { refusedFor } from "../../language/sls/settings/refusals.ts";
 import { whenLoaded } from "../../language/values/lazy-dict.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
 import { QUICK_GRAINS, SLOW_GRAINS } from "../grains/table.ts";
-import { TreePython } from "../python/tree-python.ts";
+import { requireAllowedState } from "../python/confine.ts";
+import { pythonOf } from "../python/interpreter.ts";
+import { requireUnchangedFunction, requireUnchangedState } from "../python/not-run.ts";
 import { catalog as builtIn } from "./registry.ts";
 
 /* What must hold before a function or a state is used, so that nothing which Salt would honour is passed over. */
@@ -17,20 +19,26 @@ const QUICK_READ = new RegExp(`grains\\(\\)\\)\\.get\\(["'](${QUICK_GRAINS.join(
 
 export async function admitFunction(name: string, context: CallContext): Promise<void> {
   if (await isOwn("functions", name, context.catalog)) return prepareForOwnModules(context);
-  (await TreePython.of(context.session.revision.states)).requireNoFunction(name);
+  requireUnchangedFunction(await pythonOf(context).tree(), name);
 }
 
 /** Checks all the states before any is applied, so that a host is not left half done. */
 export async function admitStates(states: readonly LowState[], context: CallContext): Promise<void> {
   const { options, grains, pillar } = await context.renderInputs();
-  const python = await TreePython.of(context.session.revision.states);
+  const python = await pythonOf(context).tree();
   const problems = new Problems();
   problems.add(
     ...refusedFor(new Set(states.map(({ module }) => module)), (key) => configValue(key, options, grains, pillar)),
   );
   for (const [name, state] of new Map(states.map((one) => [`${one.module}.${one.function}`, one]))) {
     if (await isOwn("states", name, context.catalog)) await prepareForOwnModules(context);
-    else await problems.attempt(() => python.requireNoState(state.module, state.function));
+    else await problems.attempt(() => requireUnchangedState(python, state.module, state.function));
+  }
+  for (const state of states.filter((one) => context.forState(one, context) !== context)) {
+    await problems.attempt(
+      () => requireAllowedState(`${state.module}.${state.function}`, context.catalog),
+      state.position(),
+    );
   }
   problems.throwIfAny();
 }

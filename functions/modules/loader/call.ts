@@ -27,6 +27,8 @@ export const PILLAR_FAILED = "Pillar failed to render with the following message
 export function callFunction(call: FunctionCall, session: HostSession): Promise<CallOutcome> {
   return outcomeOf(session, async (hostCall, context) => {
     const { value, retcode } = await hostCall.invoke(call, context);
+    // The host must not choose its own mine functions or schedules, by changing its pillar.
+    if (hostCall.hasPythonChangedData) context.forget("pillar");
     const isDisputed = retcode === 0 ? undefined : hostCall.isDisputed;
     // The call's own result stands even if the host is gone by now.
     const mine = session.collectsMine && (await collectMine(session.collectsMine, context).catch(() => undefined));
@@ -60,7 +62,9 @@ async function outcomeOf(
     hostCall = new HostCall(session, await catalogOf(session.revision.states));
     return work(hostCall, createContext(hostCall));
   };
-  const outcome = await attempt().catch((error: unknown) => outcomeOfError(error, session.signal));
+  const outcome = await attempt()
+    .catch((error: unknown) => outcomeOfError(error, session.signal))
+    .finally(() => hostCall?.close());
   return { ...outcome, ...hostCall?.detected?.toStore, isDryRun: hostCall?.isDryRun, events: hostCall?.events };
 }
 
@@ -70,7 +74,8 @@ export async function contextOf(session: HostSession): Promise<CallContext> {
 
 /** Renders the host's pillar. Throws a `DiagnosticError` if the pillar tree has mistakes. */
 export async function renderPillar(session: HostSession): Promise<Dict> {
-  return (await contextOf(session)).pillar();
+  const context = await contextOf(session);
+  return context.pillar().finally(() => context.python.close());
 }
 
 /**

@@ -10,12 +10,12 @@ import type {
 } from "../../engine/context.ts";
 import { WithRetcode } from "../../engine/define-function.ts";
 import { fail } from "../../engine/fail.ts";
-import { DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
+import { type Diagnostic, DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
 import { notAvailable } from "../../errors/missing-function.ts";
 import type { Matcher } from "../../language/match/target.ts";
 import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
 import { mergeInto } from "../../language/sls/merge.ts";
-import { flagOption } from "../../language/sls/options.ts";
+import { flagOption, textOption } from "../../language/sls/options.ts";
 import { compilePillar } from "../../language/sls/pillar.ts";
 import { deepCopy } from "../../language/values/copy.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
@@ -23,9 +23,15 @@ import { Dict, type Value } from "../../language/values/value.ts";
 import type { Shell } from "../../ssh/shell.ts";
 import { isDispute, type Question, undisputed, type Viewpoint } from "../grains/dispute.ts";
 import { HostGrains } from "../grains/host-grains.ts";
+import { confine } from "../python/confine.ts";
+import { absenceOf } from "../python/definitions.ts";
+import { Interpreter, pythonOf } from "../python/interpreter.ts";
+import { requireBuiltIn, requireUnchangedFunction } from "../python/not-run.ts";
+import { pythonRenderer } from "../python/render.ts";
 import { TreePython } from "../python/tree-python.ts";
 import { admitFunction } from "./admit.ts";
 import { callOptions } from "./call-options.ts";
+import { catalog as builtIn, pillarCatalogOf, replacedIn } from "./registry.ts";
 import { callFromTemplate, requestValuesOf } from "./request-values.ts";
 
 export class PillarError extends DiagnosticError {}
@@ -38,6 +44,9 @@ export class HostCall {
   detected?: HostGrains;
   isDisputed?: true;
   isDryRun?: boolean;
+  /** The IDs of the states that Python on the host has declared. */
+  readonly confined = new Set<string>();
+  readonly #interpreters = new Map<string | undefined, Interpreter>();
   #grains?: Promise<HostGrains>;
 
   constructor(
@@ -62,14 +71,33 @@ export class HostCall {
     return { run, close: () => shell.close() };
   }
 
+  /** Gives the host's Python for a `saltenv`. */
+  python(options: Dict): Interpreter {
+    const { session } = this;
+    const { states } = session.revision;
+    const saltenv = states.environments.length > 1 ? textOption(options, "saltenv") : undefined;
+    const side = { isOnHost: true, session, draw: this.draw };
+    const python = this.#interpreters.get(saltenv) ?? new Interpreter(() => TreePython.of(states, saltenv), side);
+    this.#interpreters.set(saltenv, python);
+    return python;
+  }
+
+  get hasPythonChangedData(): boolean {
+    return [...this.#interpreters.values()].some(({ hasChangedData }) => hasChangedData);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(Array.from(this.#interpreters.values(), (python) => python.close()));
+  }
+
   forgetGrains(): void {
     this.#grains = undefined;
   }
 
   async invoke(call: FunctionCall, context: CallContext): Promise<Pick<CallOutcome, "value" | "retcode">> {
     await admitFunction(call.function, context);
-    const found = await this.catalog.functions.load(call.function);
-    if (!found) throw new DiagnosticError(notAvailable(call.function, this.catalog.functions.names));
+    const found = await context.catalog.functions.load(call.function);
+    if (!found) throw new DiagnosticError(notAvailable(call.function, context.catalog.functions.names));
     const returned = await found.call(call.args, call.kwargs, context);
     if (returned instanceof LazyDict) await whenLoaded(() => returned.requireWhole());
     return returned instanceof WithRetcode ? returned : { value: returned, retcode: 0 };
@@ -84,7 +112,14 @@ export class HostCall {
   }
 
   async #gatherGrains(): Promise<HostGrains> {
-    const grains = await HostGrains.of(this.session, await TreePython.of(this.session.revision.states));
+    const context = createContext(this);
+    const tree = await pythonOf(context).tree();
+    const grains = await HostGrains.of(
+      this.session,
+      tree.ofKind("grains").length === 0
+        ? undefined
+        : async (detected) => (await import("../python/grains.ts")).pythonGrains(tree, detected, context),
+    );
     if (!this.session.knownGrains) this.detected = grains;
     return grains;
   }
@@ -110,6 +145,9 @@ export function createContext(
   const context: CallContext = {
     session,
     catalog: call.catalog,
+    options,
+    python: call.python(options),
+    forState: (state, usual) => (call.confined.has(state.id) ? confine(usual) : usual),
     depth: (outer?.depth ?? -1) + 1,
     now: call.now,
     draw: call.draw,
@@ -125,7 +163,7 @@ export function createContext(
     async renderInputs() {
       const { all, trusted, disputed } = await call.grains();
       const data = { pillar: await context.pillar(), options, files: session.revision.states };
-      const inputs = { ...(await commonInputs(context)), ...data, grains: all, trustedGrains: trusted };
+      const inputs = { ...(await commonInputs(context, call)), ...data, grains: all, trustedGrains: trusted };
       if (disputed.size === 0) return inputs;
       return {
         ...inputs,
@@ -176,9 +214,12 @@ function restrict(
       await admit?.(inner.function);
       return call.invoke(inner, { ...context, from });
     },
+    restricted: (further, admitFurther) =>
+      restrict(context, call, further, async (name) => [await admit?.(name), await admitFurther?.(name)]),
     renderInputs: async () => ({
       ...(await outer.renderInputs()),
-      ...(await commonInputs(context)),
+      options: context.options,
+      ...(await commonInputs(context, call)),
       pillar: await context.pillar(),
       grains: await context.grains(),
     }),
@@ -212,7 +253,15 @@ async function renderPillarFrom(
   const withData = (pillar: Dict): Dict =>
     [assignedPillar, given].reduce((merged, data) => mergeInto(merged, deepCopy(data), { mergeLists }), pillar);
   const data = { pillar: withData(new Dict()), options, files: revision.pillar };
-  const context = await contextFrom(viewpoint, call, { ...outer, shell: refuseHost, isPillar: true }, data);
+  const catalog = await pillarCatalogOf(revision, call.catalog);
+  const side = { isOnHost: false, session: call.session, draw: viewpoint.draw };
+  const python = new Interpreter(() => TreePython.ofMaster(revision), side);
+  const context = await contextFrom(
+    viewpoint,
+    call,
+    { ...outer, catalog, python, shell: refuseHost, isPillar: true },
+    data,
+  );
   try {
     const pillar = withData(
       flagOption(options, "ext_pillar")
@@ -223,6 +272,8 @@ async function renderPillarFrom(
     return pillar;
   } catch (error) {
     throw error instanceof DiagnosticError ? new PillarError(error.diagnostics) : error;
+  } finally {
+    await python.close();
   }
 }
 
@@ -244,10 +295,12 @@ async function contextFrom(
     pillar: async () => data.pillar,
     renderInputs: async () => inputs,
     call: (inner, from) => call.invoke(inner, { ...context, from }),
+    options: data.options,
+    restricted: (changes, admit) => restrict(context, call, changes, admit),
     withOverrides: () => context,
     withPillarTree: (files, options) => contextFrom(viewpoint, call, outer, { ...data, files, options }),
   };
-  const inputs: RenderInputs = { ...(await commonInputs(context)), ...data, grains, trustedGrains: grains };
+  const inputs: RenderInputs = { ...(await commonInputs(context, call)), ...data, grains, trustedGrains: grains };
   return context;
 }
 
@@ -261,17 +314,25 @@ async function refuseHost(): Promise<Shell> {
 
 async function commonInputs(
   context: CallContext,
+  call: HostCall,
 ): Promise<Omit<RenderInputs, "grains" | "trustedGrains" | "pillar" | "options" | "files">> {
   const { session, catalog } = context;
-  const python = await TreePython.of(session.revision.states);
+  const python = await pythonOf(context).tree();
+  // `check` goes on with the built-in catalog when the tree's TypeScript does not load.
+  const typeScript = catalog === builtIn ? [] : (await replacedIn(session.revision.states)).modules;
+  const whyNot = (name: string): Diagnostic | undefined =>
+    !catalog.functions.has(name) || builtIn.functions.has(name) || typeScript.includes(name)
+      ? undefined
+      : absenceOf(name, python, context);
   const salt: SaltFunctions = {
     names: () => catalog.functions.names,
     has(name) {
-      if (catalog.functions.has(name)) return true;
+      if (catalog.functions.has(name)) return !whyNot(name);
       // A template that asks must not be told no where Salt would say yes.
-      python.requireNoFunction(name);
+      requireUnchangedFunction(python, name);
       return false;
     },
+    whyNot,
     call(name, args, kwargs, from): Promise<Value> {
       // In Salt's templates cmd.run, alone of its module, goes through a shell.
       return callFromTemplate({ function: name === "cmd.run" ? "cmd.shell" : name, args, kwargs }, from, context);
@@ -281,7 +342,8 @@ async function commonInputs(
     id: session.id,
     salt,
     request: requestValuesOf(session),
-    requireBuiltIn: python.requireBuiltIn,
+    requireBuiltIn: (kind, name) => requireBuiltIn(python, kind, name),
+    python: pythonRenderer(context, call.confined),
     now: context.now,
     random: () => context.draw().readUInt32BE() / 2 ** 32,
     gpgKey: () => session.gpgKey(),

@@ -5,6 +5,8 @@ import type { Revision } from "../../engine/context.ts";
 import type { ExecutionFunction } from "../../engine/define-function.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
 import type { StoredTraits } from "../../ports/records/jobs.ts";
+import { definitionsOf } from "../python/definitions.ts";
+import { EXTENSION_MODULES, TreePython } from "../python/tree-python.ts";
 import { BUILT_IN } from "./built-in.generated.ts";
 import { type Definitions, definitionsIn } from "./definitions.ts";
 import { loadOwnModules } from "./own-modules.ts";
@@ -34,10 +36,10 @@ const COMMON_STATES = ["file.managed", "file.directory", "pkg.installed", "user.
 export const loadCommonStates = once(() => Promise.all(COMMON_STATES.map((name) => catalog.states.load(name))));
 
 const modulesOf = pMemoize(
-  async (tree: FileTree): Promise<{ own: Definitions; catalog: Catalog }> => {
-    const { states, functions } = await loadOwnModules(tree);
-    const own = { states, functions: functions.map(keepingLock) };
-    return { own, catalog: catalogWith(own) };
+  async (tree: FileTree): Promise<{ own: Definitions; typeScript: Definitions; catalog: Catalog }> => {
+    const typeScript = await loadOwnModules(tree);
+    const own = withPython(typeScript, await TreePython.everywhere(tree));
+    return { own, typeScript, catalog: catalogWith(own) };
   },
   { cache: new WeakMap() },
 );
@@ -45,6 +47,30 @@ const modulesOf = pMemoize(
 /** Returns the catalog with a tree's own modules added. As in Salt, they replace built-in ones of the same name. */
 export async function catalogOf(tree: FileTree): Promise<Catalog> {
   return (await modulesOf(tree)).catalog;
+}
+
+const pillarCatalogs = new WeakMap<TreePython, Catalog>();
+
+/** Returns the catalog for pillar, whose Python comes from `extension_modules` too. */
+export async function pillarCatalogOf(revision: Revision, usual: Catalog): Promise<Catalog> {
+  if (!revision.sources.environments.includes(EXTENSION_MODULES)) return usual;
+  const [python, { typeScript }] = [await TreePython.ofMaster(revision), await modulesOf(revision.states)];
+  if (!pillarCatalogs.has(python)) pillarCatalogs.set(python, catalogWith(withPython(typeScript, python)));
+  return pillarCatalogs.get(python)!;
+}
+
+/** Names what a tree defines in TypeScript, which is used in place of any Python of the same name. */
+export async function replacedIn(tree: FileTree): Promise<Record<"modules" | "states", string[]>> {
+  const { functions, states } = (await modulesOf(tree)).typeScript;
+  return { modules: functions.map(({ name }) => name), states: states.map(({ name }) => name) };
+}
+
+function withPython(typeScript: Definitions, python: TreePython): Definitions {
+  const { states, functions } = definitionsOf(python, catalog);
+  return {
+    states: [...states, ...typeScript.states],
+    functions: [...functions, ...typeScript.functions].map(keepingLock),
+  };
 }
 
 export async function ownFunction(tree: FileTree, name: string): Promise<ExecutionFunction | undefined> {

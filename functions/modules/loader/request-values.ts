@@ -12,7 +12,8 @@ export const requestValuesOf = memoize(
     if (isRequested) request.add([assignedGrains, assignedPillar]);
     return request;
   },
-  { cache: new WeakMap() as Map<HostSession, RequestValues> },
+  // A session is copied to change a field, and the copy is of the same run.
+  { cache: new WeakMap() as Map<HostSession, RequestValues>, getCacheKey: ({ assignedGrains }) => assignedGrains },
 );
 
 /**

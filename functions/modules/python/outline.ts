@@ -5,6 +5,8 @@
 
 const TOKEN =
   /#.*|\\\r?\n|(\b[rbuf]{1,2})?("""(?:\\[^]|[^\\])*?"""|'''(?:\\[^]|[^\\])*?'''|"(?:\\[^]|[^\\"\n])*"|'(?:\\[^]|[^\\'\n])*')/gi;
+/** Matches a `def`, or a name that is given another function, a lambda, or what a call makes of another function. */
+const FUNCTION = /^def\s+([a-z]\w*)|^([a-z]\w*)\s*=\s*(?:lambda\b|(?:[\w.]+\(\s*)?(\w+)\s*(?:[,)]|$))/i;
 const LITERAL = /^!(\d+)$/;
 
 export class Outline {
@@ -25,6 +27,29 @@ export class Outline {
     return [...this.#code.matchAll(/^__virtualname__\s*=\s*!(\d+)/gm), ...body.matchAll(/\breturn\s+!(\d+)/g)].map(
       ([, index]) => this.#texts[Number(index)]!,
     );
+  }
+
+  get hasVirtual(): boolean {
+    return /^\s*def\s+__virtual__\b/m.test(this.#code);
+  }
+
+  /** The public functions that the file plainly defines, even under an `if`, by the names that Salt would give them. */
+  get functions(): string[] {
+    const table = /^__func_alias__\s*=\s*\{([^}]*)/m.exec(this.#code)?.[1] ?? "";
+    const pairs = Array.from(table.matchAll(/!(\d+)\s*:\s*!(\d+)/g), (found) => found.slice(1).map(Number));
+    const aliases = new Map(pairs.map((pair) => pair.map((index) => this.#texts[index]!) as [string, string]));
+    const names: string[] = [];
+    let bodyBelow = Infinity;
+    for (const [, { length: indent }, line] of joinLines(this.#code).matchAll(/^([ \t]*)(\S.*)/gm) as Iterable<
+      [string, string, string]
+    >) {
+      if (indent > bodyBelow) continue;
+      bodyBelow = /^(async\s+def|def|class)\s/.test(line) ? indent : Infinity;
+      const [, defined, assigned, source] = FUNCTION.exec(line) ?? [];
+      const isFunction = source === undefined || new RegExp(`\\bdef\\s+${source}\\b`).test(this.#code);
+      if ((defined ?? assigned) && isFunction) names.push(defined ?? assigned!);
+    }
+    return names.map((name) => aliases.get(name) ?? name);
   }
 
   /** Whether the file may define a function: by `def`, import or assignment, or by an alias, as `list_` has. */

@@ -1,140 +1,183 @@
-import pMemoize from "p-memoize";
+import { memoize, uniqBy } from "es-toolkit";
+import { digestOf } from "../../engine/journal/recorded-reads.ts";
 import { refuseLeftOut } from "../../language/sls/left-out.ts";
-import type { FileTree } from "../../ports/file-tree.ts";
-import { DiagnosticError, type Dict, str, type Value } from "../api.ts";
+import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
+import { DiagnosticError } from "../api.ts";
 import { Outline } from "./outline.ts";
 
-export const PYTHON_EXTENSION = "python-extension";
+const FOLDER = "_(grains|modules|wrappers?|states|renderers|matchers|serializers|utils|pillar)";
+const IN_A_FOLDER = new RegExp(`^${FOLDER}/(.*\\.pyx?)$`);
+const MAY_HIDE_PYTHON = new RegExp(`^${FOLDER}(/[^/.]+|/.*\\.(pyx?|ts))?$`);
+/** Matches a file that Salt's loader finds. Any other can only be imported. */
+const LOADED = /^([a-z\d][^/]*?)(?:\/__init__)?\.pyx?$/i;
 
-/**
- * The kinds of extension that Salt uses without being asked by name. The others, such as `_pillar` and `_returners`,
- * need a setting or an argument that is refused.
- */
-const FOLDER = "_(grains|modules|wrappers?|states|renderers|matchers|serializers|utils)";
-/** Matches an extension's path. Modules for other systems are left out, but Salt loads a file of grains by any name. */
-const EXTENSION = new RegExp(`^(?!_(?!grains)\\w+/(?:win|mac)_)${FOLDER}/([a-z\\d][^/]*?)(?:/__init__)?\\.pyx?$`, "i");
-const MAY_HIDE_EXTENSIONS = new RegExp(`^${FOLDER}(/[^/.]+|/.*\\.(pyx?|ts))?$`);
+/** The name of that setting's folder among a revision's sources. */
+export const EXTENSION_MODULES = "extension_modules";
+const ON_HOST = ["grains", "modules", "states", "utils"];
+const IN_PILLAR = ["modules", "pillar", "utils"];
+const MOST_BYTES = 8 * 1024 * 1024;
 
-/** The execution modules that Salt's states work through, besides those of their own names. */
-const WORKS_THROUGH: Partial<Record<string, string[]>> = {
-  archive: ["file", "cp"],
-  file: ["cp", "config"],
-  host: ["hosts"],
-  locale: ["localemod"],
-  mysql_database: ["mysql"],
-  mysql_grants: ["mysql"],
-  mysql_user: ["mysql"],
-  pkg: ["pkg_resource", "lowpkg"],
-  pkgrepo: ["pkg"],
-  ssh_auth: ["ssh"],
-  ssh_known_hosts: ["ssh"],
-  user: ["shadow"],
-};
-
-/** The parts of `salt.utils` that its file states reach through the loader. */
-const UTILS_OF_FILES = ["files", "stringutils"];
-
-interface Extension {
+export interface PythonFile {
+  /** Its folder without the underscore, and its path in that folder. */
   kind: string;
-  names: string[];
+  path: string;
   origin: string;
+  /** The names under which Salt may load it, of which the first is the file's. */
+  names: string[];
+  source: Buffer;
   outline: Outline;
+  /** Why it cannot be run. */
+  problem?: string;
 }
 
-/** The Python that Salt would load from a tree. We run none of it, so whatever it could have changed must fail. */
+export interface PythonFunction {
+  name: string;
+  origin: string;
+}
+
+const weakly = <Key extends object, Result>(make: (key: Key) => Result): ((key: Key) => Result) =>
+  memoize(make, { cache: new WeakMap() as Map<Key, Result> });
+
+const ofEnvironment = weakly((tree: FileTree) => memoize((environment: string) => readFiles(tree, environment, "")));
+
+/** The Python files that Salt would load from a tree, and what their text says of them. */
 export class TreePython {
-  readonly #grains: { origin: string; keys: Set<string>; isOpen: boolean }[];
+  private constructor(readonly files: readonly PythonFile[]) {}
 
-  private constructor(private readonly extensions: readonly Extension[]) {
-    this.#grains = this.#ofKind("grains").map(({ origin, outline }) => ({ origin, ...outline.grains }));
+  /** Gives the files of every environment, so that every name is known before a call has chosen one. */
+  static readonly everywhere = weakly(
+    async (tree: FileTree) => new TreePython((await Promise.all(tree.environments.map(ofEnvironment(tree)))).flat()),
+  );
+
+  static readonly #of = weakly((tree: FileTree) =>
+    memoize(async (saltenv: string | undefined) => {
+      const environments = saltenv === undefined ? await usualEnvironments(tree) : [saltenv];
+      const known = environments.filter((environment) => tree.environments.includes(environment));
+      const files = (await Promise.all(known.map(ofEnvironment(tree)))).flat();
+      if (saltenv === undefined) return new TreePython(withConflicts(files));
+      // A minion keeps what it synced from the usual environments, unless the chosen one has the same file.
+      return new TreePython(uniqBy([...files, ...(await TreePython.of(tree)).files], placeOf));
+    }),
+  );
+
+  /** Gives the files that a call uses. A branch that no top file names is not among them unless it is the `saltenv`. */
+  static of(tree: FileTree, saltenv?: string): Promise<TreePython> {
+    return TreePython.#of(tree)(tree.environments.length > 1 ? saltenv : undefined);
   }
 
-  static readonly of = pMemoize(async (tree: FileTree) => new TreePython(await extensionsIn(tree)), {
-    cache: new WeakMap(),
-  });
+  static readonly #ofMaster = weakly((sources: FileTree) =>
+    weakly(async (states: FileTree) => {
+      const own = sources.environments.includes(EXTENSION_MODULES)
+        ? await readFiles(sources, EXTENSION_MODULES, "_")
+        : [];
+      const files = uniqBy([...own, ...(await TreePython.of(states)).files], placeOf);
+      return new TreePython(files.filter(({ kind }) => IN_PILLAR.includes(kind)));
+    }),
+  );
 
-  /**
-   * Throws if Python could set the grain `key`, or any grain if no key is given. An assigned grain beats Python's, as
-   * in Salt.
-   */
-  requireKnownGrain(key: Value | undefined, assigned: Dict): void {
-    for (const { origin, keys, isOpen } of this.#grains) {
-      const named = (key === undefined ? [...keys] : [str(key)]).find((name) => keys.has(name) && !assigned.has(name));
-      // A key with a dot is a setting, such as mysql.host, that config.get looks for everywhere.
-      const mayBeAdded =
-        isOpen && (key === undefined || (key !== "id" && !assigned.has(key) && !str(key).includes(".")));
-      if (named === undefined && !mayBeAdded) continue;
-      const name = named ?? key;
-      const fix = 'Assign the grain to each host, under "grains" in the roster, or remove the file.';
-      throw refusal(origin, name === undefined ? "add to the grains" : `set the grain "${str(name)}"`, fix);
-    }
+  /** Gives the files that pillar uses: those of `extension_modules`, and then those of the state tree. */
+  static ofMaster({ states, sources }: { states: FileTree; sources: FileTree }): Promise<TreePython> {
+    return TreePython.#ofMaster(sources)(states);
   }
 
-  /**
-   * Throws if Python could define an execution function. Call it for one that the tree's TypeScript does not define.
-   */
-  requireNoFunction(name: string): void {
-    const [module = "", short] = name.split(".");
-    const found = ["modules", "wrapper", "wrappers"]
-      .flatMap((kind) => this.#ofKind(kind, module))
-      .find(({ outline }) => short !== undefined && outline.mayDefine(short));
-    if (found) throw refusal(found.origin, `define ${name}`, rewriting("_modules"));
-    if (/^slsutil\.(de)?serialize$/.test(name)) this.#requireNoSerializer();
+  get origins(): string[] {
+    return this.files.map(({ origin }) => origin);
   }
 
-  /**
-   * Throws if Python could define or change a state function. Call it for one that the tree's TypeScript does not
-   * define.
-   */
-  requireNoState(module: string, short: string): void {
-    const own = this.#ofKind("states", module).find(({ outline }) =>
-      [short, "mod_watch"].some((name) => outline.mayDefine(name)),
+  /** Lists the files of a kind that Salt's loader finds, or those of them that may be the module `name`. */
+  ofKind(kind: string, name?: string): PythonFile[] {
+    return this.files.filter(
+      ({ kind: own, names }) => own === kind && (name === undefined ? names.length > 0 : names.includes(name)),
     );
-    if (own) throw refusal(own.origin, `define ${module}.${short}`, rewriting("_states"));
-    const modules = [module, ...(WORKS_THROUGH[module] ?? []), ...(module.startsWith("postgres_") ? ["postgres"] : [])];
-    const [beneath] = [
-      ...(module === "test" ? [] : modules).flatMap((name) => this.#ofKind("modules", name)),
-      ...(module === "file" ? UTILS_OF_FILES : []).flatMap((name) => this.#ofKind("utils", name)),
-    ];
-    if (beneath) throw refusal(beneath.origin, `change what ${module}.${short} does`, rewriting("_states"));
-    if (module === "file" && short === "serialize") this.#requireNoSerializer();
   }
 
-  readonly requireBuiltIn = (kind: "renderers" | "matchers" | "serializers", name?: string): void => {
-    const [found] = this.#ofKind(kind, name).filter(({ names }) => name !== undefined || names.some(isOurMatcher));
-    if (found) throw refusal(found.origin, `replace one of Salt's ${kind}`, "Remove it, or give it a name of its own.");
-  };
-
-  #requireNoSerializer(): void {
-    for (const name of ["yaml", "json"]) this.requireBuiltIn("serializers", name);
+  /** Finds the file that may define a function, such as `consul.node_exists`. */
+  fileOf(kind: string, name: string): PythonFile | undefined {
+    const [module = "", short] = name.split(".");
+    if (short === undefined) return undefined;
+    return this.ofKind(kind, module).find((file) =>
+      this.#partsOf(file).some(({ outline }) => outline.mayDefine(short)),
+    );
   }
 
-  #ofKind(kind: string, name?: string): Extension[] {
-    return this.extensions.filter((one) => one.kind === kind && (name === undefined || one.names.includes(name)));
+  /** Lists the functions that the files define, and those of `ours` that they may replace. */
+  functions(kind: string, ours: readonly string[]): PythonFunction[] {
+    const files = this.ofKind(kind);
+    if (files.length === 0) return [];
+    const defined = files.flatMap((file) => {
+      const shorts = this.#partsOf(file).flatMap(({ outline }) => outline.functions);
+      // A file with a `__virtual__` is loaded under one of its names, and only a run can tell which.
+      const modules = file.outline.hasVirtual ? file.names : file.names.slice(0, 1);
+      return modules.flatMap((module) => shorts.map((short) => `${module}.${short}`));
+    });
+    return [...new Set([...defined, ...ours])].flatMap((name) => {
+      const file = this.fileOf(kind, name);
+      return file ? [{ name, origin: file.origin }] : [];
+    });
   }
-}
 
-const isOurMatcher = (name: string): boolean =>
-  /^(confirm_top|(compound|glob|pcre|list|grain|pillar|ipcidr|nodegroup)(_pcre|_exact)?_match)$/.test(name);
+  /** Changes whenever what the grains' files could return does. */
+  get digestOfGrains(): string {
+    const files = this.files.filter(({ kind }) => kind === "grains" || kind === "utils");
+    return digestOf(...files.flatMap((file) => [placeOf(file), file.source]));
+  }
 
-const rewriting = (folder: string): string => `Rewrite it in TypeScript under ${folder}/, or remove it.`;
-
-function refusal(file: string, effect: string, fix: string): DiagnosticError {
-  const cause = `In Salt this Python could ${effect}, which the run uses. Seaspray runs no Python.`;
-  return new DiagnosticError({ code: PYTHON_EXTENSION, at: { file }, cause, fix });
-}
-
-async function extensionsIn(tree: FileTree): Promise<Extension[]> {
-  const extensions: Extension[] = [];
-  for (const environment of tree.environments) {
-    refuseLeftOut(tree.leftOut?.(environment).filter(({ path }) => MAY_HIDE_EXTENSIONS.test(path)) ?? []);
-    for (const path of tree.paths(environment)) {
-      const [, kind, name] = EXTENSION.exec(path) ?? [];
-      if (kind === undefined || name === undefined) continue;
-      const file = tree.file(environment, path)!;
-      const outline = new Outline(Buffer.from(await file.read()).toString());
-      extensions.push({ kind, names: [name, ...outline.virtualNames], origin: file.origin, outline });
+  /** Gives the files as a runner takes them. A host is never sent the Python of pillar. */
+  toSend(isOnHost: boolean): object[] {
+    const files = this.files.filter(({ kind }) => (isOnHost ? ON_HOST : IN_PILLAR).includes(kind));
+    if (files.reduce((bytes, { source }) => bytes + source.length, 0) > MOST_BYTES) {
+      const cause = `The tree's Python modules are over ${MOST_BYTES / 2 ** 20} MiB together.`;
+      throw new DiagnosticError({ code: "limit-exceeded", cause, fix: "Install libraries on the host instead." });
     }
+    return files.map(({ kind, path, origin, names, source, problem }) => ({
+      ...{ kind, origin, names, problem },
+      path: path.replace(/x$/, ""),
+      source: source.toString("base64"),
+    }));
   }
-  return extensions;
+
+  /** A package may take its functions from any of its files. */
+  #partsOf(file: PythonFile): PythonFile[] {
+    const [folder] = /^.*\/(?=__init__\.py)/.exec(file.path) ?? [];
+    return folder ? this.files.filter(({ kind, path }) => kind === file.kind && path.startsWith(folder)) : [file];
+  }
+}
+
+const placeOf = ({ kind, path }: PythonFile): string => `${kind}/${path}`;
+
+/** `prefix` makes a path look like one of a state tree, whose folders start with an underscore. */
+async function readFiles(tree: FileTree, environment: string, prefix: string): Promise<PythonFile[]> {
+  refuseLeftOut(tree.leftOut?.(environment).filter(({ path }) => MAY_HIDE_PYTHON.test(prefix + path)) ?? []);
+  const paths = tree.paths(environment).filter((path) => IN_A_FOLDER.test(prefix + path));
+  return Promise.all(paths.map((path) => readFile(prefix + path, tree.file(environment, path)!)));
+}
+
+async function readFile(whole: string, file: TreeFile): Promise<PythonFile> {
+  const [, kind = "", path = ""] = IN_A_FOLDER.exec(whole)!;
+  const source = Buffer.from(await file.read());
+  const outline = new Outline(source.toString());
+  const name = LOADED.exec(path)?.[1];
+  // A module for another system may claim a name such as `pkg`, and must not make every use of that need Python.
+  const isForOthers = kind !== "grains" && /^(win|mac)_/.test(path);
+  const names = name === undefined ? [] : [...new Set([name, ...(isForOthers ? [] : outline.virtualNames)])];
+  const problem = path.endsWith("x") ? "Cython is not supported" : undefined;
+  return { kind, path, origin: file.origin, names, source, outline, problem };
+}
+
+/** Picks the environments that a highstate syncs: `base`, and those that its top file may name. */
+async function usualEnvironments(tree: FileTree): Promise<readonly string[]> {
+  if (tree.environments.length <= 1 || (await TreePython.everywhere(tree)).files.length === 0) return tree.environments;
+  const top = await tree.file("base", "top.sls")?.read();
+  if (!top) return tree.environments.includes("base") ? ["base"] : tree.environments;
+  const keys = Array.from(new TextDecoder().decode(top).matchAll(/^["']?([^\s"':#]+)["']?\s*:/gm), ([, key]) => key);
+  return tree.environments.filter((environment) => environment === "base" || keys.includes(environment));
+}
+
+/** Where two environments differ in a file, Salt uses the one that the host's top file names last, which we cannot tell. */
+function withConflicts(files: readonly PythonFile[]): PythonFile[] {
+  return uniqBy(files, placeOf).map((file) => {
+    const other = files.find((one) => placeOf(one) === placeOf(file) && !one.source.equals(file.source));
+    const problem = other && `${file.origin} and ${other.origin} differ. Choose an environment with saltenv.`;
+    return problem ? { ...file, problem } : file;
+  });
 }

@@ -1,7 +1,7 @@
 import { readJson } from "../../language/sls/json.ts";
 import { merge, mergeInto, update } from "../../language/sls/merge.ts";
 import { blameCaller, readAsData } from "../../language/sls/request/keep-data.ts";
-import { dumpYaml } from "../../language/sls/yaml/dump.ts";
+import { type DumpOptions, dumpYaml } from "../../language/sls/yaml/dump.ts";
 import { loadYaml } from "../../language/sls/yaml/load.ts";
 import { dumpJson } from "../../language/values/json.ts";
 import {
@@ -52,16 +52,19 @@ const jsonOptions = z.object({
     .nullish(),
 });
 
-function toYaml(value: Value, kwargs: Dict): string {
+export function dumpOptionsOf(kwargs: Dict): DumpOptions {
   const { bound } = bindArguments("The yaml serializer", { args: yamlOptions }, [], kwargs);
-  const written = dumpYaml(value, {
+  return {
     flowStyle: bound.default_flow_style,
     allowUnicode: bound.allow_unicode,
     sortKeys: bound.sort_keys,
     indent: bound.indent ?? undefined,
     width: bound.width ?? undefined,
-  });
-  return written.replace(/\n(?:\.\.\.\n)?$/, "");
+  };
+}
+
+function toYaml(value: Value, kwargs: Dict): string {
+  return dumpYaml(value, dumpOptionsOf(kwargs)).replace(/\n(?:\.\.\.\n)?$/, "");
 }
 
 function toJson(value: Value, kwargs: Dict): string {

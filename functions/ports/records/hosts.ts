@@ -67,6 +67,8 @@ export interface HostRecord extends HostLogin, HostHealth {
    * What the host's `/etc/salt/grains` said at that run, unless the file is trusted or ignored. It may hold secrets.
    */
   sealedOwnGrains?: Uint8Array;
+  /** What the tree's `_grains` last gave, as `grains`, with a digest of those files as `source`. */
+  sealedPythonGrains?: Uint8Array;
   /** The results of its mine functions, by name. */
   sealedMine?: Uint8Array;
   /** What `mine.send` has added to those. */

@@ -32,7 +32,7 @@ export function previewRevision(source: RevisionSource, id: string): ProjectRevi
     id,
     commits: source.git?.trees.commits(),
     options,
-    optionsFor: optionsByHost(options, source),
+    ...optionsByHost(options, source),
     settings: source.settings,
     profiles: JSON.parse(JSON.stringify(source.profiles)) as RevisionSource["profiles"],
     reactors: source.reactors,

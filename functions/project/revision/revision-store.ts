@@ -41,6 +41,8 @@ export interface ProjectRevision extends Revision {
   readonly commits?: readonly RemoteCommit[];
   /** Gives `options`, with what the roster sets for one host laid over them. */
   optionsFor(host: string): Dict;
+  /** Gives only the settings that are the host's own. */
+  ownOptionsOf(host: string): Dict;
 }
 
 /** The files of the git remotes, as they were last fetched. */
@@ -211,7 +213,7 @@ export class RevisionStore {
       commits: remotes?.commits(),
       pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
       options,
-      optionsFor: optionsByHost(options, manifest),
+      ...optionsByHost(options, manifest),
       settings: manifest.settings,
       profiles: manifest.profiles,
       reactors: manifest.reactors,
@@ -253,12 +255,14 @@ export class RevisionStore {
 export function optionsByHost(
   options: Dict,
   { hostOptions, unlistedOptions }: Pick<RevisionSource, "hostOptions" | "unlistedOptions">,
-): ProjectRevision["optionsFor"] {
+): Pick<ProjectRevision, "optionsFor" | "ownOptionsOf"> {
   const listed = new Map(hostOptions);
-  return (host) => {
-    const own = listed.get(host) ?? unlistedOptions;
-    return own === undefined ? options : new Dict([...options, ...dictFromStored(own)]);
+  const ownOptionsOf = (host: string): Dict => dictFromStored(listed.get(host) ?? unlistedOptions ?? "{}");
+  const optionsFor = (host: string): Dict => {
+    const own = ownOptionsOf(host);
+    return own.size === 0 ? options : new Dict([...options, ...own]);
   };
+  return { optionsFor, ownOptionsOf };
 }
 
 function filesOf({ states, pillar, sources, git }: Manifest): Content[] {

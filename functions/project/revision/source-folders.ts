@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { textOption } from "../../language/sls/options.ts";
+import { EXTENSION_MODULES } from "../../modules/python/tree-python.ts";
 import { resolvePath } from "../config-files.ts";
 import type { Config } from "../config.ts";
 import { emptyListing, mount } from "./index-tree.ts";
 import { type Scan, scanRoots } from "./scan-roots.ts";
 import { SERVES_ALL, type ServingRules } from "./serving-rules.ts";
 
-const EXTENSION_MODULES = "extension_modules";
 const EXTENSION_KINDS = ["modules", "pillar", "utils"];
 const ONLY_PYTHON: ServingRules = { ...SERVES_ALL, isIgnored: (path) => !path.endsWith(".py") };
 

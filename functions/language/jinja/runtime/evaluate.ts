@@ -2,7 +2,7 @@ import { signed } from "../../values/arithmetic.ts";
 import { spend } from "../../values/budget.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { PyError } from "../../values/error.ts";
-import { LazyDict } from "../../values/lazy-dict.ts";
+import { LazyDict, mayWait } from "../../values/lazy-dict.ts";
 import { typeName } from "../../values/repr.ts";
 import { slice, toList } from "../../values/sequence.ts";
 import { Dict, Tuple, type Value } from "../../values/value.ts";
@@ -87,9 +87,10 @@ function* evaluateAccess(node: ExpressionOf<"attribute" | "item">, scope: Scope)
   const object = yield* evaluate(node.object, scope, true);
   const key = node.kind === "item" ? yield* evaluate(node.key, scope) : node.name;
   if (object instanceof Loop) yield* object.lookAheadFor(key);
-  if (!(object instanceof LazyDict)) return access(node, object, key, scope);
+  if (!mayWait(object)) return access(node, object, key, scope);
   const found = yield* loading(() => access(node, object, key, scope));
-  if (found instanceof CallableObject && !NARROW_METHODS.has(key)) yield* loading(() => object.requireWhole());
+  if (object instanceof LazyDict && found instanceof CallableObject && !NARROW_METHODS.has(key))
+    yield* loading(() => object.requireWhole());
   return found;
 }
 
@@ -137,7 +138,7 @@ function* evaluateComparison(node: ExpressionOf<"compare">, scope: Scope): Task<
   let left = yield* evaluate(node.first, scope);
   for (const [comparison, operand] of node.rest) {
     const right = yield* evaluate(operand, scope, true);
-    const isLazy = left instanceof LazyDict || right instanceof LazyDict;
+    const isLazy = mayWait(left) || mayWait(right);
     if (
       !(isLazy
         ? yield* loading(() => comparisonHolds(comparison, left, right))

@@ -1,9 +1,12 @@
-import { DiagnosticError } from "../../../errors/diagnostic.ts";
+import { type Diagnostic, DiagnosticError } from "../../../errors/diagnostic.ts";
 import { notAvailable } from "../../../errors/missing-function.ts";
 import { type Callable, define, PyFunction } from "../../jinja/callable.ts";
 import { Undefined } from "../../jinja/undefined.ts";
 import { PyObject, type Value } from "../../values/value.ts";
 import type { SaltFunctions } from "../inputs.ts";
+
+const whyNot = (name: string, functions: SaltFunctions): Diagnostic =>
+  functions.whyNot?.(name) ?? notAvailable(name, functions.names());
 
 /** A module or a function that is not there. It is undefined, and using it is an error that has the whole name. */
 class MissingFunction extends Undefined {
@@ -12,11 +15,11 @@ class MissingFunction extends Undefined {
     private readonly functions: SaltFunctions,
     strict: boolean,
   ) {
-    super(strict, () => notAvailable(name, functions.names()));
+    super(strict, () => whyNot(name, functions));
   }
 
   override fail(): never {
-    throw new DiagnosticError(notAvailable(this.name, this.functions.names()));
+    throw new DiagnosticError(whyNot(this.name, this.functions));
   }
 
   override getAttribute(name: string): Value {
@@ -27,6 +30,7 @@ class MissingFunction extends Undefined {
 /** `salt` in a template, where `salt['pillar.get']` and `salt.pillar.get` are the same function. */
 export class SaltObject extends PyObject {
   readonly typeName: string;
+  override readonly isLazy = true;
 
   /** `prefix` is empty for `salt` itself, and `pillar.` for `salt.pillar`. */
   constructor(

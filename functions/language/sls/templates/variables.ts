@@ -6,7 +6,7 @@ import { Dict } from "../../values/value.ts";
 import type { RenderInputs } from "../inputs.ts";
 
 /** Salt's defaults for the settings that templates read from `opts`. */
-const DEFAULT_OPTIONS = Dict.of({
+export const DEFAULT_OPTIONS = Dict.of({
   // Formulas read these to learn what they may call, and we offer what a masterless salt-call does.
   __cli: "salt-call",
   __role: "minion",

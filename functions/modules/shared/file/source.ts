@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import type { TemplateEngine } from "../../../language/sls/inputs.ts";
 import { renderTemplate } from "../../../language/sls/render.ts";
 import { parseTreeUrl, readText } from "../../../language/sls/tree.ts";
 import type { TreeFile } from "../../../ports/file-tree.ts";
@@ -104,8 +105,9 @@ export async function renderSource(
   source: Source & { kind: "tree" },
   variables: Dict,
   reader: SourceReader,
+  engine: TemplateEngine,
 ): Promise<string> {
-  return renderTemplate(await reader.context.renderInputs(), source, variables);
+  return renderTemplate(await reader.context.renderInputs(), source, variables, engine);
 }
 
 export async function renderSourceText(
@@ -113,10 +115,12 @@ export async function renderSourceText(
   origin: string,
   variables: Dict,
   reader: SourceReader,
+  engine: TemplateEngine,
 ): Promise<string> {
   return renderTemplate(
     await reader.context.renderInputs(),
     { environment: reader.environment, text, origin },
     variables,
+    engine,
   );
 }

@@ -1,0 +1,43 @@
+import type { Revision } from "../../engine/context.ts";
+import { TreePython } from "../../modules/python/tree-python.ts";
+import type { FileTree } from "../../ports/file-tree.ts";
+import { uniqBy } from "es-toolkit";
+import { asMistake, type Remark } from "./findings.ts";
+
+interface Source {
+  origin: string;
+  source: Buffer;
+}
+
+const RUN_KINDS = ["grains", "modules", "states", "utils", "pillar"];
+
+/** Lists the SLS files of a tree that are Python. */
+export async function pythonSlsIn(tree: FileTree): Promise<Source[]> {
+  const found: Source[] = [];
+  for (const environment of tree.environments) {
+    for (const path of tree.paths(environment).filter((one) => one.endsWith(".sls"))) {
+      const file = tree.file(environment, path)!;
+      const source = Buffer.from(await file.read());
+      if (/^\ufeff?#!\s*py\s*(\||$)/m.exec(source.toString("utf8", 0, 64))?.index === 0)
+        found.push({ origin: file.origin, source });
+    }
+  }
+  return found;
+}
+
+/** Parses all the Python of a revision, and runs none of it. */
+export async function checkPython(revision: Revision): Promise<Remark[]> {
+  const modules = [await TreePython.of(revision.states), await TreePython.ofMaster(revision)]
+    .flatMap(({ files }) => files)
+    .filter(({ kind }) => RUN_KINDS.includes(kind));
+  const all = [...modules, ...(await pythonSlsIn(revision.states)), ...(await pythonSlsIn(revision.pillar))];
+  if (all.length === 0) return [];
+  const { syntaxErrorsIn } = await import("../../modules/python/syntax.ts");
+  const found = await syntaxErrorsIn(uniqBy(all, ({ origin }) => origin));
+  const problems = modules.flatMap(({ problem, origin }) =>
+    problem ? [{ code: "python-error", cause: problem, at: { file: origin } }] : [],
+  );
+  if (found) return [...found, ...problems].map(asMistake);
+  const cause = "The tree's Python was not parsed, because this machine has no python3.";
+  return [{ code: "python-missing", severity: "unchecked", cause }];
+}

@@ -1,0 +1,3 @@
+from salt import importing
+
+__getattr__ = importing(__name__)
