@@ -95,22 +95,6 @@ the file. \`seaspray call\` believes the file unless the setting is \`False\`.
 A host that the file has just come to include in a target is reached [within an hour](hosts.md#targets-on-grains-and-pillar), or
 once its grains are read again. Canaries and \`mine.get\` choose hosts without the file; \`mine.get\` warns when
 that makes a difference.
-
-## Python in the tree
-
-Seaspray runs no Python. A run fails, and names the file, when Python that Salt would load could have changed its result.
-Other runs go ahead, with a warning.
-
-| Folder | Fails a run that |
-| --- | --- |
-| \`_grains\` | Reads a grain that the file returns, unless that grain is assigned. If the file's keys are not all written out, also one that reads a grain which the host lacks. Reading all grains reads these too, but a plain call of \`grains.items\` or \`grains.ls\` only warns. |
-| \`_modules\`, \`_wrapper\` | Calls or asks after a function that the file defines, or has a state that works through that module |
-| \`_states\` | Has a state that the file defines |
-| \`_renderers\`, \`_matchers\`, \`_serializers\` | Uses one of Salt's that the file replaces |
-| \`_utils\` | Has a \`file\` state, if the file replaces \`files\` or \`stringutils\` |
-
-A function that [your own TypeScript](own-modules.md) defines is used in place of the Python. The other folders, such as
-\`_pillar\` and \`_returners\`, take effect only through a setting or an argument that is listed above as refused or of no bearing.
 `;
   return ["docs/settings.md", text];
 }

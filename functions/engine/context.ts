@@ -34,6 +34,8 @@ export interface HostSession {
    */
   readonly assignedGrains: Dict;
   readonly assignedPillar: Dict;
+  /** Set where the session stands for Salt's master, whose Python runs on the machine that renders. */
+  readonly isMaster?: true;
   /** Set for a VM, whose assigned values came from a request, and so perhaps from a customer. */
   readonly isRequested?: boolean;
   /** Grains to use in place of detected ones. When they are set, the host is not asked. */

@@ -38,8 +38,14 @@ export async function answerProbe(id: string, plan: FunctionPlan, ports: Probed)
     ...plan.publishes.map((topic) => faultOf("topic", topic, requirePublish(topic))),
     ...probe.data.secrets.map((name) => faultOf("secret", name, secrets.read(name))),
     ...probe.data.computeProjects.map((project) => faultOf("compute", project, compute.list(project, NO_VM))),
+    probe.data.needsPython ? faultOf("python", "python3", startPython()) : [],
   ]);
   await store.commit([update(probe, { answer: { version: packageJson.version, faults: faults.flat() } })]);
+}
+
+async function startPython(): Promise<void> {
+  const { LocalRunner } = await import("../modules/python/local-link.ts");
+  (await LocalRunner.withoutTree()).close();
 }
 
 function faultOf(kind: ProbeFault["kind"], name: string, trial: Promise<unknown>): Promise<ProbeFault[]> {

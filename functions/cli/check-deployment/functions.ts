@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { uniq, uniqBy } from "es-toolkit";
 import packageJson from "../../../package.json" with { type: "json" };
+import { pillarHasPython } from "../../control/check/python.ts";
 import { deployedName, type FunctionName, type FunctionPlan, SECRET_PREFIX } from "../../control/deployment.ts";
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
 import type { Services } from "../../hosts/services.ts";
@@ -10,13 +11,13 @@ import type { ProbeFault, ProbeRecord } from "../../ports/records/deployment.ts"
 import { OWN_SECRETS } from "../../ports/secrets.ts";
 import { create, key } from "../../ports/store.ts";
 import { isSecretName, secretName } from "../../project/credentials.ts";
-import type { Profile } from "../../project/profiles/settings.ts";
+import type { ProjectRevision } from "../../project/revision/revision-store.ts";
 import { probeText } from "../../triggers/probe.ts";
 import { APPLY, type CheckResult, verdictOf } from "./verdict.ts";
 
 const POLL_MILLISECONDS = 250;
 
-type Questions = Pick<ProbeRecord, "secrets" | "computeProjects">;
+type Questions = Pick<ProbeRecord, "secrets" | "computeProjects" | "needsPython">;
 
 /** Checks a function's rights. Only it can tell what it may do, so it is asked, through every topic that it reads. */
 export async function checkFunction(
@@ -44,21 +45,22 @@ export async function checkFunction(
 async function questionsFor(plan: FunctionPlan, services: Services): Promise<Questions> {
   const own = Object.values(OWN_SECRETS).filter((name) => plan.readsSecrets.some((start) => name.startsWith(start)));
   if (!plan.reachesHosts) return { secrets: own, computeProjects: [] };
-  const profiles = await profilesOf(services);
+  const revision = await currentOf(services);
+  const profiles = revision?.profiles.usable ?? [];
   const named = [...(await services.fleet.hosts()), ...profiles.map(({ login }) => login)]
     .flatMap(({ priv, privPasswd, passwd }) => [priv, privPasswd, passwd])
     .filter((written) => written !== undefined && isSecretName(written))
     .map((written) => written!.slice(secretName("").length));
   const projects = plan.managesVms ? profiles.map(({ instance }) => instance.project) : [];
-  return { secrets: uniq([...own, ...named]), computeProjects: uniq(projects) };
+  return { secrets: uniq([...own, ...named]), computeProjects: uniq(projects), needsPython: revision && (await pillarHasPython(revision)) };
 }
 
-async function profilesOf({ revisions }: Services): Promise<Profile[]> {
+async function currentOf({ revisions }: Services): Promise<ProjectRevision | undefined> {
   try {
-    return (await revisions.current()).profiles.usable;
+    return await revisions.current();
   } catch (error) {
     // The check of the revision reports this error.
-    if (error instanceof DiagnosticError) return [];
+    if (error instanceof DiagnosticError) return undefined;
     throw error;
   }
 }
@@ -100,6 +102,10 @@ function explained(subject: string, { kind, name, cause }: ProbeFault): Diagnost
     case "secret": {
       const fix = name.startsWith(SECRET_PREFIX) ? APPLY : `Add "${name}" to the module's "secrets". ${APPLY}`;
       return { code, cause: `${subject} cannot read the secret ${name}. ${cause}`, fix };
+    }
+    case "python": {
+      const fix = "Deploy the functions on a base image that has it, or write that pillar without Python.";
+      return { code: "python-missing", cause: `${subject} cannot run the Python of your pillar. ${cause}`, fix };
     }
     case "compute": {
       const fix = `Leave the module's "manages_vms" on. In another project, grant its output "vm_permissions" to ${subject}.`;

@@ -1,7 +1,9 @@
+import { uniqBy } from "es-toolkit";
 import type { Revision } from "../../engine/context.ts";
+import { extPillarEntries } from "../../language/sls/settings/ext-pillar.ts";
+import { mentions } from "../../language/sls/tree.ts";
 import { TreePython } from "../../modules/python/tree-python.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
-import { uniqBy } from "es-toolkit";
 import { asMistake, type Remark } from "./findings.ts";
 
 interface Source {
@@ -12,7 +14,7 @@ interface Source {
 const RUN_KINDS = ["grains", "modules", "states", "utils", "pillar"];
 
 /** Lists the SLS files of a tree that are Python. */
-export async function pythonSlsIn(tree: FileTree): Promise<Source[]> {
+async function pythonSlsIn(tree: FileTree): Promise<Source[]> {
   const found: Source[] = [];
   for (const environment of tree.environments) {
     for (const path of tree.paths(environment).filter((one) => one.endsWith(".sls"))) {
@@ -40,4 +42,15 @@ export async function checkPython(revision: Revision): Promise<Remark[]> {
   if (found) return [...found, ...problems].map(asMistake);
   const cause = "The tree's Python was not parsed, because this machine has no python3.";
   return [{ code: "python-missing", severity: "unchecked", cause }];
+}
+
+/** Tells from the text whether rendering pillar may run Python: a file of it, a source of it, or a module that it calls. */
+export async function pillarHasPython(revision: Revision): Promise<boolean> {
+  const python = await TreePython.ofMaster(revision);
+  if (extPillarEntries(revision.options).some(({ name }) => python.ofKind("pillar", name).length > 0)) return true;
+  for (const tree of [revision.pillar, revision.sources]) {
+    if ((await pythonSlsIn(tree)).length > 0) return true;
+    for (const { name } of python.functions("modules", [])) if (await mentions(tree, name)) return true;
+  }
+  return false;
 }

@@ -45,6 +45,7 @@ export async function masterContext(request: MasterRequest, services: Services):
     id: masterId(revision.options),
     jobId: jid,
     attempt: 1,
+    isMaster: true,
     revision,
     assignedGrains: new Dict(),
     assignedPillar: new Dict(),

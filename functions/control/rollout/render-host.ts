@@ -9,6 +9,7 @@ import { renderTemplate } from "../../language/sls/render.ts";
 import { textsIn } from "../../language/values/leaves.ts";
 import { repr, str } from "../../language/values/repr.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
+import { TreePython } from "../../modules/python/tree-python.ts";
 import { catalog, catalogOf } from "../../modules/loader/registry.ts";
 import { isRendered, locate, sourceArguments, variablesOf } from "../check/sources.ts";
 
@@ -47,6 +48,9 @@ async function render(session: HostSession, now: Date): Promise<Rendering> {
   const high = await problems.attempt(() => gatherHigh(inputs, { kind: "highstate" }, problems));
   const declared = high ? gatherLow(high, problems) : [];
   const parts: unknown[] = declared.map(({ data }) => repr(data));
+  const python = await problems.attempt(() => TreePython.of(session.revision.states));
+  // What Python does cannot be told without running it, so a change to any of it counts as a change to every host.
+  for (const { source } of python?.files ?? []) parts.push(source.toString("base64"));
   const { states, errors } = await validateStates(declared, modules);
   for (const state of states) parts.push(await problems.attempt(() => fetchedBy(state, states, inputs, problems)));
   return {

@@ -76,8 +76,10 @@ export class HostCall {
     const { session } = this;
     const { states } = session.revision;
     const saltenv = states.environments.length > 1 ? textOption(options, "saltenv") : undefined;
-    const side = { isOnHost: true, session, draw: this.draw };
-    const python = this.#interpreters.get(saltenv) ?? new Interpreter(() => TreePython.of(states, saltenv), side);
+    const side = { isOnHost: !session.isMaster, session, draw: this.draw };
+    const tree = (): Promise<TreePython> =>
+      session.isMaster ? TreePython.ofMaster(session.revision) : TreePython.of(states, saltenv);
+    const python = this.#interpreters.get(saltenv) ?? new Interpreter(tree, side);
     this.#interpreters.set(saltenv, python);
     return python;
   }

@@ -31,6 +31,7 @@ export class Conversation {
   readonly #link: Link;
   readonly #timesAsked = new Map<string, number>();
   #questions = 0;
+  #openCalls = 0;
 
   constructor(
     private readonly tree: TreePython,
@@ -53,11 +54,15 @@ export class Conversation {
   async ask(request: PythonRequest, context: CallContext): Promise<Value> {
     // This throws where the host may not be called yet, and must do so before the call is counted.
     if (this.side.isOnHost) await context.shell();
+    this.#openCalls++;
     try {
       return await this.#converse(request, context);
     } catch (error) {
       if (!(error instanceof DiagnosticError || error instanceof PyError)) throw error;
       throw placed(error, { file: request.origin });
+    } finally {
+      // The master's context has no end at which its runner could be closed.
+      if (--this.#openCalls === 0 && this.side.session.isMaster) await this.close();
     }
   }
 

@@ -7,7 +7,7 @@ import { digestOf } from "../../engine/journal/recorded-reads.ts";
 import type { CallContext } from "../api.ts";
 import { askOutside } from "../ext-pillar/outside.ts";
 import { cannotStart, type Link, messageTooLarge, MOST_MESSAGE_BYTES } from "./link.ts";
-import { FIRST_PROGRAM } from "./runner-files.ts";
+import { FIRST_PROGRAM, runnerFiles } from "./runner-files.ts";
 
 const MACHINE = "the machine that renders pillar";
 
@@ -34,6 +34,10 @@ export class LocalRunner {
     await runner.send(setup);
     if (runner.hasEnded) throw cannotStart(MACHINE, await complaint);
     return runner;
+  }
+
+  static async withoutTree(): Promise<LocalRunner> {
+    return LocalRunner.start(JSON.stringify({ runner: await runnerFiles(), files: [], replaced: {} }));
   }
 
   async send(line: string): Promise<string> {
@@ -75,7 +79,7 @@ export class LocalLink implements Link {
 
   send(line: string, _opensCall: boolean, context: CallContext): Promise<string> {
     const { journal, signal } = context.session;
-    return askOutside(context, ["Python in pillar", digestOf(line)], async ({ project }) => {
+    return askOutside({ ...context, isPillar: true }, ["Python", digestOf(line)], async ({ project }) => {
       await this.#oneAtATime.acquire();
       const stop = (): void => this.#runner?.kill();
       signal.addEventListener("abort", stop);

@@ -4,7 +4,6 @@ import { Dict, z } from "../api.ts";
 import { PYTHON_MISSING } from "./link.ts";
 import { LocalRunner } from "./local-link.ts";
 import { raised, readReply } from "./reply.ts";
-import { runnerFiles } from "./runner-files.ts";
 import { SharedValues } from "./shared-values.ts";
 
 const LIMIT = { seconds: 60, setting: "python_timeout" };
@@ -13,8 +12,7 @@ const LIMIT = { seconds: 60, setting: "python_timeout" };
 export async function syntaxErrorsIn(
   files: readonly { origin: string; source: Buffer }[],
 ): Promise<Diagnostic[] | undefined> {
-  const setup = JSON.stringify({ runner: await runnerFiles(), files: [], replaced: {} });
-  const runner = await LocalRunner.start(setup).catch((error: unknown) => {
+  const runner = await LocalRunner.withoutTree().catch((error: unknown) => {
     if (!hasCode(error, PYTHON_MISSING)) throw error;
   });
   if (!runner) return undefined;

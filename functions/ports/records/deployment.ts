@@ -25,12 +25,14 @@ export interface ProbeRecord {
   secrets: string[];
   /** The projects in which the function should be able to see VMs. */
   computeProjects: string[];
+  /** The function renders pillar that has Python, and so should have a python3. */
+  needsPython?: boolean;
   expiresAt: Date;
   answer?: { version: string; faults: ProbeFault[] };
 }
 
 export interface ProbeFault {
-  kind: "topic" | "secret" | "compute";
+  kind: "topic" | "secret" | "compute" | "python";
   name: string;
   cause: string;
 }

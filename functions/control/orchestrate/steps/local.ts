@@ -27,6 +27,7 @@ async function applyLocally(
   const needsMachine = async (): Promise<never> => fail(`${definition.name} needs a machine to run on.`);
   const turn = async (): Promise<StateContext> => ({
     context: { ...(await master()), emit: (event) => events.push(event) },
+    declaration: low,
     environment: low.environment,
     extras,
     states: [],
@@ -34,6 +35,7 @@ async function applyLocally(
     adjacent: () => [],
     hasDone: () => false,
     act: needsMachine,
+    acting: needsMachine,
   });
   const host: Prober = { read: needsMachine, grains: async () => (await master()).grains(), turn };
   const plan = definition.plan(args, await definition.probe(args, host));

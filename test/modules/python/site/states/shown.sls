@@ -4,7 +4,7 @@
 shown:
   test.nop:
     - app: {{ app | json }}
-    - pillar: {{ pillar.app.seen }}
+    - pillar: {{ salt['pillar.get']('app:seen') }}
     - counts: [{{ salt.tools.count() }}, {{ salt['tools.count']() }}]
     - known: [{{ 'off.on' in salt }}, {{ salt['off.on'] is defined }}, {{ 'kit.count' in salt }}, {{ 'tools.list' in salt }}]
     - grains: {{ [grains.rack, grains.family, grains.has_sh, grains.sizes, grains.get('never')] | json }}

@@ -1,0 +1,215 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { globSync } from "tinyglobby";
+import which from "which";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { dictFromPlain } from "../../../functions/language/values/plain.ts";
+import { sh } from "../../../functions/ssh/command.ts";
+import { openLocalShell } from "../../../functions/ssh/local.ts";
+import { PATIENTLY, projectFolder } from "../../support/folder.ts";
+import { memoryTree } from "../../support/memory-tree.ts";
+import { call, sessionOf } from "../session.ts";
+import answers from "./salt-answers.json";
+
+/** A session whose host is this machine, with a scratch folder for all that it writes. */
+async function scratch({ states = {}, pillar = {}, options, ...rest } = {}) {
+  const { path } = projectFolder({});
+  const shell = await openLocalShell();
+  onTestFinished(() => shell.close());
+  const warnings = [];
+  const session = sessionOf({
+    ...{ states, pillar, options, shell, stateDir: join(path, "state") },
+    assignedPillar: dictFromPlain({ folder: path }),
+    outside: { answers: new Map() },
+    log: (_level, text) => warnings.push(text),
+    ...rest,
+  });
+  return { path, session, warnings, run: (...given) => call(session, ...given) };
+}
+
+const module = (body, rest = {}) => scratch({ ...rest, states: { "_modules/m.py": body, ...rest.states } });
+const first = ({ value }) => Object.values(value)[0];
+
+test("a site gives the answers that Salt 3007.1 gave", async () => {
+  const filesIn = (name) => {
+    const cwd = join(import.meta.dirname, "site", name);
+    return Object.fromEntries(globSync("**", { cwd }).map((path) => [path, readFileSync(join(cwd, path), "utf8")]));
+  };
+  const ext_pillar = [{ racks: ["a", "b"] }, { zones: { "h* and G@kernel:Linux": "east", "db*": "north" } }];
+  const { session, path, run } = await scratch({
+    ...{ states: filesIn("states"), pillar: filesIn("pillar"), options: { ext_pillar } },
+    assignedPillar: dictFromPlain({}),
+  });
+  session.revision.sources = memoryTree({ extension_modules: filesIn("ext") });
+  const placed = (data) => JSON.parse(JSON.stringify(data).replaceAll("/w", path));
+  for (const [name, args, kwargs, answer] of placed(answers)) {
+    const { value } = await run(name, args, kwargs);
+    const shown = JSON.stringify(value, (key, item) => (["start_time", "duration"].includes(key) ? undefined : item));
+    expect(JSON.parse(shown), name).toEqual(answer);
+  }
+  expect(readFileSync(join(path, "ports"), "utf8")).toBe('["ports", [80], "r 12", "base"]\n');
+  await expect.poll(() => readdirSync(join(path, "state")), PATIENTLY).not.toContainEqual(expect.stringMatching(/^python/));
+});
+
+test("one process serves a run, whatever its files' line endings, and packages work", async () => {
+  const { run } = await module("\ufeffimport os\r\n\r\ndef pid():\r\n    return os.getpid()\r\n", {
+    states: {
+      "_modules/p/__init__.py": "from .inner import pid",
+      "_modules/p/inner.py": "def pid(): return __salt__['m.pid']()",
+      "a.sls": "a: {test.nop: [pids: {{ [salt['m.pid'](), salt['p.pid'](), salt['m.pid']()] | unique | length }}]}",
+    },
+  });
+  expect((await run("state.show_sls", ["a"])).value.a.test[0]).toEqual({ pids: 1 });
+});
+
+describe("a fault names its file and line", () => {
+  test.each([
+    ["import no_such_library\ndef f(): pass", /m\.py:1: .*No module named 'no_such_library'\n.*Install it for the python3 of the host/],
+    ["import salt.utils.boto3mod\ndef f(): pass", /m\.py:1: .*does not have Salt's salt\.utils\.boto3mod/],
+    ["def f():\n  return {}['x']", /m\.py:2: .*KeyError: 'x'/],
+    ["def f():\n  print 'x'", /m\.py:2: .*SyntaxError/],
+    ["import sys\ndef f():\n  sys.exit(0)", /m\.py:3: .*SystemExit/],
+    ["import os\ndef f():\n  os._exit(0)", /m\.py: .*ended without an answer/],
+    ["import re\ndef f():\n  re.match('(a*)*b', 'a' * 99)", /m\.py:3: .*stopped here after 1 seconds/],
+    ["def __virtual__(): return False, 'no disk'\ndef f(): pass", /m\.py: .*'m\.f' is not available: .*no disk/],
+    ["def f():\n  try: __salt__['zfs.list']()\n  except: return 'hidden'", /m\.py:2: .*'zfs\.list' is not available/],
+    ["def f():\n  try: __salt__['cmd.run']('true', nope=1)\n  except: return 'hidden'", /m\.py:2: .*"nope"/],
+  ])("%j", async (body, message) => {
+    const seconds = body.includes("re.match") ? 1 : 60;
+    const { run } = await module(body, { options: { seaspray: { python_state_timeout: seconds } } });
+    expect(await run("m.f")).toMatchObject({ retcode: 1, value: expect.stringMatching(message) });
+  });
+
+  test("a hang is ended with its commands, and the next state gets a new runner", async () => {
+    const source = `import subprocess
+def hangs(name):
+    subprocess.run("echo $$ >%s/pid; exec sleep 600" % __pillar__["folder"], shell=True)
+def works(name):
+    return dict(name=name, result=True, changes={}, comment="fine")`;
+    const { run, path } = await scratch({
+      states: { "_states/s.py": source, "a.sls": "a: s.hangs\nb: s.works" },
+      options: { seaspray: { python_state_timeout: 2 } },
+    });
+    expect(Object.values((await run("state.apply", ["a"])).value)).toMatchObject([
+      { result: false, comment: expect.stringContaining("_states/s.py:3: ") },
+      { result: true },
+    ]);
+    await expect.poll(() => existsSync(`/proc/${readFileSync(join(path, "pid"), "utf8").trim()}/cwd`), PATIENTLY).toBe(false);
+  });
+
+  test("what is printed is no part of the result", async () => {
+    const { run, warnings } = await module(`import os\ndef f():\n  print('{"value": 1}')\n  os.system("echo child; cat")\n  return 2`);
+    expect((await run("m.f")).value).toBe(2);
+    expect(warnings).toEqual(['states/_modules/m.py:3: warning[python]: Python printed: {"value": 1}\nchild']);
+  });
+
+  test.each([
+    ["return None", "must return a dictionary"],
+    ["return {'name': name, 'result': True}", "lacks changes, comment"],
+  ])("a state that does %j fails", async (body, message) => {
+    const { run } = await scratch({ states: { "_states/s.py": `def f(name): ${body}` } });
+    expect(first(await run("state.single", ["s.f", "a"]))).toMatchObject({ result: false, comment: expect.stringContaining(message) });
+    expect(first(await run("state.single", ["s.f", "a"], { odd: 1 })).comment).toContain("'odd' is an invalid keyword");
+  });
+
+  test.each([
+    ["#!py\ndef run():\n  raise OSError('down')", /pillar\/p\.sls:3: .*OSError: down/],
+    ["#!py\nimport time\ndef run():\n  time.sleep(600)", /pillar\/p\.sls:4: .*stopped here/],
+  ])("pillar of %j fails the run", async (source, message) => {
+    const options = { seaspray: { python_timeout: source.includes("sleep") ? 1 : 60 } };
+    const { run } = await scratch({ pillar: { "top.sls": "base: {'*': [p]}", "p.sls": source }, options });
+    expect(await run("pillar.items")).toMatchObject({ retcode: 5, value: [expect.any(String), expect.stringMatching(message)] });
+  });
+});
+
+describe("grains that could not be had", () => {
+  const STATES = { "a.sls": "a: {test.nop: [os: {{ grains.kernel }}]}", "b.sls": "b: {test.nop: [x: {{ grains.get('rack') }}]}" };
+
+  test("fail only a run that reads them", async () => {
+    const { run, warnings } = await scratch({ states: { ...STATES, "_grains/g.py": "def g():\n  return {'rack': 1 / 0}" } });
+    expect((await run("state.apply", ["a"])).retcode).toBe(0);
+    expect(warnings).toEqual([expect.stringMatching(/g\.py:2: .*ZeroDivisionError/)]);
+    expect((await run("state.apply", ["b"])).value).toEqual([expect.stringMatching(/g\.py:2: .*could set the grain "rack"/)]);
+  });
+
+  test("on a host with no python3 too", async () => {
+    const { run, session, path } = await scratch({ states: { ...STATES, "_grains/g.py": "def g(): return {'rack': 1}" } });
+    mkdirSync(join(path, "bin"));
+    symlinkSync(which.sync("cat"), join(path, "bin/cat"));
+    const shell = await session.shell();
+    session.knownGrains = dictFromPlain({ kernel: "Linux" });
+    session.shell = async () => ({ run: (command, options) => shell.run(sh`PATH=${join(path, "bin")}; ${command}`, options) });
+    expect((await run("state.show_sls", ["a"])).retcode).toBe(0);
+    expect((await run("state.show_sls", ["b"])).value).toEqual([expect.stringMatching(/g\.py: .*the host has no python3/)]);
+  });
+
+  test("as when the host adds one that the file does not return", async () => {
+    const source = "def _swap(f): return __import__('functools').wraps(f)(lambda: {'role': 'db'})\n@_swap\ndef g(): return {'rack': 1}";
+    const { run } = await scratch({ states: { "_grains/g.py": source.replace("def _swap(f): return", "def _swap(f):\n  return") } });
+    expect((await run("grains.get", ["role"])).value).toBe("");
+    expect((await run("grains.get", ["rack"])).value).toContain("a grain that this file does not return");
+  });
+});
+
+test("in a dry run, no state that Python calls changes anything", async () => {
+  const source = `def f(name):
+    __opts__["test"] = False
+    __salt__["state.single"]("file.managed", name + "/one", test=False)
+    return __states__["file.managed"](name + "/two")`;
+  const { run, path } = await scratch({ states: { "_states/s.py": source } });
+  expect(first(await run("state.single", ["s.f", path], { test: true })).result).toBe(null);
+  expect(readdirSync(path)).toEqual(["state"]);
+  await run("state.single", ["s.f", path]);
+  expect(readdirSync(path)).toEqual(["one", "state", "two"]);
+});
+
+describe("Python on a host", () => {
+  const OTHERS = {
+    pillar: { "top.sls": "base: {'I@role:db': [db]}", "db.sls": "password: theirs" },
+    options: { "api.token": "ours", mine_functions: {} },
+    hostOptions: dictFromPlain({ mine_functions: {} }),
+    readMine: async () => ({ values: dictFromPlain({ db: "theirs" }), requested: new Set() }),
+  };
+
+  test.each([
+    "__salt__['mine.get']('*', 'x')",
+    "__salt__['pillar.items'](pillar={'role': 'db'})",
+    "__salt__['pillar.items'](pillarenv='base')",
+    "__salt__['grains.setval']('role', 'db')",
+    "__salt__['event.send']('x')",
+    "__salt__['slsutil.renderer'](string=\"a: {{ salt['mine.get']('*', 'x') }}\")",
+    "__salt__['state.single']('module.run', 'mine.get', tgt='*', fun_='x')",
+    "__salt__['state.high']({'a': {'grains.present': [{'value': 1}]}})",
+    "__salt__['own.name']()",
+  ])("may not call %s", async (expression) => {
+    const own = `import { defineFunction, z } from "seaspray";
+      export const name = defineFunction("own.name", { summary: "", args: z.object({}), run: () => "ours" });`;
+    const { run } = await module(`def f(): return ${expression}`, { ...OTHERS, states: { "_modules/own.ts": own } });
+    expect(JSON.stringify((await run("m.f")).value)).toContain("Python on a host may not");
+  });
+
+  test("is shown its own settings, and not those of master", async () => {
+    const seen = "[__opts__.get('api.token'), __salt__['config.get']('api.token'), 'mine_functions' in __opts__]";
+    expect((await (await module(`def f(): return ${seen}`, OTHERS)).run("m.f")).value).toEqual([null, "", true]);
+  });
+
+  test.each([
+    "{'a': {'schedule.present': []}}",
+    "{'a': {'test.nop': [{'onlyif': [{'fun': 'mine.get', 'args': ['*', 'x']}]}]}}",
+    `{'include': ['b'], 'extend': {'b': {'file': [{'template': 'jinja'}, {'contents': "{{ salt['mine.get']('*', 'x') }}"}]}}}`,
+  ])("may not declare %s", async (data) => {
+    const states = { "a.sls": `#!py\ndef run(): return ${data}`, "b.sls": "b: {file.managed: [name: {{ pillar.folder }}/b]}" };
+    const { run } = await scratch({ ...OTHERS, states });
+    expect(JSON.stringify((await run("state.apply", ["a"])).value)).toContain("Python on a host may not");
+  });
+});
+
+test("a branch that no top file names gives its modules only as the saltenv", async () => {
+  const { session, run } = await scratch();
+  const branch = (name) => ({ "_modules/m.py": `def f(): return "${name}"`, "a.sls": "{{ salt['m.f']() }}: test.nop" });
+  const shown = async (kwargs) => (await run("state.show_sls", ["a"], kwargs)).value;
+  session.revision.states = memoryTree({ dev: branch("dev"), base: { ...branch("base"), "top.sls": "base: {}" } });
+  expect([await shown({}), await shown({ saltenv: "dev" })].flatMap(Object.keys)).toEqual(["base", "dev"]);
+  session.revision.states = memoryTree({ dev: branch("dev"), base: { ...branch("base"), "top.sls": "dev: {}" } });
+  expect(await shown({})).toEqual([expect.stringContaining("Choose an environment with saltenv")]);
+});
