@@ -122,7 +122,7 @@ e: {module.run: [mine.send: [up, mine_function: test.ping]]}`,
 
   test("does not take a function of the tree's Python for a typo, however its def is spaced", async () => {
     const { found } = await check(site("{{ salt['net.ip']() }}", { "states/_modules/net.py": "def  ip (a):\n  pass" }));
-    expect(found.filter((it) => !it.includes("python-extension"))).toEqual([]);
+    expect(found).toEqual(["unchecked needs-host"]);
   });
 
   test("reads on past a module.run of the tree's Python", async () => {

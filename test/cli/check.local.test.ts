@@ -113,8 +113,8 @@ list: {file.accumulated: [filename: /a, text: x, require_in: [file: /a]]}`;
       "pillar/top.sls": top("jobs"),
       "pillar/jobs.sls": "schedule: {nightly: {function: state.apply, cron: never}}",
       "states/top.sls": top("py", "broken", "web", "gone"),
-      "states/_modules/mine.py": "",
-      "states/py.sls": "#!py\n",
+      "states/_modules/mine.py": "def f(:",
+      "states/py.sls": "#!pyobjects\n",
       "states/broken.sls": "a: b: c\n",
       "states/bad.j2": "\n{{ missing }}",
       "states/web.sls": `fine: test.nop
@@ -194,7 +194,12 @@ e: test.nop
   });
 
   test("files in no top file are reported apart", async () => {
-    const files = { roster, "states/top.sls": top("web"), "states/web.sls": "a: test.nop", "states/old.sls": "#!py\n" };
+    const files = {
+      roster,
+      "states/top.sls": top("web"),
+      "states/web.sls": "a: test.nop",
+      "states/old.sls": "#!pyobjects\n",
+    };
     expect(await check(files)).toMatchObject({
       code: 0,
       unassigned: { sls: ["old"], findings: [{ code: "unsupported-renderer" }] },
@@ -205,7 +210,7 @@ e: test.nop
     const { found } = await check({
       "states/top.sls": "base: {'web*': [web, old]}",
       "states/web.sls": "a: {{ pillar.port }}",
-      "states/old.sls": "#!py\n",
+      "states/old.sls": "#!pyobjects\n",
     });
     expect(found).toEqual(["error unsupported-renderer states/old.sls", "warning undefined-variable states/web.sls 1"]);
   });

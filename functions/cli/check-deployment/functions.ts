@@ -52,7 +52,11 @@ async function questionsFor(plan: FunctionPlan, services: Services): Promise<Que
     .filter((written) => written !== undefined && isSecretName(written))
     .map((written) => written!.slice(secretName("").length));
   const projects = plan.managesVms ? profiles.map(({ instance }) => instance.project) : [];
-  return { secrets: uniq([...own, ...named]), computeProjects: uniq(projects), needsPython: revision && (await pillarHasPython(revision)) };
+  return {
+    secrets: uniq([...own, ...named]),
+    computeProjects: uniq(projects),
+    needsPython: revision && (await pillarHasPython(revision)),
+  };
 }
 
 async function currentOf({ revisions }: Services): Promise<ProjectRevision | undefined> {

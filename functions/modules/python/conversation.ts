@@ -14,6 +14,7 @@ import { HostLink } from "./host-link.ts";
 import type { PythonRequest, PythonSide } from "./interpreter.ts";
 import { type Link, messageTooLarge, MOST_MESSAGE_BYTES } from "./link.ts";
 import { LocalLink } from "./local-link.ts";
+import { requireNoModuleLists } from "./not-run.ts";
 import { describeRaised, readReply, type TimeLimit } from "./reply.ts";
 import { runnerFiles } from "./runner-files.ts";
 import { SharedValues } from "./shared-values.ts";
@@ -68,6 +69,7 @@ export class Conversation {
 
   async #converse(request: PythonRequest, context: CallContext): Promise<Value> {
     const { isOnHost, session } = this.side;
+    requireNoModuleLists(session.revision.options);
     const caller = isOnHost ? confine(context) : context;
     const opts = new Dict([...DEFAULT_OPTIONS, ...caller.options, ...Dict.of({ id: session.id, test: request.test })]);
     const values = new SharedValues();

@@ -3,11 +3,10 @@ import { type Diagnostic, formatDiagnostic } from "../../errors/diagnostic.ts";
 import { update } from "../../language/sls/merge.ts";
 import { flagOption } from "../../language/sls/options.ts";
 import { asJsonData } from "../../language/values/stored-json.ts";
-import { toPlain } from "../../language/values/plain.ts";
 import { type CallContext, DiagnosticError, Dict, dict, fail, str, type Value, z } from "../api.ts";
 import { GRAIN_NOT_STORED, type PythonGrains } from "../grains/host-grains.ts";
 import { pythonOf } from "./interpreter.ts";
-import { describeRaised, raised } from "./reply.ts";
+import { describeRaised, raisedIn } from "./reply.ts";
 import { unreadable } from "./shared-values.ts";
 import type { PythonFile, TreePython } from "./tree-python.ts";
 
@@ -71,7 +70,7 @@ async function detect(
   for (const [index, file] of files.entries()) {
     const layers = z.array(dict).safeParse(outcomes[index]?.get("returned")).data;
     if (!layers) throw unreadable();
-    const error = raised.safeParse(toPlain(outcomes[index]!.get("error") ?? null)).data;
+    const error = raisedIn(outcomes[index]!.get("error"));
     // These grains are trusted, so a host must not be able to add one that the file could never have given.
     const { keys, isOpen } = file.outline.grains;
     const alien = layers.flatMap((layer) => layer.keys()).find((key) => !isOpen && !keys.has(str(key)));

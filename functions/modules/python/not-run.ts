@@ -1,5 +1,5 @@
 /** The Python that Salt would use and we do not run. Whatever it could have changed must fail. */
-import { DiagnosticError } from "../api.ts";
+import { DiagnosticError, type Dict, isTruthy } from "../api.ts";
 import type { TreePython } from "./tree-python.ts";
 
 /** The execution modules that Salt's states work through, besides those of their own names. */
@@ -52,6 +52,14 @@ export function requireBuiltIn(
 ): void {
   const found = python.ofKind(kind, name).find(({ names }) => name ?? names.some((one) => OUR_MATCHER.test(one)));
   if (found) throw refusal(found.origin, `replace one of Salt's ${kind}`, "Remove it, or give it a name of its own.");
+}
+
+/** Throws if the settings keep some of the tree's Python from being loaded, since we would run it all the same. */
+export function requireNoModuleLists(options: Dict): void {
+  const name = ["extmod_whitelist", "extmod_blacklist"].find((one) => isTruthy(options.get(one) ?? null));
+  if (name === undefined) return;
+  const cause = `The setting "${name}" is not supported in a run that uses Python.`;
+  throw new DiagnosticError({ code: "python-extension", cause, fix: "Take the modules out of the tree instead." });
 }
 
 function requireOurSerializers(python: TreePython): void {

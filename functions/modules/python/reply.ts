@@ -1,6 +1,6 @@
 import { attempt } from "es-toolkit";
 import type { Diagnostic, Position } from "../../errors/diagnostic.ts";
-import { DiagnosticError, z } from "../api.ts";
+import { DiagnosticError, type Value, z } from "../api.ts";
 import { unreadable } from "./shared-values.ts";
 
 const position = z
@@ -10,7 +10,7 @@ const position = z
 
 const remark = z.object({ cause: z.string().max(8192), at: position });
 
-export const raised = remark.extend({ isImport: z.boolean() });
+const raised = remark.extend({ isImport: z.boolean() });
 
 const reply = z.object({
   changes: z.array(z.tuple([z.int(), z.array(z.unknown())])).default([]),
@@ -29,6 +29,14 @@ export type Reply = z.output<typeof reply>;
 export interface TimeLimit {
   seconds: number;
   setting: string;
+}
+
+/** Reads an exception that is a part of a call's value, where it is JSON text. */
+export function raisedIn(json: Value | undefined): z.output<typeof raised> | undefined {
+  if (json === undefined) return undefined;
+  const { data } = raised.safeParse(attempt(() => JSON.parse(json as string) as unknown)[1]);
+  if (!data) throw unreadable();
+  return data;
 }
 
 export function describeRaised({ cause, at, isImport }: z.output<typeof raised>, isOnHost: boolean): Diagnostic {

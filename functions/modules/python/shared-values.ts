@@ -10,6 +10,7 @@ import { Markup } from "../../language/jinja/markup.ts";
 import { Undefined } from "../../language/jinja/undefined.ts";
 import { checkDepth } from "../../language/values/budget.ts";
 import { PySet } from "../../language/values/collections.ts";
+// oxlint-disable-next-line no-restricted-imports -- These two are no part of what a tree's own module gets.
 import { OrderedDict, PyObject } from "../../language/values/value.ts";
 import { DiagnosticError, Dict, Tuple, type Value, z } from "../api.ts";
 

@@ -1,9 +1,8 @@
 import { type Diagnostic, hasCode } from "../../errors/diagnostic.ts";
-import { toPlain } from "../../language/values/plain.ts";
-import { Dict, z } from "../api.ts";
+import { Dict } from "../api.ts";
 import { PYTHON_MISSING } from "./link.ts";
 import { LocalRunner } from "./local-link.ts";
-import { raised, readReply } from "./reply.ts";
+import { raisedIn, readReply } from "./reply.ts";
 import { SharedValues } from "./shared-values.ts";
 
 const LIMIT = { seconds: 60, setting: "python_timeout" };
@@ -21,8 +20,9 @@ export async function syntaxErrorsIn(
   const request = values.write(Dict.of({ do: "parse", files: sources }), false);
   const text = await runner.send(JSON.stringify({ call: "parse", step: 0, seconds: LIMIT.seconds, request }));
   runner.close();
-  const found = z
-    .array(raised.extend({ origin: z.string() }))
-    .parse(toPlain(values.read(readReply(text, LIMIT, []).value)));
-  return found.map(({ cause, at, origin }) => ({ code: "python-syntax", cause, at: at ?? { file: origin } }));
+  const errors = values.read(readReply(text, LIMIT, []).value) as (string | null)[];
+  return files.flatMap(({ origin }, index) => {
+    const error = raisedIn(errors[index] ?? undefined);
+    return error ? [{ code: "python-syntax", cause: error.cause, at: error.at ?? { file: origin } }] : [];
+  });
 }

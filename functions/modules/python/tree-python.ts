@@ -1,4 +1,5 @@
 import { memoize, uniqBy } from "es-toolkit";
+import pMemoize from "p-memoize";
 import { digestOf } from "../../engine/journal/recorded-reads.ts";
 import { refuseLeftOut } from "../../language/sls/left-out.ts";
 import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
@@ -38,22 +39,27 @@ export interface PythonFunction {
 const weakly = <Key extends object, Result>(make: (key: Key) => Result): ((key: Key) => Result) =>
   memoize(make, { cache: new WeakMap() as Map<Key, Result> });
 
-const ofEnvironment = weakly((tree: FileTree) => memoize((environment: string) => readFiles(tree, environment, "")));
+/** Keeps a result for as long as its key lives. A read that fails is made again. */
+const whenRead = <Key extends object, Result>(read: (key: Key) => Promise<Result>): ((key: Key) => Promise<Result>) =>
+  pMemoize(read, { cache: new WeakMap() });
+
+const ofEnvironment = weakly((tree: FileTree) => pMemoize((environment: string) => readFiles(tree, environment, "")));
 
 /** The Python files that Salt would load from a tree, and what their text says of them. */
 export class TreePython {
   private constructor(readonly files: readonly PythonFile[]) {}
 
   /** Gives the files of every environment, so that every name is known before a call has chosen one. */
-  static readonly everywhere = weakly(
-    async (tree: FileTree) => new TreePython((await Promise.all(tree.environments.map(ofEnvironment(tree)))).flat()),
+  static readonly everywhere = whenRead(
+    async (tree: FileTree) =>
+      new TreePython((await Promise.all(tree.environments.map((one) => ofEnvironment(tree)(one)))).flat()),
   );
 
   static readonly #of = weakly((tree: FileTree) =>
-    memoize(async (saltenv: string | undefined) => {
+    pMemoize(async (saltenv: string | undefined) => {
       const environments = saltenv === undefined ? await usualEnvironments(tree) : [saltenv];
       const known = environments.filter((environment) => tree.environments.includes(environment));
-      const files = (await Promise.all(known.map(ofEnvironment(tree)))).flat();
+      const files = (await Promise.all(known.map((one) => ofEnvironment(tree)(one)))).flat();
       if (saltenv === undefined) return new TreePython(withConflicts(files));
       // A minion keeps what it synced from the usual environments, unless the chosen one has the same file.
       return new TreePython(uniqBy([...files, ...(await TreePython.of(tree)).files], placeOf));
@@ -66,7 +72,7 @@ export class TreePython {
   }
 
   static readonly #ofMaster = weakly((sources: FileTree) =>
-    weakly(async (states: FileTree) => {
+    whenRead(async (states: FileTree) => {
       const own = sources.environments.includes(EXTENSION_MODULES)
         ? await readFiles(sources, EXTENSION_MODULES, "_")
         : [];
@@ -130,7 +136,7 @@ export class TreePython {
       throw new DiagnosticError({ code: "limit-exceeded", cause, fix: "Install libraries on the host instead." });
     }
     return files.map(({ kind, path, origin, names, source, problem }) => ({
-      ...{ kind, origin, names, problem },
+      kind, origin, names, problem,
       path: path.replace(/x$/, ""),
       source: source.toString("base64"),
     }));

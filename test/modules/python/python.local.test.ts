@@ -18,7 +18,7 @@ async function scratch({ states = {}, pillar = {}, options, ...rest } = {}) {
   onTestFinished(() => shell.close());
   const warnings = [];
   const session = sessionOf({
-    ...{ states, pillar, options, shell, stateDir: join(path, "state") },
+    states, pillar, options, shell, stateDir: join(path, "state"),
     assignedPillar: dictFromPlain({ folder: path }),
     outside: { answers: new Map() },
     log: (_level, text) => warnings.push(text),
@@ -37,7 +37,7 @@ test("a site gives the answers that Salt 3007.1 gave", async () => {
   };
   const ext_pillar = [{ racks: ["a", "b"] }, { zones: { "h* and G@kernel:Linux": "east", "db*": "north" } }];
   const { session, path, run } = await scratch({
-    ...{ states: filesIn("states"), pillar: filesIn("pillar"), options: { ext_pillar } },
+    states: filesIn("states"), pillar: filesIn("pillar"), options: { ext_pillar },
     assignedPillar: dictFromPlain({}),
   });
   session.revision.sources = memoryTree({ extension_modules: filesIn("ext") });
@@ -48,7 +48,9 @@ test("a site gives the answers that Salt 3007.1 gave", async () => {
     expect(JSON.parse(shown), name).toEqual(answer);
   }
   expect(readFileSync(join(path, "ports"), "utf8")).toBe('["ports", [80], "r 12", "base"]\n');
-  await expect.poll(() => readdirSync(join(path, "state")), PATIENTLY).not.toContainEqual(expect.stringMatching(/^python/));
+  await expect
+    .poll(() => readdirSync(join(path, "state")), PATIENTLY)
+    .not.toContainEqual(expect.stringMatching(/^python/));
 });
 
 test("one process serves a run, whatever its files' line endings, and packages work", async () => {
@@ -64,7 +66,10 @@ test("one process serves a run, whatever its files' line endings, and packages w
 
 describe("a fault names its file and line", () => {
   test.each([
-    ["import no_such_library\ndef f(): pass", /m\.py:1: .*No module named 'no_such_library'\n.*Install it for the python3 of the host/],
+    [
+      "import no_such_library\ndef f(): pass",
+      /m\.py:1: .*No module named 'no_such_library'\n.*Install it for the python3 of the host/,
+    ],
     ["import salt.utils.boto3mod\ndef f(): pass", /m\.py:1: .*does not have Salt's salt\.utils\.boto3mod/],
     ["def f():\n  return {}['x']", /m\.py:2: .*KeyError: 'x'/],
     ["def f():\n  print 'x'", /m\.py:2: .*SyntaxError/],
@@ -94,11 +99,15 @@ def works(name):
       { result: false, comment: expect.stringContaining("_states/s.py:3: ") },
       { result: true },
     ]);
-    await expect.poll(() => existsSync(`/proc/${readFileSync(join(path, "pid"), "utf8").trim()}/cwd`), PATIENTLY).toBe(false);
+    await expect
+      .poll(() => existsSync(`/proc/${readFileSync(join(path, "pid"), "utf8").trim()}/cwd`), PATIENTLY)
+      .toBe(false);
   });
 
   test("what is printed is no part of the result", async () => {
-    const { run, warnings } = await module(`import os\ndef f():\n  print('{"value": 1}')\n  os.system("echo child; cat")\n  return 2`);
+    const { run, warnings } = await module(
+      `import os\ndef f():\n  print('{"value": 1}')\n  os.system("echo child; cat")\n  return 2`,
+    );
     expect((await run("m.f")).value).toBe(2);
     expect(warnings).toEqual(['states/_modules/m.py:3: warning[python]: Python printed: {"value": 1}\nchild']);
   });
@@ -108,7 +117,10 @@ def works(name):
     ["return {'name': name, 'result': True}", "lacks changes, comment"],
   ])("a state that does %j fails", async (body, message) => {
     const { run } = await scratch({ states: { "_states/s.py": `def f(name): ${body}` } });
-    expect(first(await run("state.single", ["s.f", "a"]))).toMatchObject({ result: false, comment: expect.stringContaining(message) });
+    expect(first(await run("state.single", ["s.f", "a"]))).toMatchObject({
+      result: false,
+      comment: expect.stringContaining(message),
+    });
     expect(first(await run("state.single", ["s.f", "a"], { odd: 1 })).comment).toContain("'odd' is an invalid keyword");
   });
 
@@ -118,34 +130,53 @@ def works(name):
   ])("pillar of %j fails the run", async (source, message) => {
     const options = { seaspray: { python_timeout: source.includes("sleep") ? 1 : 60 } };
     const { run } = await scratch({ pillar: { "top.sls": "base: {'*': [p]}", "p.sls": source }, options });
-    expect(await run("pillar.items")).toMatchObject({ retcode: 5, value: [expect.any(String), expect.stringMatching(message)] });
+    expect(await run("pillar.items")).toMatchObject({
+      retcode: 5,
+      value: [expect.any(String), expect.stringMatching(message)],
+    });
   });
 });
 
 describe("grains that could not be had", () => {
-  const STATES = { "a.sls": "a: {test.nop: [os: {{ grains.kernel }}]}", "b.sls": "b: {test.nop: [x: {{ grains.get('rack') }}]}" };
+  const STATES = {
+    "a.sls": "a: {test.nop: [os: {{ grains.kernel }}]}",
+    "b.sls": "b: {test.nop: [x: {{ grains.get('rack') }}]}",
+  };
 
   test("fail only a run that reads them", async () => {
-    const { run, warnings } = await scratch({ states: { ...STATES, "_grains/g.py": "def g():\n  return {'rack': 1 / 0}" } });
+    const { run, warnings } = await scratch({
+      states: { ...STATES, "_grains/g.py": "def g():\n  return {'rack': 1 / 0}" },
+    });
     expect((await run("state.apply", ["a"])).retcode).toBe(0);
     expect(warnings).toEqual([expect.stringMatching(/g\.py:2: .*ZeroDivisionError/)]);
-    expect((await run("state.apply", ["b"])).value).toEqual([expect.stringMatching(/g\.py:2: .*could set the grain "rack"/)]);
+    expect((await run("state.apply", ["b"])).value).toEqual([
+      expect.stringMatching(/g\.py:2: .*could set the grain "rack"/),
+    ]);
   });
 
   test("on a host with no python3 too", async () => {
-    const { run, session, path } = await scratch({ states: { ...STATES, "_grains/g.py": "def g(): return {'rack': 1}" } });
+    const { run, session, path } = await scratch({
+      states: { ...STATES, "_grains/g.py": "def g(): return {'rack': 1}" },
+    });
     mkdirSync(join(path, "bin"));
     symlinkSync(which.sync("cat"), join(path, "bin/cat"));
     const shell = await session.shell();
     session.knownGrains = dictFromPlain({ kernel: "Linux" });
-    session.shell = async () => ({ run: (command, options) => shell.run(sh`PATH=${join(path, "bin")}; ${command}`, options) });
+    session.shell = async () => ({
+      run: (command, options) => shell.run(sh`PATH=${join(path, "bin")}; ${command}`, options),
+    });
     expect((await run("state.show_sls", ["a"])).retcode).toBe(0);
-    expect((await run("state.show_sls", ["b"])).value).toEqual([expect.stringMatching(/g\.py: .*the host has no python3/)]);
+    expect((await run("state.show_sls", ["b"])).value).toEqual([
+      expect.stringMatching(/g\.py: .*the host has no python3/),
+    ]);
   });
 
   test("as when the host adds one that the file does not return", async () => {
-    const source = "def _swap(f): return __import__('functools').wraps(f)(lambda: {'role': 'db'})\n@_swap\ndef g(): return {'rack': 1}";
-    const { run } = await scratch({ states: { "_grains/g.py": source.replace("def _swap(f): return", "def _swap(f):\n  return") } });
+    const source =
+      "def _swap(f): return __import__('functools').wraps(f)(lambda: {'role': 'db'})\n@_swap\ndef g(): return {'rack': 1}";
+    const { run } = await scratch({
+      states: { "_grains/g.py": source.replace("def _swap(f): return", "def _swap(f):\n  return") },
+    });
     expect((await run("grains.get", ["role"])).value).toBe("");
     expect((await run("grains.get", ["rack"])).value).toContain("a grain that this file does not return");
   });
@@ -198,7 +229,10 @@ describe("Python on a host", () => {
     "{'a': {'test.nop': [{'onlyif': [{'fun': 'mine.get', 'args': ['*', 'x']}]}]}}",
     `{'include': ['b'], 'extend': {'b': {'file': [{'template': 'jinja'}, {'contents': "{{ salt['mine.get']('*', 'x') }}"}]}}}`,
   ])("may not declare %s", async (data) => {
-    const states = { "a.sls": `#!py\ndef run(): return ${data}`, "b.sls": "b: {file.managed: [name: {{ pillar.folder }}/b]}" };
+    const states = {
+      "a.sls": `#!py\ndef run(): return ${data}`,
+      "b.sls": "b: {file.managed: [name: {{ pillar.folder }}/b]}",
+    };
     const { run } = await scratch({ ...OTHERS, states });
     expect(JSON.stringify((await run("state.apply", ["a"])).value)).toContain("Python on a host may not");
   });

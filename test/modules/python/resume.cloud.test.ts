@@ -42,7 +42,10 @@ describeOnBothStores("Python on a host", (newStore) => {
     const deadline = new AbortController();
     let isDead = false;
     const store = new Proxy(world.services.store, {
-      get: (target, method) => (...given) => (isDead ? Promise.reject(new Error("killed")) : target[method](...given)),
+      get:
+        (target, method) =>
+        (...given) =>
+          isDead ? Promise.reject(new Error("killed")) : target[method](...given),
     });
     const ended = handle(world.queue.shift(), deadline.signal, { ...world.services, store });
     await expect.poll(() => log().at(-1) ?? "", PATIENTLY).toMatch(/^waits/);
@@ -72,9 +75,11 @@ describeOnBothStores("Python on a host", (newStore) => {
   });
 
   test("is not asked twice for a template's call that was under way", async () => {
-    const world = await started({ "states/main.sls": `
+    const world = await started({
+      "states/main.sls": `
 first: {cmd.run: [name: 'true']}
-file: {file.managed: [name: {{ grains.home }}/f, template: jinja, contents: "{% raw %}{{ salt['m.wait']() }}{% endraw %}"]}` });
+file: {file.managed: [name: {{ grains.home }}/f, template: jinja, contents: "{% raw %}{{ salt['m.wait']() }}{% endraw %}"]}`,
+    });
     await world.kill();
     world.release();
     await world.tickAfter(46);
@@ -86,7 +91,10 @@ file: {file.managed: [name: {{ grains.home }}/f, template: jinja, contents: "{% 
     await world.kill();
     process.kill(world.pid, "SIGKILL");
     await world.tickAfter(46);
-    expect(await world.run()).toMatchObject({ status: "failed", return: expect.stringContaining("Python ended without an answer") });
+    expect(await world.run()).toMatchObject({
+      status: "failed",
+      return: expect.stringContaining("Python ended without an answer"),
+    });
     expect(world.log()).toHaveLength(3);
   });
 

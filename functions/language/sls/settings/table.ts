@@ -370,7 +370,7 @@ export const OF_NO_BEARING: readonly { names: readonly string[]; note: string }[
       extmod_blacklist extmod_whitelist extra_filerefs features min_extra_mods modules_max_memory
       optimization_order rand_thin_dir regen_thin ssh_ext_alternatives ssh_wipe thin_dir thin_extra_mods
       use_superseded utils_dirs virtual_timer`),
-    note: "They are about Salt's loader and bundle. Nothing is uploaded, and [Python in the tree](#python-in-the-tree) is judged by itself.",
+    note: "They are about Salt's loader and bundle. Nothing is installed on a host. The two `extmod` lists are refused in a run that uses [Python](python.md).",
   },
   {
     names:

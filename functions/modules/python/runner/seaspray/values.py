@@ -2,7 +2,7 @@
 
 import base64
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, MappingView, Set
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from typing import Any, Dict, List
 
 LARGEST_PLAIN_INTEGER = 2**53 - 1
@@ -53,7 +53,7 @@ class SharedValues:
             if shares and isinstance(value, (list, dict)):
                 kind = "shared " + kind
                 self._last_seen[self._add(value)] = contents
-        elif isinstance(value, (tuple, Set, MappingView, Iterator, range)):
+        elif isinstance(value, (tuple, Set, ValuesView, Iterator, range)):
             kind = "tuple" if isinstance(value, tuple) else "set" if isinstance(value, (set, frozenset)) else "list"
             contents = list(value)
         else:

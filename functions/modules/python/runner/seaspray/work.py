@@ -3,6 +3,7 @@
 import ast
 import base64
 import inspect
+import json
 import os
 from types import ModuleType
 from typing import Any, Dict, List, Optional, Set
@@ -75,7 +76,7 @@ class Work:
                     offered = {"grains": request["grains"], "proxy": None}
                     found = function(**{key: value for key, value in offered.items() if key in parameters})
                 except (Exception, SystemExit) as error:
-                    outcome.setdefault("error", report.describe(error))
+                    outcome.setdefault("error", json.dumps(report.describe(error)))
                     continue
                 if isinstance(found, dict):
                     outcome["returned"].append(found)
@@ -86,7 +87,7 @@ class Work:
         try:
             loaded = self._tree.load(file)
         except (Exception, SystemExit) as error:
-            outcome["error"] = report.describe(error)
+            outcome["error"] = json.dumps(report.describe(error))
             return []
         return [one for one in functions_of(loaded.module).values() if loaded.name and _needs_no_argument(one)]
 
@@ -107,8 +108,8 @@ class Work:
             raise AttributeError("the file has no function run()")
         return module.run()
 
-    def parse(self, request: Request) -> List[Request]:
-        return [mistake for mistake in (_syntax_error(*file) for file in request["files"]) if mistake]
+    def parse(self, request: Request) -> List[Optional[str]]:
+        return [_syntax_error(*file) for file in request["files"]]
 
 
 def _needs_no_argument(function: Function) -> bool:
@@ -134,10 +135,10 @@ def _arguments(function: Function, name: str, low: Request, extras: List[str]) -
     return {key: value for key, value in low.items() if key in names or (takes_all and key in [*extras, "name"])}
 
 
-def _syntax_error(origin: str, source: str) -> Optional[Request]:
+def _syntax_error(origin: str, source: str) -> Optional[str]:
     report.tree_files.add(origin)
     try:
         compile(ast.parse(base64.b64decode(source), origin), origin, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
-        return dict(report.describe(error), origin=origin)
+        return json.dumps(report.describe(error))
     return None

@@ -2,10 +2,11 @@ import collections
 import json
 from os.path import join
 
+import words
+
 import salt.utils.data
 import salt.utils.dictupdate
 import salt.utils.yaml
-import words
 from salt.exceptions import CommandExecutionError
 
 __virtualname__ = "tools"
