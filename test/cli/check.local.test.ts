@@ -131,6 +131,7 @@ call: {module.run: [{no.such: []}]}
     expect(code).toBe(1);
     expect(found).toEqual([
       "error bad-schedule",
+      "error python-syntax states/_modules/mine.py 1",
       "error undefined-variable states/bad.j2 2",
       "error yaml-syntax states/broken.sls 1",
       "error unsupported-renderer states/py.sls",

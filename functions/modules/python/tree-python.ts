@@ -136,7 +136,10 @@ export class TreePython {
       throw new DiagnosticError({ code: "limit-exceeded", cause, fix: "Install libraries on the host instead." });
     }
     return files.map(({ kind, path, origin, names, source, problem }) => ({
-      kind, origin, names, problem,
+      kind,
+      origin,
+      names,
+      problem,
       path: path.replace(/x$/, ""),
       source: source.toString("base64"),
     }));

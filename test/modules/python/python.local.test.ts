@@ -18,7 +18,11 @@ async function scratch({ states = {}, pillar = {}, options, ...rest } = {}) {
   onTestFinished(() => shell.close());
   const warnings = [];
   const session = sessionOf({
-    states, pillar, options, shell, stateDir: join(path, "state"),
+    states,
+    pillar,
+    options,
+    shell,
+    stateDir: join(path, "state"),
     assignedPillar: dictFromPlain({ folder: path }),
     outside: { answers: new Map() },
     log: (_level, text) => warnings.push(text),
@@ -37,7 +41,9 @@ test("a site gives the answers that Salt 3007.1 gave", async () => {
   };
   const ext_pillar = [{ racks: ["a", "b"] }, { zones: { "h* and G@kernel:Linux": "east", "db*": "north" } }];
   const { session, path, run } = await scratch({
-    states: filesIn("states"), pillar: filesIn("pillar"), options: { ext_pillar },
+    states: filesIn("states"),
+    pillar: filesIn("pillar"),
+    options: { ext_pillar },
     assignedPillar: dictFromPlain({}),
   });
   session.revision.sources = memoryTree({ extension_modules: filesIn("ext") });
