@@ -253,3 +253,14 @@ test("a branch that no top file names gives its modules only as the saltenv", as
   session.revision.states = memoryTree({ dev: branch("dev"), base: { ...branch("base"), "top.sls": "dev: {}" } });
   expect(await shown({})).toEqual([expect.stringContaining("Choose an environment with saltenv")]);
 });
+
+test("a list of barred commands holds if it comes from a source of pillar", async () => {
+  const { run } = await scratch({
+    states: { "_pillar/rules.py": "def ext_pillar(*_): return {'cmd_black' 'list' '_glob': ['echo *']}" },
+    options: { ext_pillar: [{ rules: [] }] },
+  });
+  expect(await run("cmd.run", ["echo hi"])).toMatchObject({
+    retcode: 1,
+    value: expect.stringContaining("not permitted"),
+  });
+});
