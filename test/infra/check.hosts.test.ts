@@ -110,7 +110,7 @@ test.each([
   [
     "functions that cannot publish",
     { inFunction: { mayPublish: async (topic) => topic !== TOPICS.vmSlices } },
-    [/provision cannot publish to seaspray-vm-slices/, /tick cannot publish/],
+    [/jobs cannot publish/, /provision cannot publish to seaspray-vm-slices/, /tick cannot publish/],
   ],
   [
     "a roster's secret that is not granted",
