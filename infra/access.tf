@@ -35,7 +35,7 @@ resource "google_pubsub_topic_iam_member" "operator" {
 
 resource "google_project_iam_member" "operator_secrets" {
   for_each = {
-    for grant in setproduct(var.operators, local.operator_secret_roles, setunion([local.code.secret_prefix], var.secrets)) :
+    for grant in setproduct(var.operators, local.operator_secret_roles, setunion([local.code.secret_prefix], var.secrets, var.pillar_secrets)) :
     join(" ", grant) => grant
   }
 

@@ -41,7 +41,7 @@ locals {
 
   read_secrets = merge([
     for name, function in local.code.functions : {
-      for prefix in setunion(function.reads_secrets, function.reaches_hosts ? var.secrets : []) :
+      for prefix in setunion(function.reads_secrets, function.reaches_hosts ? setunion(var.secrets, var.pillar_secrets) : []) :
       "${name} ${prefix}" => { function = name, prefix = prefix }
     }
   ]...)

@@ -62,6 +62,22 @@ variable "secrets" {
   }
 }
 
+variable "pillar_secrets" {
+  description = "The secrets that pillar names as sdb://secrets/NAME, or the starts of their names."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for name in var.pillar_secrets : can(regex("^[\\w-]{1,255}$", name)) && !startswith(lower(name), "seaspray-")])
+    error_message = "Give each secret's bare name. Pillar may read none that starts with seaspray-."
+  }
+
+  validation {
+    condition     = length(setunion(var.secrets, var.pillar_secrets)) <= 15
+    error_message = "IAM limits the conditions on one role. With secrets, give up to 15 entries, each of which may be the start of many names."
+  }
+}
+
 variable "alert_emails" {
   description = "Who is told of an alert. With nobody here or in notification_channels, alerts show only in the console."
   type        = set(string)

@@ -14,6 +14,14 @@ export interface Revision {
   /** The other files that pillar sources read. Each environment is one named folder. No host is ever served these. */
   readonly sources: FileTree;
   readonly options: Dict;
+  /** Where the trees were on disk. `origin` is the folder at which the files' origins start. */
+  readonly roots?: { origin: string; folders: RootFolder[] };
+}
+
+export interface RootFolder {
+  tree: "states" | "pillar";
+  environment: string;
+  folder: string;
 }
 
 export interface FunctionCall {
@@ -65,6 +73,8 @@ export interface HostSession {
   gpgKey(): Promise<string | undefined>;
   /** Absent where pillar may read only the revision, as in the tick. */
   readonly outside?: Outside;
+  /** Set while a push checks the tree, so that what a cloud function could not do is a mistake. */
+  readonly isForCloud?: boolean;
   /** Absent where nothing of the call is stored or published. */
   readonly secrets?: SecretSink;
   /**
@@ -96,6 +106,8 @@ export interface Outside {
   readonly secrets: SecretReader;
   /** Gives the project's folder, and `master` with its credentials. A cloud function has neither. */
   readonly project?: () => { folder: string; master: Dict };
+  /** Set under `seaspray call`, where the host is its own master. */
+  readonly isMasterless?: true;
 }
 
 /** Keeps, for later calls, the grains that a call sets and what it sends to the mine. `undefined` removes a value. */

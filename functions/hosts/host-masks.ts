@@ -1,8 +1,10 @@
 import { differenceBy } from "es-toolkit";
 import type { HostSession, Revision } from "../engine/context.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
+import { flagOption } from "../language/sls/options.ts";
 import { mentions } from "../language/sls/tree.ts";
 import { Dict } from "../language/values/value.ts";
+import { needsOutside } from "../modules/ext-pillar/outside.ts";
 import { renderPillar } from "../modules/loader/call.ts";
 import type { HostRecord } from "../ports/records/hosts.ts";
 import { Mask } from "../project/mask/mask.ts";
@@ -28,11 +30,17 @@ export async function maskForHosts(
   services: Services,
 ): Promise<Mask> {
   const mask = newMask(new Set([...hosts, ...fleet].map(({ id }) => id)), async () => revision);
-  for (const host of hosts) if (!(await learnStoredPillar(mask, host, revision, services))) mask.lackPillar();
+  const learnt: HostRecord[] = [];
+  for (const host of hosts) {
+    if (await learnStoredPillar(mask, host, revision, services)) learnt.push(host);
+    else mask.lackPillar();
+  }
   // One host whose pillar does not render must not hide the arguments of every job that leaves it out.
-  for (const host of differenceBy(fleet, hosts, ({ id }) => id)) {
+  for (const host of differenceBy(fleet, learnt, ({ id }) => id)) {
     const stored = await storedSession(host, revision, services);
-    await learnPillar({ ...stored, knownGrains: stored.knownGrains ?? Dict.of({ id: host.id }), secrets: mask });
+    const session = { ...stored, knownGrains: stored.knownGrains ?? Dict.of({ id: host.id }), secrets: mask };
+    // Pillar from outside is not fetched for a whole fleet at each job, and it is where the secrets are.
+    if (needsOutside(await failureOfPillar(session))) mask.lackOutside();
   }
   return mask.prepare();
 }
@@ -46,21 +54,26 @@ export async function learnStoredPillar(
 ): Promise<boolean> {
   const stored = await storedSession(host, revision, services);
   mask.addNamedSecrets(stored.revision.options);
-  if (revision.pillar.environments.every((environment) => revision.pillar.paths(environment).length === 0)) {
+  const hasSources = flagOption(revision.options, "ext_pillar");
+  if (!hasSources && revision.pillar.environments.every((name) => revision.pillar.paths(name).length === 0)) {
     mask.addPillar(stored.assignedPillar);
     return true;
   }
-  if (!stored.knownGrains && (await dependsOnGrains(revision))) return false;
+  if (!stored.knownGrains && (hasSources || (await dependsOnGrains(revision)))) return false;
   return learnPillar({ ...stored, knownGrains: stored.knownGrains ?? Dict.of({ id: host.id }), secrets: mask });
 }
 
 /** Renders pillar only so that the session's mask hears of it. Says whether it rendered. */
 export async function learnPillar(session: HostSession): Promise<boolean> {
+  return (await failureOfPillar(session)) === undefined;
+}
+
+async function failureOfPillar(session: HostSession): Promise<Error | undefined> {
   try {
     await renderPillar({ ...session, log() {} });
-    return true;
+    return undefined;
   } catch (error) {
-    if (error instanceof DiagnosticError || error instanceof HostError) return false;
+    if (error instanceof DiagnosticError || error instanceof HostError) return error;
     throw error;
   }
 }

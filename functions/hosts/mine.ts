@@ -17,7 +17,7 @@ import { connectHost, type ConnectOptions } from "./connect-host.ts";
 import { grainUpdates, storedSession, withoutOwnGrains } from "./host-session.ts";
 import { sentMineOf } from "./kept-values.ts";
 import { withoutAddresses } from "./mine-addresses.ts";
-import { hostMatcher, selectHosts, type TargetExpression } from "./select-hosts.ts";
+import { hostMatcher, matcherOf, type PillarReach, selectHosts, type TargetExpression } from "./select-hosts.ts";
 import type { Services } from "./services.ts";
 import { whyDown } from "./vm-state.ts";
 
@@ -56,8 +56,8 @@ export class Mine {
     const peers = [...hosts.values()].map((host): HostRecord =>
       host.status === "stopped" ? { ...host, status: "ready" } : host,
     );
-    const selection = await selectHosts(target, peers, this.revision, this.services, this.outside);
-    const matches = hostMatcher(target, this.revision, this.services, this.outside);
+    const selection = await selectHosts(target, peers, this.revision, this.services, this.#reach);
+    const matches = hostMatcher(target, this.revision, this.services, this.#reach);
     const valueIn = async (host: HostRecord): Promise<[string, Value][]> => {
       const value = (await this.#sharedBy(host)).get(name);
       return value !== undefined && (await matches(withoutOwnGrains(host))) ? [[host.id, value]] : [];
@@ -82,6 +82,24 @@ export class Mine {
     return new Dict((await Promise.all(selection.hosts.map(valueOn))).flat());
   }
 
+  get #reach(): PillarReach {
+    return { outside: this.outside, readMine: (target, name) => this.#readStored(target, name) };
+  }
+
+  /**
+   * Reads the mine for another host's pillar, which is being rendered only to read the mine. So that this ends, it asks
+   * no host, and a target on pillar matches none.
+   */
+  async #readStored(target: TargetExpression, name: string): Promise<{ values: Dict; requested: ReadonlySet<string> }> {
+    const matches = hostMatcher(target, this.revision, this.services, {});
+    const values = new Dict();
+    for (const host of matcherOf(target, this.revision).needs.pillar ? [] : await this.#hosts()) {
+      const value = (await this.#sharedBy(host)).get(name);
+      if (value !== undefined && (await matches(withoutOwnGrains(host)))) values.set(host.id, value);
+    }
+    return { values, requested: await this.requestedHosts() };
+  }
+
   /** Gives a host's mine. A VM that is being stopped may release its external address at any moment. */
   async #sharedBy(host: HostRecord): Promise<Dict> {
     const leaving = host.vm?.changing === "stop" ? host.vm.externalAddress : undefined;
@@ -101,7 +119,7 @@ export class Mine {
   }
 
   async #withValue(host: HostRecord, name: string): Promise<HostRecord> {
-    const session = { ...(await storedSession(host, this.revision, this.services)), outside: this.outside };
+    const session = { ...(await storedSession(host, this.revision, this.services)), ...this.#reach };
     if (session.knownGrains) {
       if ((await this.#sharedBy(host)).has(name)) return host;
       const configured = mineFunctionsIn(session.revision.options, await renderPillar(session));
@@ -129,7 +147,7 @@ export class Mine {
     const session: HostSession = {
       ...stored,
       knownGrains: undefined,
-      outside: this.outside,
+      ...this.#reach,
       shell: async () => shell,
       collectsMine: [name],
       log(_level, message, fields) {

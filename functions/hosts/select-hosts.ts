@@ -1,4 +1,4 @@
-import type { Outside } from "../engine/context.ts";
+import type { HostSession } from "../engine/context.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { compileTarget, type Matcher, type TargetType } from "../language/match/target.ts";
 import { flagOption } from "../language/sls/options.ts";
@@ -37,6 +37,9 @@ export interface SelectedHosts {
   unlikely: string[];
 }
 
+/** What a stored host's pillar may read besides the revision. */
+export type PillarReach = Pick<HostSession, "outside" | "readMine">;
+
 interface Verdict {
   /** It is `undefined` if the answer depends on grains that are not detected yet. */
   matches: boolean | undefined;
@@ -52,9 +55,9 @@ export async function selectHosts(
   candidates: readonly HostRecord[],
   revision: ProjectRevision,
   services: Services,
-  outside = services.leavesOutsideToRuns ? undefined : newOutside(services),
+  reach: PillarReach = services.leavesOutsideToRuns ? {} : { outside: newOutside(services) },
 ): Promise<SelectedHosts> {
-  const judge = hostJudge(target, revision, services, outside);
+  const judge = hostJudge(target, revision, services, reach);
   const selection: SelectedHosts = { hosts: [], unconfirmed: [], unlikely: [] };
   if (!isForRoster(target, services.fleet.rosterFile)) return selection;
   // A VM that was kept after failing its states is there to be looked at, but only by name.
@@ -82,9 +85,9 @@ export function hostMatcher(
   target: TargetExpression,
   revision: ProjectRevision,
   services: Services,
-  outside: Outside,
+  reach: PillarReach,
 ): (host: HostRecord) => Promise<boolean | undefined> {
-  const judge = hostJudge(target, revision, services, outside);
+  const judge = hostJudge(target, revision, services, reach);
   return async (host) => (await judge(host)).matches;
 }
 
@@ -92,7 +95,7 @@ function hostJudge(
   target: TargetExpression,
   revision: ProjectRevision,
   services: Services,
-  outside: Outside | undefined,
+  reach: PillarReach,
 ): (host: HostRecord) => Promise<Verdict> {
   const matcher = matcherOf(target, revision);
   return async (host) => {
@@ -106,7 +109,7 @@ function hostJudge(
     const onGrainRead = (key?: Value): void => void (restsOnDetectedGrains ||= key === undefined || !fixed.has(key));
     const session = await storedSession(host, revision, services);
     const knownGrains = session.knownGrains ?? new Dict();
-    const matches = await matchesTarget(matcher, { ...session, knownGrains, onGrainRead, outside });
+    const matches = await matchesTarget(matcher, { ...session, ...reach, knownGrains, onGrainRead });
     return { matches: session.knownGrains || !restsOnDetectedGrains ? matches : undefined, restsOnDetectedGrains };
   };
 }

@@ -24,6 +24,7 @@ import { backendsOf, refusedBackends, withoutRemotePasswords } from "./git-setti
 import { type ReactorRule, readReactorRules } from "./reactors.ts";
 import type { RunSettings } from "./revision/revision-store.ts";
 import type { Roots } from "./revision/scan-roots.ts";
+import { withoutVaultCredentials } from "./vault-credentials.ts";
 
 export const DEFAULT_SLICE_SIZE = 25;
 
@@ -141,7 +142,7 @@ export function readConfig(choice: ConfigChoice, problems?: Problems): Config {
     pillarRoots: rootsOf(choice.pillarRoots, salt.pillar_roots, "pillar"),
     master,
     options: new Dict(
-      [...master.entries]
+      [...withoutVaultCredentials(master.entries)]
         .filter(([name]) => !isLeftOut(name))
         .map(([name, value]) => [name, withoutRemotePasswords(name, value)]),
     ),

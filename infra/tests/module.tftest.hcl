@@ -172,6 +172,7 @@ run "every_option" {
   variables {
     operators              = ["group:ops@example.com"]
     secrets                = ["deploy"]
+    pillar_secrets         = ["app-"]
     alert_emails           = ["ops@example.com"]
     network                = "fleet"
     subnet_range           = "10.124.0.0/24"
@@ -197,6 +198,11 @@ run "every_option" {
   assert {
     condition     = [for name in keys(google_project_iam_member.function_secrets) : name if endswith(name, " deploy")] == ["jobs deploy", "provision deploy"]
     error_message = "The roster's secrets go to the functions that log in."
+  }
+
+  assert {
+    condition     = [for name in keys(google_project_iam_member.function_secrets) : name if endswith(name, " app-")] == ["jobs app-", "provision app-"]
+    error_message = "Pillar's secrets go to the functions that run hosts, and not to the tick."
   }
 
   assert {

@@ -58,6 +58,29 @@ async function slowWorld({ files, ...options } = {}) {
 const resultsOf = (run) => Object.values(JSON.parse(run.return));
 
 describe("a run outlives its worker", () => {
+  test("with the external pillar that it had, and asks no source again", async () => {
+    const world = await slowWorld({
+      files: {
+        "secrets/app": "first-secret",
+        "pillar/top.sls": "base: {'*': [p]}",
+        "pillar/p.sls":
+          "word: sdb://secrets/app\ndrawn: {{ salt['cmd.shell']('echo x >>' ~ grains.home ~ '/asked; echo $$') }}",
+        "states/slow.sls": `
+slow: {cmd.run: [name: 'echo {{ pillar.drawn }} >>log; ${WAIT}']}
+after: {cmd.run: [name: 'echo {{ pillar.drawn }} >>log; echo {{ pillar.word }} | tee -a log']}`,
+      },
+    });
+    await (await world.start()).kill();
+    world.folder.write({ "secrets/app": "second-secret" });
+    world.release();
+    world.expireHostLock();
+    await world.tickAfter(600);
+    const [run, [drawn, ...rest]] = [await world.run(), world.log()];
+    expect([run.status, run.attempt, rest]).toEqual(["succeeded", 2, [drawn, "first-secret"]]);
+    expect(readFileSync(world.path("asked"), "utf8")).toBe("x\n");
+    expect(resultsOf(run)[1].changes.stdout).toBe("<hidden>");
+  });
+
   test("with the answers that it had before and after a guard, and with a plan that was made twice", async () => {
     const world = await slowWorld({
       files: {

@@ -34,7 +34,7 @@ test.each([
   ["no top file match", { id: "db" }, ["state.apply"], 2, { "no_|-states_|-states_|-None": expect.anything() }],
   [
     "a pillar template that calls the host",
-    { pillar: pillarOf("a: {{ salt['cmd.run']('id') }}") },
+    { pillar: pillarOf("a: {{ salt['user.info']('root') }}") },
     ["state.apply"],
     5,
     ["Pillar failed to render with the following messages:", expect.stringContaining("cannot call the host")],

@@ -157,6 +157,27 @@ describeOnDebian12("with nothing left running", () => {
       expect(await documents("refusals")).toMatchObject([{ requestId: "bad", source: "seaspray-provision" }]);
     });
 
+    test("the functions render pillar from a secret, a command and a file of the tree, and store none of it", async () => {
+      project.write({
+        master: `${TREE.master}ext_pillar: [cmd_yaml: 'echo "from_command: for %s"']`,
+        ".seaspray/secrets/app-password": "pw-of-the-app\n",
+        "pillar/team.sls": `team: ops
+word: sdb://secrets/app-password
+has_top: {{ salt['file.file_exists']('${project.path}/pillar/top.sls') }}`,
+      });
+      await project.json("push", ...inCloud);
+      expect(await project.json(...inCloud, "-I", "from_command:for web-1", "pillar.items")).toEqual({
+        "web-1": { team: "ops", word: "pw-of-the-app", has_top: true, from_command: "for web-1" },
+      });
+      expect(await project.json(...inCloud, "db-1", "cmd.run", "echo pw-of-the-app")).toEqual({
+        "db-1": "pw-of-the-app",
+      });
+      const runs = (await firestore.collectionGroup("runs").get()).docs.map((document) => document.data());
+      expect(JSON.stringify([runs, await documents("jobs"), events, logs])).not.toContain("pw-of-the-app");
+      project.write(TREE);
+      await project.json("push", ...inCloud);
+    });
+
     test("one message makes three VMs, with no listing, and another destroys them", async () => {
       const names = ["worker-1", "worker-2", "worker-3"];
       const tags = (requestId) =>

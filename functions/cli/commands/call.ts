@@ -79,7 +79,7 @@ export async function run(words: string[]): Promise<number> {
     signal: stopSignal(),
     log,
     gpgKey: () => secrets.read(OWN_SECRETS.gpgKey),
-    outside: newOutside({ secrets, readConfig: () => config }),
+    outside: { ...newOutside({ secrets, readConfig: () => config }), isMasterless: true },
   };
   const { value, retcode, events } = await callLocally({ function: name!, ...parseArguments(rest) }, session);
   if (events?.length)

@@ -46,6 +46,8 @@ export interface CheckRequest {
   secrets: Secrets;
   /** Without this, pillar that reaches outside the revision is left unchecked. */
   outside?: Outside;
+  /** Whether what a cloud function could not do is a mistake. */
+  isForCloud?: boolean;
   /** What reading the roots left out. */
   leftOut: readonly Diagnostic[];
   /** What is wrong with the settings, and so with every run. */
@@ -68,7 +70,7 @@ const NO_TOP_MATCH: Diagnostic = {
 
 /** Finds all that would fail in a tree. It reaches no host and stores nothing. */
 export async function checkTree(request: CheckRequest): Promise<CheckReport> {
-  const { revision, hosts, secrets, outside, leftOut, refused = [], target, isStandIn } = request;
+  const { revision, hosts, secrets, outside, isForCloud, leftOut, refused = [], target, isStandIn } = request;
   const findings = new Findings();
   const problems = new Problems();
   const modules = (await problems.attempt(() => catalogOf(revision.states))) ?? catalog;
@@ -87,7 +89,7 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
   let first: HostCheck | undefined;
   for (const host of hosts) {
     const check = await HostCheck.of(
-      { ...sessionWithoutHost(host, revision, secrets), outside },
+      { ...sessionWithoutHost(host, revision, secrets), outside, isForCloud },
       modules,
       isPillarWhole,
     );

@@ -1,10 +1,12 @@
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { withoutOwnGrains } from "../../hosts/host-session.ts";
 import { isPaused } from "../../hosts/pauses.ts";
-import { nodegroupsOf, selectHosts } from "../../hosts/select-hosts.ts";
+import { hostMatcher, nodegroupsOf, selectHosts, type TargetExpression } from "../../hosts/select-hosts.ts";
 import type { Services } from "../../hosts/services.ts";
 import { compileTarget } from "../../language/match/target.ts";
 import type { Dict } from "../../language/values/value.ts";
+import { needsOutside } from "../../modules/ext-pillar/outside.ts";
+import type { HostRecord } from "../../ports/records/hosts.ts";
 import type { RolloutRecord } from "../../ports/records/project.ts";
 import { CURRENT_REVISION } from "../../project/revision/revisions.ts";
 import type { ProjectView } from "./plan.ts";
@@ -22,6 +24,24 @@ export async function chooseTrials({ revision }: ProjectView, { store }: Service
   return pooled.map(({ name }) => ({ profile: name, status: "queued" }));
 }
 
+/** Such a target would leave every host unconfirmed, and so make the whole fleet a canary. */
+async function refuseOutsidePillar(
+  target: TargetExpression,
+  unconfirmed: readonly HostRecord[],
+  revision: ProjectView["revision"],
+  services: Services,
+): Promise<void> {
+  const matches = hostMatcher(target, revision, services, {});
+  for (const host of unconfirmed) {
+    if (!(await matches(host).then(() => false, needsOutside))) continue;
+    throw new DiagnosticError({
+      code: "bad-target",
+      cause: `The canary "${String(target.target)}" matches on pillar, and that of ${host.id} is rendered only when a job runs.`,
+      fix: "Name the canaries by their IDs or their grains.",
+    });
+  }
+}
+
 /** Chooses the hosts that try a revision. There are none if no revision is current yet, or if this one already is. */
 export async function chooseCanaries(
   target: string | undefined,
@@ -34,7 +54,13 @@ export async function chooseCanaries(
   // A host that was never reached is judged by its assigned grains. Otherwise one dead host would fail every trial.
   const candidates = listed.map((host) => ({ ...withoutOwnGrains(host), grains: host.grains ?? "{}" }));
   const compound = { target, targetType: "compound" };
-  const { hosts } = await selectHosts(compound, candidates, revision, services);
+  const { hosts, unconfirmed } = await selectHosts(compound, candidates, revision, services);
+  await refuseOutsidePillar(
+    compound,
+    candidates.filter(({ id }) => unconfirmed.includes(id)),
+    revision,
+    services,
+  );
   const stays = `Revision ${current.data.revision} stays current.`;
   if (hosts.length === 0)
     throw new DiagnosticError({ code: "no-match", cause: `No host matches the canary "${target}". ${stays}` });

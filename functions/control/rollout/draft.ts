@@ -22,6 +22,7 @@ import { checkProject, STAND_IN } from "../check/check-project.ts";
 import { knownHosts, recordedHost } from "../check/hosts.ts";
 import { profileHosts } from "../check/profile-hosts.ts";
 import { chooseCanaries, chooseTrials, requireTarget } from "./canaries.ts";
+import { refuseLocalPillar } from "./cloud-pillar.ts";
 import { planPush, type PushPlan } from "./plan.ts";
 
 export interface DraftOptions {
@@ -62,6 +63,7 @@ export async function draftPush(
     warnings.push(noStates(config));
   }
   await refuseUnusable(roster?.entries ?? [], cloud.secrets);
+  refuseLocalPillar(config);
   if (canary !== undefined) requireTarget(canary, found.options);
   const profiles = hasProfiles(config.folder) ? found.profiles : await pushedProfiles(cloud);
   if (checks) await refuseRejected({ ...found, profiles }, warnings, roster, cloud);
@@ -110,6 +112,7 @@ async function refuseRejected(
     secrets,
     leftOut,
     isStandIn,
+    isForCloud: true,
   });
   if (passed) return;
   const errors = findings.filter(({ severity }) => severity === "error");

@@ -8,6 +8,7 @@ import { Problems } from "../../language/sls/problems.ts";
 import { renderTemplate } from "../../language/sls/render.ts";
 import { textsIn } from "../../language/values/leaves.ts";
 import { repr, str } from "../../language/values/repr.ts";
+import { NEEDS_OUTSIDE } from "../../modules/ext-pillar/outside.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
 import { TreePython } from "../../modules/python/tree-python.ts";
 import { catalog, catalogOf } from "../../modules/loader/registry.ts";
@@ -17,7 +18,7 @@ import { isRendered, locate, sourceArguments, variablesOf } from "../check/sourc
 export interface Rendering {
   /** It is absent if pillar does not render. */
   pillar?: string;
-  /** Whether the pillar tree gives the host anything. */
+  /** Whether the host is given any pillar. Pillar from outside the revision is not rendered here, and counts as some. */
   hasPillar: boolean;
   /** The states of the highstate, with the files and the rendered templates that they fetch from the tree. */
   states: string;
@@ -42,7 +43,7 @@ async function render(session: HostSession, now: Date): Promise<Rendering> {
   const draw = (): Buffer => createHash("sha256").update(String(draws++)).digest();
   const call = Object.assign(new HostCall(session, modules), { now: () => now, draw });
   const inputs = await problems.attempt(() => createContext(call).renderInputs());
-  if (!inputs) return UNRENDERED;
+  if (!inputs) return { ...UNRENDERED, hasPillar: problems.found.some(({ code }) => code === NEEDS_OUTSIDE) };
   const pillar = repr(inputs.pillar);
 
   const high = await problems.attempt(() => gatherHigh(inputs, { kind: "highstate" }, problems));

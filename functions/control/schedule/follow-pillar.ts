@@ -3,6 +3,7 @@ import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
 import { refuse } from "../../events/refuse.ts";
 import { schedulesIdOf, schedulesKey } from "../../hosts/namesakes.ts";
 import type { Services } from "../../hosts/services.ts";
+import { flagOption } from "../../language/sls/options.ts";
 import { mentions } from "../../language/sls/tree.ts";
 import { Dict } from "../../language/values/value.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
@@ -50,28 +51,38 @@ export async function followPillar(tickSeconds: number, services: Services): Pro
   );
   await wakeForNewZones(hosts, services);
   const ready = hosts.filter(({ status }) => status === "ready");
-  const unread = await adoptAll(ready, revision, services);
+  const { unread, unnamed } = await adoptAll(ready, revision, services);
   if (unread.length > 0) await refreshPillar(unread, revision, JSON.stringify([fingerprint, last?.readAt]), services);
+  // A source may bring a schedule that no file names. That is worth a login for each revision, but not each hour or VM.
+  if (!isUnchanged && unnamed.length > 0 && flagOption(revision.options, "ext_pillar")) {
+    const listed = ready.filter(({ vm }) => !vm).map(({ id }) => id);
+    await refreshPillar(unnamed, revision, JSON.stringify([revision.id, listed]), services);
+  }
   await store.commit(done);
 }
 
 /** No change of grains can bring a schedule to a fleet that has none of its own, and whose pillar tree names none. */
-export async function mayHavePillarSchedules(documents: number, { pillar }: ProjectRevision): Promise<boolean> {
-  return documents > 0 || mentions(pillar, "schedule");
+export async function mayHavePillarSchedules(documents: number, revision: ProjectRevision): Promise<boolean> {
+  return documents > 0 || namesSchedules(revision);
+}
+
+async function namesSchedules({ pillar, sources }: ProjectRevision): Promise<boolean> {
+  return (await mentions(pillar, "schedule")) || mentions(sources, "schedule");
 }
 
 /**
- * Takes up each host's pillar schedules. Gives the hosts whose pillar may have some, but can be rendered only in a run.
+ * Takes up each host's pillar schedules. Gives the hosts whose pillar can be rendered only in a run: as `unread` those
+ * that may well have some, and as `unnamed` the others.
  */
 async function adoptAll(
   hosts: readonly HostRecord[],
   revision: ProjectRevision,
   services: Services,
-): Promise<HostRecord[]> {
+): Promise<{ unread: HostRecord[]; unnamed: HostRecord[] }> {
   const { store, secretCache, clock } = services;
   const vault = await secretCache.vault();
-  const treeHasSchedules = once(() => mentions(revision.pillar, "schedule"));
-  const [mistakes, unread] = [[] as Diagnostic[], new Set<HostRecord>()];
+  const treeHasSchedules = once(() => namesSchedules(revision));
+  const [mistakes, unread, unnamed] = [[] as Diagnostic[], new Set<HostRecord>(), new Set<HostRecord>()];
   for (const some of chunk(hosts, HOSTS_PER_COMMIT)) {
     await commitWithRetry(store, async () => {
       const stored = await store.getMany(some.map(schedulesKey));
@@ -81,6 +92,7 @@ async function adoptAll(
         const found = await adoptStoredPillar(document, host, revision, services);
         if (found !== "needs-run") mistakes.push(...found);
         else if (document.entries("pillar").length > 0 || (await treeHasSchedules())) unread.add(host);
+        else unnamed.add(host);
         writes.push(...document.writes(clock.now()));
       }
       return { writes, result: null };
@@ -90,7 +102,7 @@ async function adoptAll(
     const error = new DiagnosticError(uniqBy(mistakes, ({ cause }) => cause));
     await refuse({ source: "pillar schedules", occasion: revision.id }, error, services);
   }
-  return [...unread];
+  return { unread: [...unread], unnamed: [...unnamed] };
 }
 
 async function refreshPillar(

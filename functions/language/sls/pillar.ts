@@ -8,6 +8,7 @@ import { mergeInto } from "./merge.ts";
 import { flagOption, mappingAt, textAt, textOption, textsOf } from "./options.ts";
 import { Problems } from "./problems.ts";
 import { renderDocument } from "./render.ts";
+import { fillSecrets } from "./secret-addresses.ts";
 import { readTopFiles, ruleMatches, RuleTable, settingOf, type SlsRequest, type TopRule } from "./top-file.ts";
 import { environmentsOf, matchingSls, missingSls, slsPath } from "./tree.ts";
 
@@ -90,6 +91,7 @@ class PillarReader {
       return new Dict();
     }
     const document = await problems.attempt(() => renderDocument(inputs, { environment, path, sls, variables }));
+    if (document) await problems.attempt(() => fillSecrets(inputs, document, inputs.files.file(environment, path)!));
     const own = document?.value ?? new Dict();
     if (!(own instanceof Dict)) {
       const file = inputs.files.file(environment, path)?.origin ?? path;

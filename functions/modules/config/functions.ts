@@ -7,6 +7,7 @@ import { optsOf } from "../../language/sls/templates/variables.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
 import {
   anyValue,
+  type CallContext,
   defineFunction,
   DiagnosticError,
   Dict,
@@ -63,10 +64,12 @@ function only(top: Value, layer: Dict): Dict {
   return new Dict([...layer].filter(([key]) => str(key) === str(top)));
 }
 
-function refuseSdb(key: Value, found: Value): Value {
+/** Follows an `sdb://` address. Only a setting may hold one, since a host or a request may have given a grain or pillar. */
+async function followSdb(key: Value, found: Value, isSetting: boolean, context: CallContext): Promise<Value> {
   if (typeof found !== "string" || !found.startsWith("sdb://")) return found;
-  const cause = `"${str(key)}" is an sdb:// address, which is not supported.`;
-  throw new DiagnosticError({ code: "unsupported", cause, fix: "Put the value in pillar, encrypted with gpg." });
+  if (isSetting && context.isPillar) return (await import("../sdb/functions.ts")).readAddress(found, context);
+  const cause = `"${str(key)}" is an sdb:// address, which config.get follows only from a setting, and only in pillar.`;
+  throw new DiagnosticError({ code: "unsupported", cause, fix: "Read it in a pillar file, with sdb.get." });
 }
 
 /** Joins what several layers hold, as `config.merge` does: mappings by their top-level keys, and lists end to end. */
@@ -142,7 +145,8 @@ export const configFunctions = [
         const holder = layers.find((layer) => traverse(layer, key, delimiter) !== undefined);
         return holder && traverse(holder, key, delimiter);
       });
-      return found === undefined ? fallback : refuseSdb(key, found);
+      if (found === undefined) return fallback;
+      return followSdb(key, found, traverse(inputs.options, key, delimiter) === found, context);
     },
   }),
   defineFunction("config.option", {

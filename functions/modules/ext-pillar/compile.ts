@@ -1,12 +1,13 @@
 /**
  * Pillar that comes from beyond the pillar tree. Start at `compileWithSources`, which merges the entries of
  * `ext_pillar` with the tree's own pillar. `sources.ts` finds each source by its name. Whatever reaches outside the
- * revision does so through `outside.ts`.
+ * revision does so through `outside.ts`. `master/` has the functions that pillar calls on Salt's master.
  */
 import { mergeInto } from "../../language/sls/merge.ts";
 import { flagOption, textOption, textsOf } from "../../language/sls/options.ts";
 import { compilePillar } from "../../language/sls/pillar.ts";
 import { diagnosticsOf, Problems } from "../../language/sls/problems.ts";
+import { requireNoSecretAddress } from "../../language/sls/secret-addresses.ts";
 import { extPillarEntries } from "../../language/sls/settings/ext-pillar.ts";
 import { deepCopy } from "../../language/values/copy.ts";
 import { type CallContext, DiagnosticError, Dict } from "../api.ts";
@@ -39,6 +40,7 @@ export async function compileWithSources(context: CallContext, withData: (pillar
       );
       const errors = textsOf(layer.get("_errors")).map((cause) => ({ code: "pillar-errors", cause }));
       if (errors.length > 0) throw new DiagnosticError(errors);
+      requireNoSecretAddress(layer);
       merged(pillar, layer);
     }
     return pillar;
@@ -46,11 +48,13 @@ export async function compileWithSources(context: CallContext, withData: (pillar
   if (!flagOption(options, "ext_pillar_first")) return addSources(withData(await compilePillar(inputs)));
 
   const external = withData(new Dict());
-  // The top file's targets and the SLS files see the sources' data, but the top file's own Jinja does not.
+  // As in Salt, the top file's targets and the variable `pillar` of an SLS file have the sources' data. The top file's
+  // own Jinja and functions such as `pillar.get` do not.
+  const seen = withData(new Dict());
   const afterTopFiles = async (): Promise<void> => {
-    for (const [key, value] of deepCopy(await addSources(external))) inputs.pillar.set(key, value);
+    for (const [key, value] of deepCopy(await addSources(external))) seen.set(key, value);
   };
-  return merged(external, await compilePillar(inputs, { afterTopFiles }));
+  return merged(external, await compilePillar({ ...inputs, pillar: seen }, { afterTopFiles }));
 }
 
 /** Names the source in each of its mistakes that names no file. */

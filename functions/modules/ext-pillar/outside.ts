@@ -41,16 +41,19 @@ export async function askOutside<Answer>(
   return reply.answer;
 }
 
+export function requirePillar({ isPillar }: CallContext, asker: string): void {
+  if (isPillar) return;
+  throw new DiagnosticError({
+    code: "only-in-pillar",
+    cause: `${asker} works only while pillar is rendered, so that no host can ask for another's secrets.`,
+    fix: "Use it in a pillar file, and read the value from pillar.",
+  });
+}
+
 /** Throws unless this context may reach outside the revision. */
-export function requireOutside({ isPillar, session }: CallContext, asker: string): Outside {
-  if (!isPillar) {
-    throw new DiagnosticError({
-      code: "only-in-pillar",
-      cause: `${asker} works only while pillar is rendered, so that no host can ask for another's secrets.`,
-      fix: "Use it in a pillar file, and read the value from pillar.",
-    });
-  }
-  if (session.outside) return session.outside;
+export function requireOutside(context: CallContext, asker: string): Outside {
+  requirePillar(context, asker);
+  if (context.session.outside) return context.session.outside;
   throw new DiagnosticError({
     code: NEEDS_OUTSIDE,
     cause: `${asker} reaches outside the tree, so this pillar is rendered only when a job runs.`,

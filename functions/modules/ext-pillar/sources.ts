@@ -15,7 +15,12 @@ export interface PillarSource {
 
 /** The built-in sources. Each is loaded only by a project that names it. */
 const SOURCES = new Map<string, () => Promise<PillarSource>>([
+  ["cmd_json", async () => (await import("./commands.ts")).cmdJson],
+  ["cmd_yaml", async () => (await import("./commands.ts")).cmdYaml],
+  ["file_tree", async () => (await import("./file-tree.ts")).fileTree],
   ["git", async () => (await import("./git.ts")).gitPillar],
+  ["stack", async () => (await import("./stack.ts")).stack],
+  ["vault", async () => (await import("./vault.ts")).vault],
 ]);
 
 /** Finds the source that an entry of `ext_pillar` names, and runs none of it. */

@@ -47,20 +47,27 @@ type Query = z.output<typeof queryArguments>;
 const formOf = (fields: Dict): string =>
   new URLSearchParams(Array.from(fields, ([name, value]): [string, string] => [str(name), str(value)])).toString();
 
+export const urlOf = ({ url, params }: Query): string =>
+  params?.size ? `${url}${url.includes("?") ? "&" : "?"}${formOf(params)}` : url;
+
+export const bodyOf = ({ method, data }: Query): string | null | undefined =>
+  method === "GET" ? undefined : data instanceof Dict ? formOf(data) : data;
+
+export const headersOf = (query: Query): string[] => [
+  ...Array.from(query.header_dict ?? [], (header) => header.map(str).join(": ")),
+  ...(query.header_list ?? []),
+];
+
 /** Builds the configuration that curl reads from stdin, which keeps passwords and tokens off its command line. */
-function curlConfig({ url, params, data, username, ...query }: Query): string {
-  const headers = [
-    ...Array.from(query.header_dict ?? [], (header) => header.map(str).join(": ")),
-    ...(query.header_list ?? []),
-  ];
+function curlConfig(query: Query): string {
   const settings: [name: string, value: string | null | undefined][] = [
-    ["url", params?.size ? `${url}${url.includes("?") ? "&" : "?"}${formOf(params)}` : url],
+    ["url", urlOf(query)],
     ["request", ["GET", "HEAD"].includes(query.method) ? undefined : query.method],
-    ["data-raw", query.method === "GET" ? undefined : data instanceof Dict ? formOf(data) : data],
-    ["user", username && `${username}:${query.password ?? ""}`],
+    ["data-raw", bodyOf(query)],
+    ["user", query.username && `${query.username}:${query.password ?? ""}`],
     ["cacert", query.ca_bundle],
     ["max-time", String(query.timeout)],
-    ...headers.map((header): [string, string] => ["header", header]),
+    ...headersOf(query).map((header): [string, string] => ["header", header]),
   ];
   const quoted = (value: string): string =>
     value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r");
@@ -77,14 +84,11 @@ function decoded(body: string, contentType: string, { url, decode_type: asked }:
   return format === "yaml" ? loadYaml(body, source).value : undefined;
 }
 
-function resultOf(output: string, query: Query): Dict {
-  const end = output.lastIndexOf("\n");
-  const [body, trailer] = [output.slice(0, end), output.slice(end + 1)];
-  const status = BigInt(trailer.slice(0, 3));
+export function resultOf(body: string, status: bigint, contentType: string, query: Query): Dict {
   if (status >= 400n && query.raise_error) {
     return Dict.of({ status, error: `HTTP ${status}: ${STATUS_CODES[Number(status)] ?? "Unknown"}`, body });
   }
-  const data = query.decode ? decoded(body, trailer, query) : undefined;
+  const data = query.decode ? decoded(body, contentType, query) : undefined;
   const showsText = query.text || (query.decode && data === undefined);
   return Dict.of({ body, status: query.status ? status : undefined, text: showsText ? body : undefined, dict: data });
 }
@@ -115,7 +119,10 @@ export const httpFunctions = [
       }
       if (reply.code !== 0)
         return Dict.of({ status: query.status ? 0n : undefined, error: withoutUrlSecrets(reasonOf(reply)) });
-      return resultOf(reply.stdout.toString(), query);
+      const output = reply.stdout.toString();
+      const end = output.lastIndexOf("\n");
+      const trailer = output.slice(end + 1);
+      return resultOf(output.slice(0, end), BigInt(trailer.slice(0, 3)), trailer, query);
     },
   }),
 ];

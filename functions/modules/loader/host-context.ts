@@ -8,7 +8,7 @@ import type {
   HostSession,
   Overrides,
 } from "../../engine/context.ts";
-import { WithRetcode } from "../../engine/define-function.ts";
+import { type ExecutionFunction, WithRetcode } from "../../engine/define-function.ts";
 import { fail } from "../../engine/fail.ts";
 import { type Diagnostic, DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
 import { notAvailable } from "../../errors/missing-function.ts";
@@ -21,6 +21,7 @@ import { deepCopy } from "../../language/values/copy.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import type { Shell } from "../../ssh/shell.ts";
+import { masterFunction, runsOnMaster } from "../ext-pillar/master/table.ts";
 import { isDispute, type Question, undisputed, type Viewpoint } from "../grains/dispute.ts";
 import { HostGrains } from "../grains/host-grains.ts";
 import { confine } from "../python/confine.ts";
@@ -29,7 +30,7 @@ import { Interpreter, pythonOf } from "../python/interpreter.ts";
 import { requireBuiltIn, requireUnchangedFunction } from "../python/not-run.ts";
 import { pythonRenderer } from "../python/render.ts";
 import { TreePython } from "../python/tree-python.ts";
-import { admitFunction } from "./admit.ts";
+import { admitFunction, isOwn } from "./admit.ts";
 import { callOptions } from "./call-options.ts";
 import { catalog as builtIn, pillarCatalogOf, replacedIn } from "./registry.ts";
 import { callFromTemplate, requestValuesOf } from "./request-values.ts";
@@ -98,7 +99,7 @@ export class HostCall {
 
   async invoke(call: FunctionCall, context: CallContext): Promise<Pick<CallOutcome, "value" | "retcode">> {
     await admitFunction(call.function, context);
-    const found = await context.catalog.functions.load(call.function);
+    const found = await findFunction(call.function, context);
     if (!found) throw new DiagnosticError(notAvailable(call.function, context.catalog.functions.names));
     const returned = await found.call(call.args, call.kwargs, context);
     if (returned instanceof LazyDict) await whenLoaded(() => returned.requireWhole());
@@ -125,6 +126,12 @@ export class HostCall {
     if (!this.session.knownGrains) this.detected = grains;
     return grains;
   }
+}
+
+/** In pillar, a function that stands for Salt's master comes before the built-in one, but after the tree's own. */
+async function findFunction(name: string, { catalog, isPillar }: CallContext): Promise<ExecutionFunction | undefined> {
+  const isOfMaster = isPillar && runsOnMaster(name) && !(await isOwn("functions", name, catalog));
+  return isOfMaster ? masterFunction(name) : catalog.functions.load(name);
 }
 
 /** Creates the context of a function that was called from outside, and of the states that it applies. */
@@ -330,14 +337,16 @@ async function commonInputs(
     names: () => catalog.functions.names,
     has(name) {
       if (catalog.functions.has(name)) return !whyNot(name);
+      if (context.isPillar && runsOnMaster(name)) return true;
       // A template that asks must not be told no where Salt would say yes.
       requireUnchangedFunction(python, name);
       return false;
     },
     whyNot,
     call(name, args, kwargs, from): Promise<Value> {
-      // In Salt's templates cmd.run, alone of its module, goes through a shell.
-      return callFromTemplate({ function: name === "cmd.run" ? "cmd.shell" : name, args, kwargs }, from, context);
+      // In Salt's templates cmd.run, alone of its module, goes through a shell. On the master it does not.
+      const usesShell = name === "cmd.run" && !context.isPillar;
+      return callFromTemplate({ function: usesShell ? "cmd.shell" : name, args, kwargs }, from, context);
     },
   };
   return {

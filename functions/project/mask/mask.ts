@@ -37,6 +37,7 @@ export class Mask implements SecretSink {
   readonly #known = { secrets: new Set<string>(), pillar: new Set<string>() };
   #isPublic?: PublicTest;
   #lacksPillar = false;
+  #lacksOutside = false;
   #hasPillar = false;
 
   constructor(
@@ -80,6 +81,11 @@ export class Mask implements SecretSink {
     this.#lacksPillar = true;
   }
 
+  /** Says that some host's pillar comes from outside the revision, and was not fetched. */
+  lackOutside(): void {
+    this.#lacksPillar = this.#lacksOutside = true;
+  }
+
   /** Loads what tells public texts from others. Until then, pillar's texts are all masked. */
   async prepare(): Promise<this> {
     if (this.#lacksPillar || !this.#pillar.isEmpty) this.#isPublic ??= await this.loadPublicTest?.();
@@ -102,9 +108,10 @@ export class Mask implements SecretSink {
     return withoutUrlSecrets(replaceMatches(text, this.#secrets.matches(text), HIDDEN));
   }
 
-  /** Lists the parts of a text that are masked. */
+  /** Lists the parts of a text that are masked. Beside secrets that were not fetched, the whole may be one. */
   found(text: string): string[] {
-    return Array.from(this.#matches(text), (match) => match.text);
+    const isDoubted = this.#lacksOutside && text.length >= SHORTEST_PILLAR_TEXT && !this.#isPublic?.(text);
+    return [...Array.from(this.#matches(text), (match) => match.text), ...(isDoubted ? [text] : [])];
   }
 
   *#matches(text: string): Generator<Match> {

@@ -11,12 +11,12 @@ import type { ScannedFile } from "./scan-roots.ts";
 /**
  * Makes a revision of the folders as they are, for commands that store nothing. Only the files that are used are read.
  */
-export function unstoredRevision({ states, pillar, sources, git, options }: RevisionSource): Revision {
+export function unstoredRevision({ states, pillar, sources, git, options, roots }: RevisionSource): Revision {
   const hashOf = memoize(sha256Of);
   const open = (file: OpenedFile): TreeFile => fileOnDisk(file, hashOf);
   const trees = { states: indexTree(states, open), sources: indexTree(sources, open) };
   const withGit = git?.trees.addTo(trees, (blob, shown) => open({ ...git.blobs[blob]!, ...shown }));
-  return { ...(withGit ?? trees), pillar: indexTree(pillar, open), options };
+  return { ...(withGit ?? trees), pillar: indexTree(pillar, open), options, roots };
 }
 
 export function hasStates(source: RevisionSource): boolean {

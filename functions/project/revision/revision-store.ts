@@ -4,6 +4,7 @@ import type { Revision } from "../../engine/context.ts";
 import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { dictFromStored, toStoredJson } from "../../language/values/stored-json.ts";
 import { Dict } from "../../language/values/value.ts";
+import { READS_MASTER_FILE } from "../../modules/ext-pillar/master/table.ts";
 import { secondsAfter } from "../../ports/clock.ts";
 import type { TreeFile } from "../../ports/file-tree.ts";
 import type { RevisionRecord } from "../../ports/records/project.ts";
@@ -57,6 +58,7 @@ export interface RevisionSource {
   sources: Listing<ScannedFile>;
   git?: GitSource;
   options: Dict;
+  roots?: Revision["roots"];
   settings: RunSettings;
   profiles: Profiles;
   reactors: Reactor[];
@@ -72,7 +74,7 @@ type ManifestFile = Saved<ScannedFile>;
 
 interface Manifest extends Pick<
   RevisionSource,
-  "settings" | "profiles" | "reactors" | "hostOptions" | "unlistedOptions"
+  "settings" | "profiles" | "reactors" | "hostOptions" | "unlistedOptions" | "roots"
 > {
   states: Listing<ManifestFile>;
   pillar: Listing<ManifestFile>;
@@ -153,7 +155,7 @@ export class RevisionStore {
   async #manifestOf(source: RevisionSource, saveBlob: BlobSaver): Promise<Manifest> {
     const save = contentSaver(saveBlob);
     const saveTree = async (tree: Listing<ScannedFile>) => ({ ...tree, files: await save(tree.files) });
-    return {
+    const manifest: Manifest = {
       states: await saveTree(source.states),
       pillar: await saveTree(source.pillar),
       sources: source.sources.environments.length > 0 ? await saveTree(source.sources) : undefined,
@@ -166,6 +168,8 @@ export class RevisionStore {
       reactors: source.reactors,
       roster: source.roster && this.vault.digest(JSON.stringify(source.roster)),
     };
+    // The same files are one revision wherever they are checked out, unless pillar can tell the difference.
+    return mayReadByPath(manifest, source.options) ? { ...manifest, roots: source.roots } : manifest;
   }
 
   async #saveManifest(
@@ -213,6 +217,7 @@ export class RevisionStore {
       commits: remotes?.commits(),
       pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
       options,
+      roots: manifest.roots,
       ...optionsByHost(options, manifest),
       settings: manifest.settings,
       profiles: manifest.profiles,
@@ -267,6 +272,17 @@ export function optionsByHost(
 
 function filesOf({ states, pillar, sources, git }: Manifest): Content[] {
   return [...states.files, ...pillar.files, ...(sources?.files ?? []), ...(git?.blobs ?? [])];
+}
+
+function mayReadByPath({ states, pillar, sources, git }: Manifest, options: Dict): boolean {
+  const modules = states.files.filter(({ path }) => /^_(modules|pillar|utils)\//.test(path));
+  const ofRemotes = options.has("ext_pillar") ? (git?.blobs ?? []) : [];
+  // A large file is no longer at hand, and counts if it may be code.
+  return [...pillar.files, ...(sources?.files ?? []), ...modules, ...ofRemotes].some((file) =>
+    "base64" in file
+      ? READS_MASTER_FILE.test(atob(file.base64))
+      : "path" in file && /\.(sls|py)$/.test(String(file.path)),
+  );
 }
 
 function fileBlobsOf(manifest: Manifest): string[] {

@@ -13,7 +13,7 @@ import type { Listing } from "./index-tree.ts";
 import type { GitSource, RevisionSource } from "./revision-store.ts";
 import { type ScannedFile, scanRoots } from "./scan-roots.ts";
 import { servingRules } from "./serving-rules.ts";
-import { scanSources } from "./source-folders.ts";
+import { rootFolders, scanSources } from "./source-folders.ts";
 
 /** Looks at a project's folders, and says what a revision of them would hold. `fetched` is what `Remotes` has read. */
 export function snapshot(
@@ -31,6 +31,7 @@ export function snapshot(
       pillar: pillar.tree,
       sources: sources.tree,
       git: fetched?.git,
+      roots: { origin: process.cwd(), folders: rootFolders(config) },
       options: withGroups(config.options, roster),
       hostOptions: (roster?.entries ?? []).flatMap(({ id, options }) =>
         options.size > 0 ? [[id, toStoredJson(options)] as const] : [],

@@ -6,7 +6,7 @@ import { type HonouredSetting, type Refusal, REFUSED } from "./table.ts";
 
 /** These settings cannot be given to one host, because the tree is read once for all hosts. */
 const OF_THE_TREE: Refusal = {
-  names: ["file_ignore_glob", "file_ignore_regex", "gitfs_remotes", "ext_pillar"] satisfies HonouredSetting[],
+  names: ["file_ignore_glob", "file_ignore_regex", "gitfs_remotes", "ext_pillar", "vault"] satisfies HonouredSetting[],
   fix: "It holds for the whole tree, so set it at the top of master.",
 };
 

@@ -81,6 +81,7 @@ export const HONOURED = [
     names: ["ext_pillar", "ext_pillar_first", "exclude_ext_pillar"],
     note: "The [external pillar](pillar.md), whether it comes before the pillar tree, and the sources to leave out.",
   },
+  { names: ["vault"], note: "How pillar reaches [HashiCorp's Vault](pillar.md#vault)." },
   {
     names: ["renderer", "renderer_blacklist", "renderer_whitelist"],
     note: "The renderers of a file with no `#!` line, and those that any file may use.",
