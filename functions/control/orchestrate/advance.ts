@@ -1,4 +1,4 @@
-import { minBy, once } from "es-toolkit";
+import { minBy, noop } from "es-toolkit";
 import { orchestrationListener, wakeOrchestration } from "../../events/events.ts";
 import { isForRoster } from "../../hosts/select-hosts.ts";
 import type { Services } from "../../hosts/services.ts";
@@ -12,6 +12,7 @@ import { key, overwrite, type Stored, update, type Write } from "../../ports/sto
 import { deleteAll } from "../retention/delete-all.ts";
 import { eventsFor, tagsAwaitedIn, withEntryBegun, withEvents } from "./events.ts";
 import { failedPlan, makePlan, masterOf } from "./make-plan.ts";
+import type { Master } from "./master.ts";
 import { moveStep, type Run } from "./move-step.ts";
 import { bindPlan, loadPlan, type Plan } from "./plan.ts";
 import { leaveQueues, runAhead } from "./queue.ts";
@@ -29,6 +30,12 @@ interface Transition {
   after?(): Promise<unknown>;
 }
 
+/** What is costly to make, and the same for every transition. */
+interface Kept {
+  plans: Map<string, Plan>;
+  masterOf(job: OrchestrationJob): Promise<Master>;
+}
+
 /**
  * Takes an orchestration as far as it can go without waiting, and gives it as it then stands. Any number of callers may
  * do this at once, and die at any point. One that calls often may keep the `plans`, which never change.
@@ -38,6 +45,15 @@ export async function advanceOrchestration(
   services: Services,
   plans = new Map<string, Plan>(),
 ): Promise<OrchestrationJob | undefined> {
+  let master: Promise<Master> | undefined;
+  try {
+    return await advance(id, { plans, masterOf: (job) => (master ??= masterOf(job, services)) }, services);
+  } finally {
+    await master?.then((opened) => opened.close(), noop);
+  }
+}
+
+async function advance(id: string, kept: Kept, services: Services): Promise<OrchestrationJob | undefined> {
   const { store, clock, fleet } = services;
   for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
     const stored = await store.get(key("jobs", id));
@@ -49,7 +65,7 @@ export async function advanceOrchestration(
     }
     // Under another roster its targets would mean other machines.
     if (!isForRoster(job, fleet.rosterFile)) return job;
-    const next = await nextTransition(job, plans, services);
+    const next = await nextTransition(job, kept, services);
     if (!next) {
       if (await rest(stored, job.orchestration, services)) return job;
       continue;
@@ -63,19 +79,15 @@ export async function advanceOrchestration(
   return (await store.get(key("jobs", id)))?.data as OrchestrationJob | undefined;
 }
 
-async function nextTransition(
-  job: OrchestrationJob,
-  plans: Map<string, Plan>,
-  services: Services,
-): Promise<Transition | undefined> {
+async function nextTransition(job: OrchestrationJob, kept: Kept, services: Services): Promise<Transition | undefined> {
   const { phase } = job.orchestration;
   if (phase === "new") return begin(job, services);
   if (phase === "ended") return close(job, services);
-  const plan = plans.get(job.id) ?? (await loadPlan(job.id, services));
+  const plan = kept.plans.get(job.id) ?? (await loadPlan(job.id, services));
   // An export that was made while the file was being rendered may have the job without its plan.
   if (!plan) return { journal: { ...job.orchestration, phase: "ended", succeeded: false } };
-  plans.set(job.id, plan);
-  const run = { job, plan, master: once(() => masterOf(job, services)), services };
+  kept.plans.set(job.id, plan);
+  const run = { job, plan, master: () => kept.masterOf(job), services };
   return (await takeEvents(run)) ?? (await moveStepUnderWay(run)) ?? beginNextStep(run);
 }
 

@@ -44,14 +44,16 @@ const STEPS: Catalog = {
 
 type Selection = Pick<OrchestrateArguments, "mods" | "saltenv" | "test" | "pillar" | "pillarenv">;
 
-/** Gives the master's context as a call's own `pillar=` and environments change it. */
+/** Gives the master's context as a call's own `pillar=` and environments change it. It may call all that pillar may. */
 export function contextFor({ saltenv, pillar, pillarenv, test }: Selection, master: CallContext): CallContext {
-  return master.withOverrides({
-    saltenv: saltenv ?? undefined,
-    pillar: pillar ?? undefined,
-    pillarenv: pillarenv ?? undefined,
-    test: test ?? undefined,
-  });
+  return master
+    .withOverrides({
+      saltenv: saltenv ?? undefined,
+      pillar: pillar ?? undefined,
+      pillarenv: pillarenv ?? undefined,
+      test: test ?? undefined,
+    })
+    .restricted({ isPillar: true });
 }
 
 export async function renderHigh(selection: Selection, master: CallContext): Promise<HighState> {

@@ -1,5 +1,5 @@
 import { uniq } from "es-toolkit";
-import type { CallContext, FunctionCall, SecretSink } from "../../engine/context.ts";
+import type { FunctionCall, SecretSink } from "../../engine/context.ts";
 import { bindArguments } from "../../engine/define-function.ts";
 import { DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
 import { newMask } from "../../hosts/host-masks.ts";
@@ -19,7 +19,7 @@ import type { Vault } from "../../project/vault.ts";
 import { type OrchestrateArguments, orchestrateArguments } from "./arguments.ts";
 import { contextFor, mistakesIn, renderSteps } from "./compile.ts";
 import { requireSameSteps } from "./injection.ts";
-import { masterContext } from "./master.ts";
+import { type Master, masterContext } from "./master.ts";
 import { lowStateOf, type StoredPlan } from "./step-data.ts";
 
 /** Renders an orchestration's steps. A mistake is no error here: it becomes the orchestration's result. */
@@ -34,9 +34,13 @@ export async function makePlan(job: OrchestrationJob, services: Services): Promi
     const render = async (call: FunctionCall): Promise<{ steps: LowState[]; isDryRun: boolean }> => {
       if (job.function !== ORCHESTRATE_JOB) return { steps: [runnerStep(call)], isDryRun: false };
       const [args, master] = [argumentsOf(call), await bareMaster(job, services, mask)];
-      const asked = { function: call.function, kwargs: Dict.of({ test: args.test }) };
-      const isDryRun = await decideDryRun(asked, master, contextFor(args, master));
-      return { steps: await renderSteps({ ...args, test: isDryRun }, master), isDryRun };
+      try {
+        const asked = { function: call.function, kwargs: Dict.of({ test: args.test }) };
+        const isDryRun = await decideDryRun(asked, master, contextFor(args, master));
+        return { steps: await renderSteps({ ...args, test: isDryRun }, master), isDryRun };
+      } finally {
+        await master.close();
+      }
     };
     const { steps, isDryRun } = await render(openCall(job.sealedCall, vault));
     const mistakes = await mistakesIn(steps, revision);
@@ -66,14 +70,14 @@ export function compileErrors(error: unknown): string[] {
 }
 
 /** Gives the context in which the orchestration's file was rendered, for the steps that read its pillar. */
-export async function masterOf(job: OrchestrationJob, services: Services): Promise<CallContext> {
+export async function masterOf(job: OrchestrationJob, services: Services): Promise<Master> {
   const master = await bareMaster(job, services);
   if (job.function !== ORCHESTRATE_JOB) return master;
   const args = argumentsOf(openCall(job.sealedCall, await services.secretCache.vault()));
-  return contextFor({ ...args, test: job.orchestration.isDryRun }, master);
+  return { ...master, ...contextFor({ ...args, test: job.orchestration.isDryRun }, master) };
 }
 
-async function bareMaster(job: OrchestrationJob, services: Services, secrets?: SecretSink): Promise<CallContext> {
+async function bareMaster(job: OrchestrationJob, services: Services, secrets?: SecretSink): Promise<Master> {
   const environment = inputsOf(job, await services.secretCache.vault()).get("environment") as Dict | undefined;
   if (environment) secrets?.addNamedSecrets(environment);
   const revision = await services.revisions.get(job.revision);

@@ -7,6 +7,7 @@ import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { Services } from "../../hosts/services.ts";
 import { dictFromPlain } from "../../language/values/plain.ts";
 import { Dict } from "../../language/values/value.ts";
+import { masterFunction } from "../../modules/ext-pillar/master/table.ts";
 import { RUNNERS } from "../runners/runners.ts";
 
 export interface MasterSurroundings {
@@ -28,13 +29,13 @@ function environGet(environment: Dict | undefined): ExecutionFunction {
   return defineFunction("environ.get", {
     summary: "A variable of the command that started the orchestration.",
     args: z.object({ key: text, default: anyValue.default("") }),
-    run({ key, default: otherwise }) {
-      if (environment?.has(key)) return environment.get(key) ?? otherwise;
+    async run({ key, default: otherwise }, context) {
+      // With no command, it is the worker's own environment, as it is that of Salt's master.
+      if (!environment) return (await masterFunction("environ.get"))!.call([key, otherwise], new Dict(), context);
+      if (environment.has(key)) return environment.get(key) ?? otherwise;
       throw new DiagnosticError({
         code: "unknown-variable",
-        cause: environment
-          ? `environ.get has no ${key}, because no file of the tree spells that name out in the call.`
-          : `environ.get has no ${key}, because no command started this orchestration.`,
+        cause: `environ.get has no ${key}, because no file of the tree spells that name out in the call.`,
         fix: "Give the value in pillar=.",
       });
     },
@@ -48,7 +49,8 @@ function callRunner({ user, reachesHosts }: MasterSurroundings, services: Servic
     takesExtra: { kwargs: true },
     async run({ name, arg, kwarg }, context, extras) {
       const given = { args: arg ?? [], kwargs: new Dict([...(kwarg ?? []), ...extras.kwargs]) };
-      if (name === "mine.get") return (await context.call({ function: name, ...given }, { environment: "base" })).value;
+      if (name === "mine.get" || name === "cache.grains")
+        return (await masterFunction("saltutil.runner"))!.call([name, given.args, given.kwargs], new Dict(), context);
       const runner = READING_RUNNERS.test(name) ? RUNNERS.get(name) : undefined;
       if (!runner)
         throw new DiagnosticError({

@@ -11,7 +11,7 @@ import type { Services } from "../../hosts/services.ts";
 import { mappingAt, textOption } from "../../language/sls/options.ts";
 import { Dict } from "../../language/values/value.ts";
 import { createContext, HostCall } from "../../modules/loader/host-context.ts";
-import { builtInTraits, catalog as builtIn, catalogOf } from "../../modules/loader/registry.ts";
+import { builtInTraits, catalog as builtIn, catalogOf, pillarCatalogOf } from "../../modules/loader/registry.ts";
 import { OWN_SECRETS } from "../../ports/secrets.ts";
 import type { ProjectRevision } from "../../project/revision/revision-store.ts";
 import { masterFunctions, type MasterSurroundings } from "./master-functions.ts";
@@ -26,6 +26,9 @@ export interface MasterRequest extends MasterSurroundings {
   secrets?: SecretSink;
 }
 
+/** Whoever makes one must close it, because it may have started Python. */
+export type Master = CallContext & { close(): Promise<void> };
+
 export function masterId(options: Dict): string {
   return `${textOption(options, "id") ?? "seaspray"}_master`;
 }
@@ -37,7 +40,7 @@ export function masterGrains(options: Dict): Dict {
   return new Dict([...Dict.of(own), ...mappingAt(options, "grains")]);
 }
 
-export async function masterContext(request: MasterRequest, services: Services): Promise<CallContext> {
+export async function masterContext(request: MasterRequest, services: Services): Promise<Master> {
   const { revision, jid, at, secrets } = request;
   const outside = newOutside(services);
   const mine = new Mine(revision, { acceptUnknownKeys: false }, outside, services);
@@ -64,11 +67,13 @@ export async function masterContext(request: MasterRequest, services: Services):
       return { values, requested: await mine.requestedHosts() };
     },
   };
-  const catalog = withFunctions(await catalogOf(revision.states), masterFunctions(request, services));
+  const modules = await pillarCatalogOf(revision, await catalogOf(revision.states));
+  const catalog = withFunctions(modules, masterFunctions(request, services));
   const seed = (await services.secretCache.vault()).digest(`orchestration ${jid}`);
   let draws = 0;
   const draw = (): Buffer => createHash("sha256").update(`${seed}:${draws++}`).digest();
-  return createContext(Object.assign(new HostCall(session, catalog), { now: () => at, draw }));
+  const call = Object.assign(new HostCall(session, catalog), { now: () => at, draw });
+  return { ...createContext(call), close: () => call.close() };
 }
 
 function noMaster(): DiagnosticError {
@@ -82,6 +87,7 @@ function noMaster(): DiagnosticError {
 function withFunctions({ states, functions }: Catalog, added: readonly ExecutionFunction[]): Catalog {
   return {
     states,
+    added: added.map(({ name }) => name),
     functions: new LazyRegistry([
       ...functions.names.map((name) => [name, async () => (await functions.load(name))!] as const),
       ...added.map((definition) => [definition.name, async () => definition] as const),

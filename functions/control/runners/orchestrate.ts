@@ -44,7 +44,7 @@ async function runDurably(call: FunctionCall, services: Services, caller: Caller
       user,
       call,
       revision,
-      environment: await askedVariables(revision.states, process.env),
+      environment: await askedVariables(revision, process.env),
       publishedAt: services.clock.now(),
       queues: false,
       isAsync,
@@ -101,9 +101,11 @@ const show = ORCHESTRATE_NAMES.map((name, index) =>
       ]);
       await services.fleet.hosts();
       const [revision, at] = [await services.revisions.current(), services.clock.now()];
-      const environment = await askedVariables(revision.states, process.env);
+      const environment = await askedVariables(revision, process.env);
       const master = await masterContext({ revision, jid: newJid(at), at, environment, user, reachesHosts }, services);
-      const shown = await renderHigh(args, master).then(({ data }) => data, compileErrors);
+      const shown = await renderHigh(args, master)
+        .then(({ data }) => data, compileErrors)
+        .finally(() => master.close());
       const value = new Dict([[masterId(revision.options), shown]]);
       return { value, trouble: Array.isArray(shown) ? "error" : undefined };
     },

@@ -330,7 +330,10 @@ async function commonInputs(
   // `check` goes on with the built-in catalog when the tree's TypeScript does not load.
   const typeScript = catalog === builtIn ? [] : (await replacedIn(session.revision.states)).modules;
   const whyNot = (name: string): Diagnostic | undefined =>
-    !catalog.functions.has(name) || builtIn.functions.has(name) || typeScript.includes(name)
+    !catalog.functions.has(name) ||
+    builtIn.functions.has(name) ||
+    typeScript.includes(name) ||
+    catalog.added?.includes(name)
       ? undefined
       : absenceOf(name, python, context);
   const salt: SaltFunctions = {

@@ -56,8 +56,8 @@ const refusals = [
   ["{salt.wheel: [name: key.delete]}", /salt.wheel/],
   ["{cmd.run: [name: 'true']}", /uses cmd.run, which Salt would carry out on the master/],
   [waitFor("salt/minion/*/start"), /no host runs a minion/],
-  ["{test.nop: [name: {{ salt['cmd.run']('id') }}]}", /has no master/],
-  ["{test.nop: [name: {{ salt.environ.get('HOME') }}]}", /no command started/],
+  ["{test.nop: [name: {{ salt['user.info']('x') }}]}", /has no master/],
+  ["{test.nop: [name: {{ salt.environ.get('HOME') }}]}", /a cloud function cannot do/],
 ];
 test("what cannot be honoured is refused by name before any step runs", async () => {
   const files = refusals.map(([step], index) => [`states/bad${index}.sls`, `first: ${sending("ran")}\nbad: ${step}`]);
@@ -219,6 +219,14 @@ test("an import stops an unfinished orchestration, which may have gone on since 
   await world.tickAfter(60);
   expect(await run.status()).toBe("stopped");
   expect(world.events.filter(({ tag }) => tag === "ran")).toHaveLength(1);
+});
+
+test("a template may read secrets as pillar may, and they are masked in what its steps show", async () => {
+  const world = await worldWith("say {{ salt.sdb.get('sdb://secrets/word') }}: test.nop", {
+    "secrets/word": "opensesame",
+  });
+  const run = await orchestrate(world, "orch");
+  expect([await run.outline(), (await run.view()).steps[0].id]).toEqual([["say opensesame: true"], "say <hidden>"]);
 });
 
 test("a template may read runners, and may start nothing", async () => {

@@ -107,6 +107,10 @@ async function ordersOfMap(path: string, { states, options }: ProjectRevision): 
 
 /** VMs that require nothing of one another are always made side by side. */
 const parallel = truthy.optional();
+/** Files often put `parallel` in here, which Salt accepts. */
+const kwargs = dict
+  .refine((given) => given.keys().every((key) => key === "parallel"), "may hold only parallel")
+  .optional();
 
 export const CLOUD_TASKS: Record<string, TaskMaker> = {
   "cloud.profile": taskMaker(
@@ -132,7 +136,7 @@ export const CLOUD_TASKS: Record<string, TaskMaker> = {
     { takesMore: true },
   ),
   "cloud.map_run": taskMaker(
-    { path: text.optional(), map_data: dict.optional(), parallel },
+    { path: text.optional(), map_data: dict.optional(), parallel, kwargs },
     ({ path, map_data: data }) => {
       if (data && path !== undefined) throw wrong('Give either "path" or "map_data".');
       const orders: VmWish["orders"] = (revision) =>
