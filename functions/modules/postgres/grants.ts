@@ -93,7 +93,7 @@ function checkPrivileges({ object_type: type, privileges }: Grant): void {
 }
 
 /**
- * Asks whether the role holds `all` and `any` of the privileges, and whether the object is `found`. ALL stands for what
+ * Asks whether the role holds `all` and `any` of the privileges, and whether both it and the object are `found`. ALL stands for what
  * an owner has by default, which grows with the server's version.
  */
 export function standingQuery(grant: Grant): string {
@@ -109,13 +109,18 @@ export function standingQuery(grant: Grant): string {
   const isOneFunction = type === "function" && !isWholeSchema(grant);
   const signatures = `, (SELECT count(*) > 1 FROM objects) AS ambiguous,
     (SELECT string_agg(oid::regprocedure::text, ', ' ORDER BY oid) FROM objects) AS signature`;
+  const among = (column: string): string =>
+    privileges.includes("ALL") ? "" : `AND ${column} IN (${privileges.map(literal).join(", ")})`;
+  // A grant on one column is no grant on the table, but revoking on the table takes it away.
+  const onColumn = `OR EXISTS (SELECT FROM objects JOIN pg_attribute ON attrelid = objects.oid, aclexplode(attacl) has
+    WHERE NOT attisdropped AND has.grantee = ${role} ${among("has.privilege_type")})`;
   return `WITH objects AS (${objectsQuery(grant, type)}), wanted AS (
       SELECT EXISTS (SELECT FROM aclexplode(acl) has WHERE has.grantee = ${role}
         AND has.privilege_type = one.privilege_type AND (has.is_grantable OR has.grantee = owner OR NOT ${needsOption})) AS held
       FROM objects, aclexplode(defaults) one WHERE one.grantee = owner
-      ${privileges.includes("ALL") ? "" : `AND one.privilege_type IN (${privileges.map(literal).join(", ")})`})
-    SELECT EXISTS (SELECT FROM ${found}) AS found, coalesce(bool_and(held), true) AS all,
-      coalesce(bool_or(held), false) AS any
+      ${among("one.privilege_type")})
+    SELECT EXISTS (SELECT FROM ${found}) AND ${role} IS NOT NULL AS found, coalesce(bool_and(held), true) AS all,
+      coalesce(bool_or(held), false) ${type === "table" ? onColumn : ""} AS any
       ${isOneFunction ? signatures : ""}
     FROM wanted`;
 }

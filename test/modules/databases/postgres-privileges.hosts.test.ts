@@ -84,6 +84,12 @@ describeOnDebian12("PostgreSQL's privileges, languages and clusters", () => {
       want: "f",
     },
     {
+      state: privileges("absent", "Sta;ff", "table", "a'b", "privileges: [SELECT]"),
+      from: sql(`GRANT SELECT (id) ON "a'b" TO "Sta;ff"`),
+      look: sql(`SELECT has_column_privilege('Sta;ff', '"a''b"', 'id', 'SELECT')`),
+      want: "f",
+    },
+    {
       // A new database has no list of privileges, and yet everybody has these.
       state: privileges("absent", "PUBLIC", "database", "fresh", "privileges: [ALL]"),
       from: sql("DROP DATABASE IF EXISTS fresh; CREATE DATABASE fresh"),
@@ -120,6 +126,7 @@ describeOnDebian12("PostgreSQL's privileges, languages and clusters", () => {
   testFailures(runner, [
     [privileges("present", "app", "schema", "S", "privileges: [SELECT]"), "Invalid privilege(s): SELECT"],
     [privileges("present", "app", "table", "missing", "privileges: [SELECT]"), "does not exist"],
+    [privileges("present", "nobody", "sequence", "ALL", "privileges: [ALL], prepend: S"), "does not exist"],
     [privileges("present", "public", "table", "a'b", "privileges: [SELECT], db_user: app"), "may not grant them"],
     ["postgres_cluster.present: [name: two, version: 15, port: 5598]", "wrong parameters"],
   ]);
