@@ -114,12 +114,24 @@ function planPresent(args: Present, found: Definitions | Fault, random: Buffer):
   if (steps.length === 0) return unchanged(`'${name}' is already in the desired state.`);
   const changes = new Dict(steps.map(([key, change]) => [key, dictFromPlain(change)]));
   const actions = steps.flatMap((step) => step[2]);
-  const plan = changingBroker(
+  const whole = changingBroker(
     actions,
     changes,
     `Configuration for '${name}' will change.`,
     `'${name}' was configured.`,
   );
+  const plan: Plan = {
+    ...whole,
+    // The steps before one that fails have changed the user all the same.
+    async conclude(replies, host) {
+      const done = actions.filter((_action, index) => replies[index]?.code === 0);
+      const keys = steps.filter((step) => done.includes(step[2][0]!)).map(([key]) => key);
+      return {
+        ...(await whole.conclude(replies, host)),
+        changes: new Dict(keys.map((key) => [key, changes.get(key)!])),
+      };
+    },
+  };
   const user = changes.get("user");
   return user ? { ...plan, preview: () => ({ result: null, comment: creation, changes: Dict.of({ user }) }) } : plan;
 }

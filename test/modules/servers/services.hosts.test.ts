@@ -191,6 +191,11 @@ describeOnDebian12("servers", () => {
       expect(runner.commands.join("\n")).not.toMatch(/sésame|-other/);
     });
 
+    test("a user's state that fails halfway reports what it did", async () => {
+      const state = "ann: {rabbitmq_user.present: [tags: management, perms: [missing: [a, b, c]]]}";
+      expect(await changesOf(state)).toEqual([[false, ["tags"]]]);
+    });
+
     test("what was made is removed", async () => {
       const removals =
         "cap: {rabbitmq_policy.absent: [vhost: shop]}\nshop: rabbitmq_vhost.absent\nrabbitmq_random_exchange: rabbitmq_plugin.disabled";
