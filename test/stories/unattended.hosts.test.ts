@@ -73,6 +73,25 @@ describeOnDebian12("on OpenSSH, through the command", () => {
     expect(logOf(a)).toBe("first middle other restart");
   });
 
+  test("a command and serve render external pillar in the project's folder", async () => {
+    const project = newProject();
+    project.write({
+      master: "ext_pillar: [cmd_yaml: cat hosts/%s.yml]",
+      "hosts/a.yml": "role: web",
+      ".seaspray/secrets/word": "sesame\n",
+      "pillar/top.sls": "base: {a: [p]}",
+      "pillar/p.sls": "word: sdb://secrets/word",
+      "states/p.sls": "p: {cmd.run: [name: 'echo {{ pillar.role }} {{ pillar.word }} >>/root/log']}",
+    });
+    await project.json("-i", "a", "state.apply", "p");
+    await project.seaspray("--async", "a", "state.apply", "p");
+    const server = project.start("serve");
+    onTestFinished(() => server.kill("SIGKILL"));
+    await expect.poll(() => logOf(fleet.hosts.a), PATIENTLY).toBe("web sesame web sesame");
+    server.kill("SIGTERM");
+    await once(server, "exit");
+  });
+
   test("a run that serve was in the middle of is finished by the next serve", async () => {
     const [project, { a }] = [newProject(), fleet.hosts];
     await project.json("-i", "a", "test.ping");

@@ -1,6 +1,7 @@
 import { type Diagnostic, DiagnosticError } from "../../errors/diagnostic.ts";
 import { assignedGrainsOf } from "../../hosts/kept-values.ts";
 import type { Services } from "../../hosts/services.ts";
+import { flagOption } from "../../language/sls/options.ts";
 import { mentions } from "../../language/sls/tree.ts";
 import { dictFromStored } from "../../language/values/stored-json.ts";
 import { EMPTY_TREE, type FileTree } from "../../ports/file-tree.ts";
@@ -190,6 +191,8 @@ async function dropsPillar(
     hasFile(old.revision.pillar, name) &&
     ![next.revision.pillar, next.revision.sources].some((tree) => hasFile(tree, name));
   if (loses(/\.sls$/)) return true;
+  // A source gives pillar without a top file, so what follows would not notice that one has gone.
+  if (loses(/^top\.sls$/) && flagOption(next.revision.options, "ext_pillar")) return true;
   const standIn = (view: ProjectView): Promise<Rendering> =>
     render({ id: STAND_IN }, view, services.clock.now(), services);
   const pairs = rendered.length > 0 ? rendered : [{ before: await standIn(old), after: await standIn(next) }];

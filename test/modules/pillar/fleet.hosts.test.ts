@@ -93,6 +93,13 @@ describe("a push", () => {
     await expect(rehearse(files)).rejects.toThrow(message);
   });
 
+  test("is refused if it loses the pillar's top file, though a source still gives pillar", async () => {
+    const world = await newWorld({ files: { ...source("false"), ...pillarOf("a: 1") } });
+    rmSync(join(world.folder.path, "pillar/top.sls"));
+    const config = readConfig({ configDir: world.folder.path });
+    await expect(rehearsePush(config, {}, world.services, {})).rejects.toThrow("pillar-dropped");
+  });
+
   test("runs no source, and takes no canary by such pillar", async () => {
     expect((await rehearse(source("false"))).plan.affected.pillar).toEqual(["h1"]);
     await expect(rehearse(source("false"), { canary: "I@role:web" })).rejects.toThrow("Name the canaries by their IDs");
