@@ -71,6 +71,8 @@ export interface JobRecord {
   chainDepth?: number;
   /** The job of the orchestration of which this is a step. */
   parent?: string;
+  /** For such a step: the VMs that its target would have matched, had they been running. */
+  stoppedVms?: string[];
   /** Set if the job is an orchestration, which has no hosts. */
   orchestration?: Orchestration;
   sliceSize: number;

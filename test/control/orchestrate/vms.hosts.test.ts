@@ -71,6 +71,8 @@ test("a map keeps to requires, and a provider alone serves cloud.present but no 
   expect((await cloud.all("refusals"))[0].code).toBe("unknown-profile");
   await callRunner(cloud, "cloud.action", ["stop"], { instance: "web-e" });
   expect(cloud.vmOf("web-e").status).toBe("TERMINATED");
+  await cloud.push({ "states/ping.sls": "ping: {salt.function: [name: test.ping, tgt: 'web-*']}" });
+  expect((await (await orchestrate(cloud, "ping")).steps()).ping.comment).toMatch("failed on minions: web-e ");
   await callRunner(cloud, "cloud.destroy", ["web-e,web-a"]);
   expect(cloud.names()).toEqual(["web-b"]);
 });

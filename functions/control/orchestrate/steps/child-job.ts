@@ -4,7 +4,7 @@ import { chunk } from "es-toolkit";
 import type { FunctionCall } from "../../../engine/context.ts";
 import type { Report } from "../../../engine/plan.ts";
 import { hasCode } from "../../../errors/diagnostic.ts";
-import { matcherOf, type TargetExpression } from "../../../hosts/select-hosts.ts";
+import { matcherOf, selectHosts, type TargetExpression } from "../../../hosts/select-hosts.ts";
 import type { Services } from "../../../hosts/services.ts";
 import { abridged } from "../../../jobs/abridge.ts";
 import { releasedHosts } from "../../../jobs/batch.ts";
@@ -20,6 +20,7 @@ import { isStateRun } from "../../../jobs/traits.ts";
 import { Dict, type Value } from "../../../language/values/value.ts";
 import { functionsOf } from "../../../modules/loader/registry.ts";
 import { awaitAll } from "../../../ports/await-all.ts";
+import type { HostRecord } from "../../../ports/records/hosts.ts";
 import type { JobRecord, RunRecord } from "../../../ports/records/jobs.ts";
 import type { TaskProgress } from "../../../ports/records/orchestrations.ts";
 import { create, key } from "../../../ports/store.ts";
@@ -32,7 +33,7 @@ export interface Aim extends TargetExpression, Pick<JobRequest, "pace" | "connec
   call: FunctionCall;
 }
 
-/** How one host came out. `missing` is a name in a list target that is no host's. */
+/** How one host came out. `missing` is a stopped VM, or a name in a list target that is no host's. */
 export interface HostResult extends Pick<RunRecord, "host" | "states"> {
   status: RunRecord["status"] | "missing";
   /** The return, cut to the host's share of what a step keeps. */
@@ -80,8 +81,23 @@ function requestOf(aim: Aim, { id, job, revision, quotes, services }: TaskContex
 async function begin(aim: Aim, context: TaskContext): Promise<Progressed> {
   // A schedule function's job is a commit of its own, which does nothing more if it is asked for again.
   if (SCHEDULE_FUNCTIONS.has(aim.call.function)) return { progress: { job: context.id } };
-  const job = await draftJob(requestOf(aim, context), context.services);
+  const among = await context.services.fleet.hosts();
+  const draft = await draftJob({ ...requestOf(aim, context), among }, context.services);
+  const job = { ...draft, stoppedVms: await stoppedMatches(aim, among, context) };
   return { progress: { job: job.id, jid: job.jid }, ...starting(job, context.services) };
+}
+
+/** No job's target matches a stopped VM, but to a step it is a host that is down. A list has such names as its own. */
+async function stoppedMatches(
+  aim: Aim,
+  hosts: readonly HostRecord[],
+  { revision, services }: TaskContext,
+): Promise<string[]> {
+  if (aim.targetType === "list" || aim.pace?.subset !== undefined) return [];
+  const stopped = hosts.flatMap((host): HostRecord[] =>
+    host.status === "stopped" ? [{ ...host, status: "ready" }] : [],
+  );
+  return (await selectHosts(aim, stopped, revision, services)).hosts;
 }
 
 function starting(job: JobRecord, services: Services): Omit<Progressed, "progress"> {
@@ -129,11 +145,13 @@ function stopped(report: Report): Report {
 }
 
 async function resultsOf(job: JobRecord, { store, secretCache }: Services): Promise<HostResult[]> {
-  const results = unlistedHosts({ ...job, origin: "command" }).map((host): HostResult => ({
-    host,
-    status: "missing",
-    value: "It is no host, or its VM is not running.",
-  }));
+  const results = [...unlistedHosts({ ...job, origin: "command" }), ...(job.stoppedVms ?? [])].map(
+    (host): HostResult => ({
+      host,
+      status: "missing",
+      value: "It is no host, or its VM is not running.",
+    }),
+  );
   const share = REPORT_SIZES[0] / job.hosts.length;
   for (const hosts of chunk(job.hosts, RUNS_AT_ONCE)) {
     for (const stored of await store.getMany(hosts.map((host) => runKey(job, host)))) {
