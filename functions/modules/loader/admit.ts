@@ -43,7 +43,7 @@ export async function admitStates(states: readonly LowState[], context: CallCont
   problems.throwIfAny();
 }
 
-export async function isOwn(kind: keyof Catalog, name: string, catalog: Catalog): Promise<boolean> {
+export async function isOwn(kind: "states" | "functions", name: string, catalog: Catalog): Promise<boolean> {
   return (await catalog[kind].load(name)) !== (await builtIn[kind].load(name));
 }
 

@@ -135,7 +135,7 @@ async function valueFor(asked: z.output<typeof question>, { request, context }: 
   }
 }
 
-const registryOf = (of: z.output<typeof kind>, catalog: Catalog): Catalog[keyof Catalog] =>
+const registryOf = (of: z.output<typeof kind>, catalog: Catalog): Catalog["states" | "functions"] =>
   of === "states" ? catalog.states : catalog.functions;
 
 /** Gives the grains that Python may have without our hearing of each read. It asks for the others one by one. */

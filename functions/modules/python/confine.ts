@@ -50,7 +50,7 @@ const catalogs = new WeakSet<Catalog>();
 const confinedCatalog = memoize(
   (catalog: Catalog): Catalog => {
     const limited = <Definition>(
-      kind: keyof Catalog,
+      kind: "states" | "functions",
       all: LazyRegistry<Definition>,
       refusing: (definition: Definition, refuse: () => never) => Definition,
     ): LazyRegistry<Definition> => {

@@ -19,7 +19,7 @@ import { type Documented, parametersOf } from "./parameters.ts";
 const lookUp = (
   name: string,
   summary: string,
-  kind: keyof Catalog,
+  kind: "states" | "functions",
   show: (found: Documented[]) => Value,
 ): ExecutionFunction =>
   defineFunction(name, {
