@@ -76,7 +76,7 @@ export async function masterContext(request: MasterRequest, services: Services):
   return { ...createContext(call), close: () => call.close() };
 }
 
-function noMaster(): DiagnosticError {
+export function noMaster(): DiagnosticError {
   return new DiagnosticError({
     code: NO_MASTER,
     cause: "This needs a machine to run on, and an orchestration has no master.",
@@ -84,7 +84,7 @@ function noMaster(): DiagnosticError {
   });
 }
 
-function withFunctions({ states, functions }: Catalog, added: readonly ExecutionFunction[]): Catalog {
+export function withFunctions({ states, functions }: Catalog, added: readonly ExecutionFunction[]): Catalog {
   return {
     states,
     added: added.map(({ name }) => name),

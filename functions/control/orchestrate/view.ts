@@ -66,7 +66,10 @@ export async function viewOrchestration(
       .flatMap(({ kind, targets }) => (kind === "prereq" ? [] : targets))
       .filter((target) => results.get(target.tag)?.isUnderWay ?? !results.has(target.tag))
       .map((target) => target.low.id);
-    const before = isPassedOver || unmet.length === 0 ? undefined : plan.mask.text(`the steps ${some(unmet)}`);
+    const before =
+      isPassedOver || unmet.length === 0
+        ? undefined
+        : plan.mask.text(`the step${unmet.length > 1 ? "s" : ""} ${some(unmet)}`);
     return {
       id: plan.mask.text(low.id),
       function: main.definition.name,
