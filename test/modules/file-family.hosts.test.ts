@@ -376,6 +376,7 @@ describeOnHosts("the file family on a host", () => {
     ["file.readdir", ["/tmp/case"], {}, [".", "..", "f", "l"]],
     ["file.readlink", ["/tmp/case/l"], {}, "f"],
     ["file.read", ["/tmp/case/f"], {}, "a=1\n"],
+    ["file.read", ["/tmp/crlf"], {}, "a\r\nb"],
     ["file.search", ["/tmp/case/f", "^a=\\d$"], {}, true],
     ["file.grep", ["/tmp/case/f", "A", "-i"], {}, expect.objectContaining({ stdout: "a=1" })],
     ["file.stats", ["/tmp/case/l"], {}, expect.objectContaining({ type: "file", size: 4, user: "root" })],
@@ -386,7 +387,7 @@ describeOnHosts("the file family on a host", () => {
     ["file.set_mode", ["/tmp/case/f", "600"], {}, "0600"],
     ["cp.get_file", ["salt://x", "/tmp/case/d/"], { makedirs: true }, "/tmp/case/d/x"],
   ])("%s %j", async (name, args, kwargs, want) => {
-    await bench.exec("echo a=1 >f; ln -s f l");
+    await bench.exec("echo a=1 >f; ln -s f l; printf 'a\\r\\nb' >/tmp/crlf");
     expect((await call(sessionOf({ shell: bench.shell, states: { x: "x" } }), name, args, kwargs)).value).toEqual(want);
   });
 });

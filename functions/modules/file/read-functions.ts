@@ -146,7 +146,7 @@ export const readFunctions = [
     async run({ path, binary }, context) {
       const bytes = (await bytesAt(path, context)) ?? fail(`File not found: ${path}`);
       if (binary) return bytes;
-      return isUtf8(bytes) ? withPlainLineEnds(bytes) : fail(`${path} is not UTF-8 text.`, "Pass binary=True.");
+      return isUtf8(bytes) ? bytes.toString() : fail(`${path} is not UTF-8 text.`, "Pass binary=True.");
     },
   }),
   defineFunction("file.contains", {
