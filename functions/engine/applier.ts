@@ -19,7 +19,7 @@ import { ACTION_INTERRUPTED } from "./journal/error.ts";
 import type { LookAhead } from "./look-ahead.ts";
 import type { Pause } from "./parallel.ts";
 import { type Plan, type Report, reporting } from "./plan.ts";
-import { INTERRUPTED_STATE, NOT_RETRIED, type StateResult, type Timing } from "./results.ts";
+import { hasChanges, INTERRUPTED_STATE, NOT_RETRIED, type StateResult, type Timing } from "./results.ts";
 import { tagOf } from "./tag.ts";
 import type { BoundFunction, State } from "./validate.ts";
 import type { TriggerKind, WatchTriggers } from "./watch-triggers.ts";
@@ -208,6 +208,8 @@ export class Applier {
     this.lookAhead.finish(state);
     if (report.secretChanges ?? (trigger?.onWatch ?? state.main).definition.secretChanges)
       this.context.session.secrets?.hideChanges(tagOf(state.low));
+    const mayInstall = state.globals.reload_modules || ["pkg", "pip"].includes(state.low.module);
+    if (state.globals.force_reload_modules || (mayInstall && hasChanges(report))) this.context.forget("modules");
     if (state.globals.reload_grains) this.context.forget("grains");
     if (state.globals.reload_pillar) this.context.forget("pillar");
     return {

@@ -229,8 +229,8 @@ export interface CallContext {
    * each function before it is called, and may throw.
    */
   restricted(changes: Partial<CallContext>, admit?: (name: string) => Promise<unknown>): CallContext;
-  /** Drops the cached grains or pillar, so that the next use makes them afresh. */
-  forget(what: "grains" | "pillar"): void;
+  /** Drops the cached grains or pillar, or the loaded Python modules, so that the next use makes them afresh. */
+  forget(what: "grains" | "pillar" | "modules"): void;
   emit(event: CallEvent): void;
   /** Records whether the outermost state run is a dry run, so that its caller can be told. */
   noteDryRun(isDryRun: boolean): void;

@@ -72,6 +72,8 @@ export const globalArguments = z.object({
   umask: octalMode.optional().describe("The umask of the state's actions."),
   saltenv: text.optional().describe("The environment that salt:// refers to."),
   fire_event: z.union([z.boolean(), text]).default(false).describe("Publish the result, under this tag if text."),
+  reload_modules: truthy.default(false).describe("Load the tree's Python again, if this state has changed anything."),
+  force_reload_modules: truthy.default(false).describe("Load the tree's Python again after this state."),
   reload_grains: truthy.default(false).describe("Detect grains again after this state."),
   reload_pillar: truthy.default(false).describe("Render pillar again after this state."),
 });
@@ -97,7 +99,5 @@ export const SPENT_KEYS = [
   "prereq_in",
   "onfail_in",
   "onchanges_in",
-  "reload_modules",
-  "force_reload_modules",
   "aggregate",
 ];

@@ -93,6 +93,10 @@ export class HostCall {
     await Promise.all(Array.from(this.#interpreters.values(), (python) => python.close()));
   }
 
+  forgetModules(): void {
+    for (const python of this.#interpreters.values()) python.forgetModules();
+  }
+
   forgetGrains(): void {
     this.#grains = undefined;
   }
@@ -202,6 +206,7 @@ export function createContext(
       ),
     forget(what) {
       if (what === "grains") call.forgetGrains();
+      else if (what === "modules") call.forgetModules();
       else [pillar, source] = [undefined, render];
     },
     emit: (event) => call.events.push(event),

@@ -37,6 +37,8 @@ export class Interpreter implements Python {
   /** What each module that has a `__virtual__` turned out to hold, once it has been asked. */
   readonly listings = new Map<string, Listing>();
   #conversation?: Conversation;
+  /** The runner loads the tree's modules again whenever this has changed. */
+  #reloads = 0n;
   readonly #open = once(async () => {
     const { Conversation: Opened } = await import("./conversation.ts");
     return (this.#conversation = new Opened(await this.tree(), this.side));
@@ -52,7 +54,13 @@ export class Interpreter implements Python {
   }
 
   async ask(request: PythonRequest, context: CallContext): Promise<Value> {
-    return (await this.#open()).ask(request, context);
+    return (await this.#open()).ask({ ...request, details: { ...request.details, reloads: this.#reloads } }, context);
+  }
+
+  /** A state may have installed a library that a module could not import before. */
+  forgetModules(): void {
+    this.#reloads++;
+    this.listings.clear();
   }
 
   async close(): Promise<void> {

@@ -264,3 +264,22 @@ test("a list of barred commands holds if it comes from a source of pillar", asyn
     value: expect.stringContaining("not permitted"),
   });
 });
+
+test("a module that lacked a library has it after reload_modules", async () => {
+  const { run } = await module(
+    `import sys
+sys.path.append(__pillar__["folder"])
+try: import fresh
+except ImportError: fresh = None
+def __virtual__(): return fresh is not None
+def f(): return fresh.answer`,
+    {
+      states: {
+        "a.sls": `{% do 'm.f' in salt %}
+library: {file.managed: [name: {{ pillar.folder }}/fresh.py, contents: answer = 42, reload_modules: True]}
+use: {module.run: [m.f: []]}`,
+      },
+    },
+  );
+  expect(Object.values((await run("state.apply", ["a"])).value)[1].changes).toEqual({ "m.f": 42 });
+});

@@ -5,6 +5,8 @@ import functools
 import importlib
 import importlib.machinery
 import inspect
+import os
+import site
 import sys
 from types import ModuleType
 from typing import Any, Dict, List, NamedTuple, Optional
@@ -79,6 +81,16 @@ class Tree:
             return dict(given, __grains__=dunders.grains)
         given.update(__salt__=self.salt, __pillar__=dunders.pillar, __grains__=dunders.grains)
         return dict(given, __states__=self.states, __low__=dunders.low) if kind == "states" else given
+
+    def unload(self) -> None:
+        """Has each module loaded again at its next use, with any library that has been installed since."""
+        self._loaded.clear()
+        for name, module in list(sys.modules.items()):
+            if getattr(getattr(module, "__spec__", None), "loader", None) is self:
+                del sys.modules[name]
+        for folder in filter(os.path.isdir, getattr(site, "getsitepackages", list)()):
+            site.addsitedir(folder)
+        importlib.invalidate_caches()
 
     def named(self, kind: str, name: str) -> List[Loaded]:
         """Loads the files that may be the module of this name, and gives those that are, or that were turned down."""

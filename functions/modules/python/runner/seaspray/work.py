@@ -22,8 +22,12 @@ class Work:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._initialized: Set[str] = set()
+        self._reloads = 0
 
     def __call__(self, request: Request) -> Any:
+        if request.get("reloads", 0) != self._reloads:
+            self._reloads = request["reloads"]
+            self._tree.unload()
         return getattr(self, request["do"])(request)
 
     def _absent(self, kind: str, name: str) -> Request:
