@@ -41,6 +41,7 @@ export async function fireTimer(stored: StoredTimer, services: Services): Promis
 
 async function fire(stored: StoredTimer, services: Services): Promise<Write> {
   const timer = stored.data;
+  if ("runner" in timer) return (await import("./master-timers.ts")).fireMaster(stored as Stored<"timers">, services);
   const [hosts, revision] = [await hostsOf(timer, services), await services.revisions.current()];
   const schedules = await ScheduleSet["target" in timer ? "loadFleet" : "load"](hosts, revision, services, timer.name);
   const pillarDigestOf = (host: string): string => schedules.document(host).pillarDigest;

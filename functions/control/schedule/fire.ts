@@ -2,7 +2,7 @@
  * Starts scheduled jobs on time. Start at `fireDueSchedules`, which each tick calls: `follow-pillar.ts` takes up the
  * schedules in pillar, `enrol.ts` gathers hosts with the same times onto one timer, and `fire-timer.ts` starts the jobs
  * of each slot, which is a time at which a schedule is due. `command.ts` carries out `schedule.*` jobs, and `store/`
- * holds the schedules. What a schedule means is in `modules/schedule/`.
+ * holds the schedules. `master-timers.ts` starts the master's own jobs. What a schedule means is in `modules/schedule/`.
  */
 
 import pLimit from "p-limit";

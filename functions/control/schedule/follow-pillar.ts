@@ -5,6 +5,7 @@ import { schedulesIdOf, schedulesKey } from "../../hosts/namesakes.ts";
 import type { Services } from "../../hosts/services.ts";
 import { flagOption } from "../../language/sls/options.ts";
 import { mentions } from "../../language/sls/tree.ts";
+import { isTruthy } from "../../language/values/compare.ts";
 import { Dict } from "../../language/values/value.ts";
 import type { HostRecord } from "../../ports/records/hosts.ts";
 import { commitWithRetry, overwrite, type Write } from "../../ports/store.ts";
@@ -21,8 +22,8 @@ const READ_AGAIN_MILLISECONDS = 3_600_000;
 const HOSTS_PER_COMMIT = 100;
 
 /**
- * Brings every host's pillar schedules, and the timers that depend on its zone, up to date if the tree or the hosts
- * have changed. Otherwise it costs four reads.
+ * Brings the master's schedule, every host's pillar schedules, and the timers that depend on its zone, up to date if
+ * the tree or the hosts have changed. Otherwise it costs four reads.
  */
 export async function followPillar(tickSeconds: number, services: Services): Promise<void> {
   const { store, fleet, revisions, clock } = services;
@@ -38,7 +39,12 @@ export async function followPillar(tickSeconds: number, services: Services): Pro
   // The schedules are read before the hosts, so that a host added in between is not taken for one that has gone.
   const withSchedules = (await store.query("hostSchedules")).map((document) => document.key.id);
   const revision = await revisions.current();
-  const done = [overwrite(SCHEDULER, { fingerprint, readAt: now, tickSeconds })];
+  const hasMasterJobs =
+    (last?.hasMasterJobs || isTruthy(revision.options.get("schedule") ?? null)) &&
+    (await (await import("./master-timers.ts")).followMaster(revision, tickSeconds, services));
+  const done = [
+    overwrite(SCHEDULER, { fingerprint, readAt: now, tickSeconds, hasMasterJobs: hasMasterJobs || undefined }),
+  ];
   if (isUnchanged && !(await mayHavePillarSchedules(withSchedules.length, revision))) {
     await store.commit(done);
     return;

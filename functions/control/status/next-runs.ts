@@ -7,7 +7,7 @@ import type { LiveSchedule } from "./live-schedules.ts";
 export interface NextRun {
   name: string;
   function: string;
-  /** How many hosts it will run on at that time. */
+  /** How many hosts it will run on at that time. A job of the master's schedule has none. */
   hosts: number;
   /** When it is due, before any splay. The time is in the past if no tick has come. */
   at: Date;
@@ -34,5 +34,8 @@ export function nextRuns(schedules: readonly LiveSchedule[], hosts: readonly Hos
     const { name, function: called, at, subset = Infinity } = alike[0]!;
     return { name, function: called, hosts: Math.min(alike.length, subset), at };
   });
-  return sortBy(rows, [({ at }) => at.getTime(), "name"]);
+  const ofMaster = schedules.flatMap((timer): NextRun[] =>
+    "runner" in timer ? [{ name: timer.name, function: timer.runner!, hosts: 0, at: timer.dueAt }] : [],
+  );
+  return sortBy([...rows, ...ofMaster], [({ at }) => at.getTime(), "name"]);
 }

@@ -16,33 +16,45 @@ export interface PillarReading {
   mistakes: Diagnostic[];
 }
 
-/** Stands in for a job while the settings are checked. */
-const PLAIN_JOB = Dict.of({ function: "test.ping", days: 1n });
+/** Stands in for a job while the settings are checked. Its function is a host's, and also a runner. */
+const PLAIN_JOB = Dict.of({ function: "test.arg", days: 1n });
 
 /** Reads pillar's `schedule` key. The names in `when` are replaced by their times in `whens`. */
 export function readPillarSchedule(pillar: Dict, grains: Dict, functions: readonly string[]): PillarReading {
+  return readSchedule("pillar", pillar, grains, (item, settings) => checkDefinition(item, settings, functions));
+}
+
+/** Reads the `schedule` key of pillar or of the master's settings. `check` throws for a job that cannot run there. */
+export function readSchedule(
+  where: "pillar" | "master",
+  holder: Dict,
+  grains: Dict,
+  check: (item: Dict, settings: Dict) => void,
+): PillarReading {
   const mistakes: Diagnostic[] = [];
   const attempt = <Result>(place: string, read: () => Result): Result | undefined => {
     try {
       return read();
     } catch (error) {
       if (!(error instanceof DiagnosticError)) throw error;
-      mistakes.push(...error.diagnostics.map((found) => ({ ...found, cause: `In pillar's ${place}: ${found.cause}` })));
+      mistakes.push(
+        ...error.diagnostics.map((found) => ({ ...found, cause: `In ${where}'s ${place}: ${found.cause}` })),
+      );
       return undefined;
     }
   };
 
   const schedule = attempt("schedule", () => {
-    const written = [...mappingOf(pillar.get("schedule") ?? new Dict())];
+    const written = [...mappingOf(holder.get("schedule") ?? new Dict())];
     const settings = new Dict(written.filter(([name]) => isSetting(str(name))));
-    if (settings.size > 0) checkDefinition(PLAIN_JOB, settings, functions);
-    const whens = new Dict([grains, pillar].map((data) => data.peek("whens")).flatMap(entriesOf));
+    if (settings.size > 0) check(PLAIN_JOB, settings);
+    const whens = new Dict([grains, holder].map((data) => data.peek("whens")).flatMap(entriesOf));
     const jobs = written
       .filter(([name]) => !settings.has(name))
       .map(([name, job]) => {
         const read = (): Dict => {
           const item = itemOf(str(name), mappingOf(job), whens);
-          checkDefinition(item, settings, functions);
+          check(item, settings);
           return item;
         };
         return [str(name), attempt(`schedule:${str(name)}`, read)] as const;

@@ -95,6 +95,12 @@ export interface TimerRecord extends Timed {
   hosts: string[];
   /** Set if the timer fires once, on request, whatever the job's times. */
   requested?: true;
+  /** Set for a job of the master's `schedule`, which has no hosts: the runner that it calls. */
+  runner?: string;
+  /** For such a job: set until its `run_on_start` has been carried out. */
+  startsAtOnce?: true;
+  /** For such a job: the ID of the job that it last started. */
+  lastJob?: string;
 }
 
 /** The one document, `pillar`, which records what the tick last read pillar's schedules from. */
@@ -103,4 +109,6 @@ export interface SchedulerRecord {
   readAt: Date;
   /** The time between ticks. Splay is rounded to it. */
   tickSeconds: number;
+  /** Set if the master's `schedule` had jobs, whose timers must go when it has none. */
+  hasMasterJobs?: true;
 }
