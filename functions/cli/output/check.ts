@@ -1,7 +1,8 @@
 import type { Blocker } from "../../control/check/blockers.ts";
+import type { CheckReport } from "../../control/check/check-project.ts";
 import type { CheckFinding, Severity } from "../../control/check/findings.ts";
 import { ASSUMED_SYSTEM } from "../../control/check/hosts.ts";
-import type { CheckReport, HostSummary } from "../../control/check/tree.ts";
+import type { HostSummary } from "../../control/check/tree.ts";
 import { formatDiagnostic } from "../../errors/diagnostic.ts";
 import { printable } from "../../errors/printable.ts";
 import type { Style } from "./style.ts";
@@ -11,7 +12,7 @@ const COLOURS = { error: "red", warning: "yellow", unchecked: "cyan" } as const;
 
 /** Writes one paragraph for each finding, then the blockers, the hosts and the verdict. */
 export function describeCheck(report: CheckReport, isStandIn: boolean, { colours }: Style): string[] {
-  const { findings, blockers, hosts, unassigned } = report;
+  const { findings, blockers, hosts, unassigned, orchestrations } = report;
   const paragraph = (finding: CheckFinding, showsHosts: boolean): string => {
     const [headline = "", ...rest] = formatDiagnostic(finding, finding.severity).split("\n").map(printable);
     const isPartial = finding.hosts.length > 0 && finding.hosts.length < hosts.length;
@@ -28,6 +29,9 @@ export function describeCheck(report: CheckReport, isStandIn: boolean, { colours
       ? [[colours.bold("Blockers, and what each holds up:"), ...blockers.map(blockerLine)].join("\n")]
       : []),
     [colours.bold("Hosts:"), ...hosts.map(hostLine)].join("\n"),
+    ...(orchestrations.length > 0
+      ? [[colours.bold("Orchestrations:"), ...orchestrations.map(orchestrationLine)].join("\n")]
+      : []),
     [...notes(report, isStandIn), colours.bold(verdict(report))].join("\n"),
   ];
 }
@@ -45,6 +49,11 @@ function hostLine({ id, isReady, ready, states, unrendered }: HostSummary): stri
       ? "ready, as far as can be checked"
       : "ready";
   return `  ${printable(id)}: ${judgement} (${ready} of ${counted(states, "state")}${rest})`;
+}
+
+function orchestrationLine({ sls, steps, passed }: CheckReport["orchestrations"][number]): string {
+  const judgement = !passed ? "not ready" : steps === undefined ? "only a run can check it" : "ready";
+  return `  ${printable(sls)}: ${judgement} (${steps === undefined ? "it did not render" : counted(steps, "step")})`;
 }
 
 const notRendered = (count: number): string => `${counted(count, "SLS file")} that did not render`;

@@ -41,9 +41,8 @@ export class HostCheck {
       return new HostCheck(inputs, modules, remarks, isPillarWhole);
     }
 
-    const options = new Dict(session.revision.options).set("ext_pillar", []);
-    const withoutPillar = await contextOf({ ...session.revision, pillar: EMPTY_TREE, options }).renderInputs();
-    return new HostCheck(withoutPillar, modules, problems.found.map(asMistake), false);
+    const bare = await contextOf(withoutPillar(session.revision)).renderInputs();
+    return new HostCheck(bare, modules, problems.found.map(asMistake), false);
   }
 
   /** Tests the host against a compound target. It counts as a match if the target needs pillar that does not render. */
@@ -66,6 +65,10 @@ export class HostCheck {
       remarks: examination.remarks.filter(({ code }) => INTRINSIC.test(code)),
     };
   }
+}
+
+export function withoutPillar(revision: Revision): Revision {
+  return { ...revision, pillar: EMPTY_TREE, options: new Dict(revision.options).set("ext_pillar", []) };
 }
 
 function namingHostCalls(salt: SaltFunctions): SaltFunctions {

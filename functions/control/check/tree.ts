@@ -7,6 +7,7 @@ import type { Dict } from "../../language/values/value.ts";
 import { catalog, catalogOf } from "../../modules/loader/registry.ts";
 import type { Secrets } from "../../ports/secrets.ts";
 import { type Blocker, Blockers } from "./blockers.ts";
+import { declaresSteps, type NamedFile, onlyIncludesSteps } from "./find-orchestrations.ts";
 import { asMistake, asWarning, type CheckFinding, Findings, INTRINSIC, type Remark } from "./findings.ts";
 import { type KnownHost, sessionWithoutHost } from "./hosts.ts";
 import { checkPython } from "./python.ts";
@@ -30,7 +31,7 @@ export interface HostSummary {
 
 type Counts = Omit<HostSummary, "isReady">;
 
-export interface CheckReport {
+export interface TreeReport {
   findings: CheckFinding[];
   blockers: Blocker[];
   hosts: HostSummary[];
@@ -68,8 +69,8 @@ const NO_TOP_MATCH: Diagnostic = {
   fix: "Add a target that matches it to top.sls.",
 };
 
-/** Finds all that would fail in a tree. It reaches no host and stores nothing. */
-export async function checkTree(request: CheckRequest): Promise<CheckReport> {
+/** Finds all that would fail on the hosts. It reaches no host and stores nothing. It only lists the orchestrations. */
+export async function checkTree(request: CheckRequest): Promise<TreeReport & { withSteps: NamedFile[] }> {
   const { revision, hosts, secrets, outside, isForCloud, leftOut, refused = [], target, isStandIn } = request;
   const findings = new Findings();
   const problems = new Problems();
@@ -115,9 +116,16 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
   }
   if (!first) throw new DiagnosticError({ code: "no-match", cause: `No host matches "${target}".` });
 
+  const withSteps: NamedFile[] = [];
   const unassigned =
     target === undefined
-      ? await checkUnassigned(examineUnread(first, read, request), request, findings, blockers, summaries[0]!)
+      ? await checkUnassigned(
+          examineUnread(first, read, withSteps, request),
+          request,
+          findings,
+          blockers,
+          summaries[0]!,
+        )
       : { sls: [], findings: [] };
   for (const { id, states } of summaries) blockers.add(id, ofTree, { states, heldUp: new Map() });
   const sorted = findings.sorted();
@@ -128,13 +136,14 @@ export async function checkTree(request: CheckRequest): Promise<CheckReport> {
     blockers: worstFirst,
     hosts: summaries.map((summary) => ({ ...summary, isReady: !blocked.has(summary.id) })),
     unassigned,
+    withSteps,
     passed: sorted.every(({ severity }) => severity !== "error"),
   };
 }
 
 const topPathOf = (options: Dict): string => treePath(textOption(options, "state_top") ?? "top.sls");
 
-function hasTop({ states, options }: Revision): boolean {
+export function hasTop({ states, options }: Revision): boolean {
   const top = topPathOf(options);
   return states.environments.some(
     (environment) =>
@@ -153,7 +162,7 @@ async function checkUnassigned(
   counted: Findings,
   blockers: Blockers,
   host: Counts,
-): Promise<CheckReport["unassigned"]> {
+): Promise<TreeReport["unassigned"]> {
   const [sls, aside] = [[] as string[], new Findings()];
   const isSure = ({ code, severity }: Remark): boolean =>
     severity !== "error" || !hasTop(revision) || INTRINSIC.test(code);
@@ -178,11 +187,12 @@ async function checkUnassigned(
 
 /**
  * Examines the SLS files not yet read, by name, so that a formula's parts are read through its `init.sls` and not
- * alone.
+ * alone. Orchestrations are for no host, so they are added to `withSteps` instead.
  */
 async function* examineUnread(
   check: HostCheck,
   read: Set<string>,
+  withSteps: NamedFile[],
   { notStates, wholeEnvironments }: CheckRequest,
 ): AsyncGenerator<[name: string, Examination]> {
   const { files, options } = check.inputs;
@@ -193,7 +203,13 @@ async function* examineUnread(
       // No name leads to a file with a dot in its path, such as one in ".ci/".
       const path = slsPath(files, environment, name);
       if (path === undefined || notStates?.has(files.file(environment, path)!.origin)) continue;
-      const examination = await check.examine({ kind: "sls", names: [name], environment });
+      const examination =
+        !(await declaresSteps(files.file(environment, path)!)) &&
+        (await check.examine({ kind: "sls", names: [name], environment }));
+      if (!examination || onlyIncludesSteps(examination)) {
+        withSteps.push({ environment, sls: name });
+        continue;
+      }
       for (const sls of examination.read) read.add(sls);
       yield [name, examination];
     }

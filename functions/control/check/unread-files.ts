@@ -1,4 +1,3 @@
-import type { Catalog } from "../../engine/catalog.ts";
 import { whyMissing } from "../../errors/missing-function.ts";
 import { slsPath } from "../../language/sls/tree.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
@@ -17,7 +16,7 @@ export async function lackingIn(
   unread: readonly string[],
   known: readonly Remark[],
   files: FileTree,
-  catalog: Catalog,
+  catalog: Record<"states" | "functions", { has(name: string): boolean }>,
 ): Promise<Remark[]> {
   const remarks: Remark[] = [];
   for (const [environment = "", sls = ""] of unread.map((name) => name.split(/:(.*)/s))) {
