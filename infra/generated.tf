@@ -356,6 +356,13 @@ locals {
         }
       },
       "composite_indexes": {
+        "jobs.COLLECTION.function.jid.DESCENDING": {
+          "collection": "jobs",
+          "scope": "COLLECTION",
+          "equal": "function",
+          "sorted": "jid",
+          "order": "DESCENDING"
+        },
         "runs.COLLECTION_GROUP.host.startedAt.DESCENDING": {
           "collection": "runs",
           "scope": "COLLECTION_GROUP",

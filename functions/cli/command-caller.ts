@@ -4,6 +4,7 @@ import { SqliteStore } from "../adapters/local/sqlite-store.ts";
 import type { Caller, Workstation } from "../control/runners/caller.ts";
 import { localStorePath, secretsFolder } from "../project/config.ts";
 import { carrySecrets, projectWithCopy } from "./carry-secrets.ts";
+import { stepProgress } from "./output/step-progress.ts";
 import { readSecretInput } from "./secret-input.ts";
 import { stopSignal } from "./stop-signal.ts";
 import { currentUser, type Workspace } from "./workspace.ts";
@@ -25,6 +26,7 @@ export function commandCaller(workspace: Workspace): Caller {
       subscribeHandlers(new AbortController().signal, workspace.services);
       return () => workspace.services.bus.drain();
     },
+    showProgress: process.stderr.isTTY ? stepProgress((line) => console.error(line)) : undefined,
     readSecret: readSecretInput,
     folderSecrets: () => new FolderSecrets(secretsFolder(config)),
     folderStore: () => (existsSync(localStorePath(config)) ? new SqliteStore(localStorePath(config)) : undefined),

@@ -31,7 +31,11 @@ const TABLE: IndexTable = {
   formerVms: { by: ["goneAt", "id"], bulky: true },
   hosts: { by: ["announced", "hostKey", "reviewAt", "source", "status", "timezoneSince"], bulky: true },
   hostSchedules: { by: ["dueAt"], bulky: true },
-  jobs: { by: ["chain", "dueAt", "finishedAt", "jid", "origin", "status"], bulky: true },
+  jobs: {
+    by: ["chain", "dueAt", "finishedAt", "jid", "origin", "status"],
+    pairs: [{ equal: "function", orderBy: ["jid", "desc"] }],
+    bulky: true,
+  },
   leases: { by: ["until"] },
   listeners: { by: ["until"] },
   locks: { expiresBy: "expiresAt" },

@@ -1,4 +1,5 @@
 import { isBroken } from "../../control/status/host-status.ts";
+import { isFailedSchedule } from "../../control/status/orchestrations.ts";
 import { overview } from "../../control/status/overview.ts";
 import { loadJson } from "../../language/values/json.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -19,7 +20,7 @@ export async function run(words: string[]): Promise<number> {
   const command = withTargetFlags(
     withLoginFlags(newCommand("seaspray status"))
       .description(
-        "Shows how each host is doing, worst first. It contacts no host, and exits with 20 if one is failed, unreachable or stale, if provisioning is in trouble, or if there are dead letters.",
+        "Shows how each host is doing, worst first. It contacts no host, and exits with 20 if one is failed, unreachable or stale, if provisioning is in trouble, if a scheduled orchestration has failed, or if there are dead letters.",
       )
       .argument("[target]", "which hosts: by default all")
       .option("--all", "list every host that is well, and not just the first few"),
@@ -33,6 +34,6 @@ export async function run(words: string[]): Promise<number> {
   if (flags.out) printer.print(loadJson(JSON.stringify(seen)));
   else printer.printLines(statusLines(seen, styleOf(flags, config.options).colours, flags.all ?? false));
   // A target asks about its hosts alone.
-  const isTroubled = written === undefined && seen.troubles.length > 0;
+  const isTroubled = written === undefined && (seen.troubles.length > 0 || seen.orchestrations.some(isFailedSchedule));
   return isTroubled || seen.hosts.some(({ status }) => isBroken(status)) ? EXIT.hostFailed : EXIT.ok;
 }

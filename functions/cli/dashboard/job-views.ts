@@ -1,8 +1,10 @@
 import { pick, sortBy } from "es-toolkit";
+import { type OrchestrationReport, reportOn } from "../../control/status/orchestrations.ts";
 import { readTag } from "../../engine/tag.ts";
 import type { Services } from "../../hosts/services.ts";
 import { resultOf } from "../../jobs/health/findings.ts";
 import { findJob, runsOf } from "../../jobs/history.ts";
+import { isOrchestration } from "../../jobs/orchestration-jobs.ts";
 import { runKey } from "../../jobs/outcome.ts";
 import { readOpenReturn } from "../../jobs/stored-return.ts";
 import { isStateRun } from "../../jobs/traits.ts";
@@ -11,6 +13,7 @@ import { str } from "../../language/values/repr.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { type Result, RESULTS } from "../../ports/records/health.ts";
 import type { JobRecord, RunRecord } from "../../ports/records/jobs.ts";
+import { key } from "../../ports/store.ts";
 import { notFound, type Query } from "./query.ts";
 
 const JOB_FIELDS = [
@@ -31,6 +34,14 @@ const PAGE_SIZE = 50;
 
 export type JobSummary = Pick<JobRecord, (typeof JOB_FIELDS)[number]> & { hosts: number };
 export type RunSummary = Pick<RunRecord, (typeof RUN_FIELDS)[number]> & { result: Result };
+
+export interface JobView extends JobSummary {
+  runs: RunSummary[];
+  waiting: string[];
+  orchestration?: OrchestrationReport;
+  /** The jid of the orchestration of which it is a step. */
+  parent?: string;
+}
 
 export interface StateView {
   id: string;
@@ -62,10 +73,7 @@ export async function jobsView(
   return { jobs: page.map(({ data }) => summaryOfJob(data)), older: page[PAGE_SIZE - 1]?.data.jid };
 }
 
-export async function jobView(
-  query: Query,
-  services: Services,
-): Promise<JobSummary & { runs: RunSummary[]; waiting: string[] }> {
+export async function jobView(query: Query, services: Services): Promise<JobView> {
   const job = await jobIn(query, services);
   const hosts = await runsOf(job, services.store);
   const runs = hosts.flatMap(([, run]) => (run ? [summaryOf(run)] : []));
@@ -73,6 +81,8 @@ export async function jobView(
     ...summaryOfJob(job),
     runs: sortBy(runs, [({ result }) => RESULTS.indexOf(result)]),
     waiting: hosts.filter(([, run]) => !run).map(([host]) => host),
+    orchestration: isOrchestration(job) ? await reportOn(job, services) : undefined,
+    parent: job.parent && (await services.store.get(key("jobs", job.parent)))?.data.jid,
   };
 }
 

@@ -2,7 +2,7 @@ import { fleetView, hostView } from "./fleet-views.ts";
 import { jobsView, jobView, runView } from "./job-views.ts";
 import { provisioningView, revisionsView, schedulesView } from "./project-views.ts";
 
-/** All that the page can ask for. Each view names the fields that it gives, and none opens anything sealed. */
+/** All that the page can ask for. Each view names the fields that it gives, and none gives a sealed return or call. */
 export const VIEWS = {
   fleet: fleetView,
   host: hostView,

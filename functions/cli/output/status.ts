@@ -4,10 +4,12 @@ import type { Colors } from "picocolors/types.js";
 import { triedOn } from "../../control/rollout/tried-on.ts";
 import { headlineOf } from "../../control/status/alert-text.ts";
 import type { HostReport } from "../../control/status/host-status.ts";
+import type { OrchestrationReport } from "../../control/status/orchestrations.ts";
 import type { Overview } from "../../control/status/overview.ts";
 import { printable } from "../../errors/printable.ts";
 import { severityOf } from "../../jobs/health/record-result.ts";
 import { HOST_STATUSES, type HostStatus } from "../../ports/records/health.ts";
+import { stepNote, stepStatus } from "./steps.ts";
 
 const COLOURS = {
   failed: "red",
@@ -23,6 +25,8 @@ const COLOURS = {
 /** At most this many hosts that are well are listed. Every other host always has its line. */
 const MOST_WELL_HOSTS = 20;
 const MOST_NEXT_RUNS = 5;
+/** Of a longer orchestration, only the steps that are running or have failed are listed. */
+const MOST_STEPS = 20;
 
 const oneLine = (text: string): string => printable(text).replace(/\s+/g, " ").trim();
 
@@ -67,6 +71,7 @@ export function statusLines(overview: Overview, colours: Colors, showsAll: boole
       `${colours.red(headlineOf(trouble))}: ${oneLine(trouble.subject)}${trouble.since ? `, since ${when(trouble.since)}` : ""}`,
       `    ${oneLine(trouble.cause ?? "")}`,
     ]),
+    ...overview.orchestrations.map((report) => orchestrationLines(report, when, colours, showsAll)),
     projectLines(overview, when, colours),
   ];
   return sections.filter(({ length }) => length > 0).flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
@@ -95,6 +100,40 @@ function explanation(
   ];
 }
 
+function orchestrationLines(
+  report: OrchestrationReport,
+  when: (time: Date) => string,
+  colours: Colors,
+  showsAll: boolean,
+): string[] {
+  const { jid, files, status, steps, waitsFor, isDryRun, hasMistakes, createdAt, finishedAt } = report;
+  const painted = (text: string): string => (text === "failed" ? colours.red(text) : text);
+  const isShort = showsAll || steps.length <= MOST_STEPS;
+  const shown = steps.filter((step) => isShort || step.status === "running" || step.status === "failed");
+  const rows = shown.map((step) => [
+    step.id,
+    step.function,
+    stepStatus(step),
+    step.jobs.flatMap((job) => job.jid ?? []).join(", ") || "-",
+    stepNote(step),
+  ]);
+  const [heading, ...table] = aligned([["STEP", "FUNCTION", "STATUS", "JOB", "NOTE"], ...rows], (cell, _row, column) =>
+    column === 2 ? painted(cell) : cell,
+  );
+  const subject = oneLine(`Orchestration ${files.join(", ")}${isDryRun ? " (dry run)" : ""}`);
+  const details = [
+    ...(waitsFor ? [`It waits for ${waitsFor}.`] : []),
+    ...(hasMistakes ? ["It did not compile."] : []),
+    ...(table.length > 0 ? [colours.dim(heading), ...table] : []),
+    ...(isShort ? [] : [`and ${steps.length - shown.length} more steps; --all lists them`]),
+    `seaspray run jobs.lookup_jid ${jid}`,
+  ];
+  return [
+    `${subject}: ${painted(status)}${finishedAt ? ` ${when(finishedAt)}` : `, started ${when(createdAt)}`}`,
+    ...details.map((line) => `    ${line}`),
+  ];
+}
+
 function projectLines(
   { nextRuns, revision, rollout, pools, tick }: Overview,
   when: (time: Date) => string,
@@ -102,7 +141,7 @@ function projectLines(
 ): string[] {
   const runs = nextRuns
     .slice(0, MOST_NEXT_RUNS)
-    .map((run) => `${run.name} ${when(run.at)}: ${run.function} on ${run.hosts} host(s)`);
+    .map((run) => `${run.name} ${when(run.at)}: ${run.function}${run.hosts > 0 ? ` on ${run.hosts} host(s)` : ""}`);
   const levels = pools.map(({ profile, size, cause, ...counts }) => {
     const others = (["filling", "updating", "held", "failing"] as const).flatMap((state) =>
       counts[state] > 0 ? `, ${counts[state]} ${state}` : [],

@@ -13,6 +13,7 @@ import type { Caller } from "../runners/caller.ts";
 import { advanceOrchestration } from "./advance.ts";
 import type { Plan } from "./plan.ts";
 import { stopOrchestration } from "./start.ts";
+import { viewOrchestration } from "./view.ts";
 
 const POLL_MILLISECONDS = { folder: 100, cloud: 1000 };
 
@@ -29,6 +30,7 @@ export async function followOrchestration(id: string, services: Services, caller
     if (drain && signal.aborted) await stopOrchestration(id, caller.user, services);
     const job = drain ? await carryOn(id, plans, services) : (await store.get(key("jobs", id)))?.data;
     if (!isOrchestration(job)) throw new DiagnosticError({ code: "unknown-job", cause: `The job ${id} is gone.` });
+    caller.workstation?.showProgress?.(job.jid, await viewOrchestration(job, services, plans));
     if (job.status === "finished") await drain?.();
     if (job.status === "finished" || (!drain && signal.aborted)) return job;
     if (!isForRoster(job, fleet.rosterFile)) {

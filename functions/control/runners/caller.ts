@@ -2,6 +2,7 @@ import { DiagnosticError } from "../../errors/diagnostic.ts";
 import type { Secrets } from "../../ports/secrets.ts";
 import type { Store } from "../../ports/store.ts";
 import type { Config } from "../../project/config.ts";
+import type { OrchestrationView } from "../orchestrate/view.ts";
 
 /** Whoever asks for a runner: a person at the command line, or a function. */
 export interface Caller {
@@ -27,6 +28,8 @@ export interface Workstation {
    * handled them all. A cloud project has workers of its own.
    */
   startWorkers(): Promise<(() => Promise<void>) | undefined>;
+  /** Is told how an orchestration stands, whenever that may have changed. It is absent if nobody would see it. */
+  showProgress?(jid: string, view: OrchestrationView): void;
   /** Reads a secret's value from the file, or else from stdin or a prompt. */
   readSecret(name: string, file: string | undefined): Promise<string>;
   /** Gives the folder's own secrets, even when the runner works on a cloud project. */

@@ -20,6 +20,7 @@ import { type LastTick, lastTick } from "./heartbeat.ts";
 import { type HostReport, isWatched, reportOf } from "./host-status.ts";
 import { schedulesOfAll } from "./live-schedules.ts";
 import { type NextRun, nextRuns } from "./next-runs.ts";
+import { type OrchestrationReport, orchestrationsToWatch } from "./orchestrations.ts";
 import { troublesOf } from "./troubles.ts";
 
 /** This is the shape of `seaspray status --out=json`. */
@@ -33,23 +34,26 @@ export interface Overview {
   revision?: string;
   rollout?: Pick<RolloutRecord, "id" | "revision" | "user" | "startedAt" | "canary" | "trials" | "jid">;
   pools: PoolLevel[];
+  /** Those under way, and those that failed when they last ran. */
+  orchestrations: OrchestrationReport[];
   /** What is wrong with provisioning. */
   troubles: Trouble[];
   tick?: LastTick;
 }
 
-/** Reads each host's document once, and no job or run. */
+/** Reads each host's document once, and no run. The only jobs that it reads are orchestrations. */
 export async function overview(target: TargetExpression | undefined, services: Services): Promise<Overview> {
   return overviewOf(await watchedHosts(target, services), services);
 }
 
 export async function overviewOf(chosen: readonly HostRecord[], services: Services): Promise<Overview> {
   const { store, clock } = services;
-  const [schedules, current, pools, tick] = await Promise.all([
+  const [schedules, current, pools, tick, orchestrations] = await Promise.all([
     schedulesOfAll(chosen, services),
     store.get(CURRENT_REVISION),
     poolLevels(services),
     lastTick(services),
+    orchestrationsToWatch(services),
   ]);
   const at = clock.now();
   const hosts = sortBy(
@@ -67,6 +71,7 @@ export async function overviewOf(chosen: readonly HostRecord[], services: Servic
     revision: current?.data.revision,
     rollout: trial && pick(trial, ["id", "revision", "user", "startedAt", "canary", "trials", "jid"]),
     pools,
+    orchestrations,
     troubles: await troublesOf(pools, services),
     tick,
   };

@@ -9,7 +9,9 @@ import which from "which";
 import { startDashboard } from "../../../functions/cli/dashboard/server.ts";
 import { VIEWS } from "../../../functions/cli/dashboard/views.ts";
 import { ROOT } from "../../../scripts/paths.ts";
+import { orchestrate } from "../../control/orchestrate/support.ts";
 import { PATIENTLY, projectFolder } from "../../support/folder.ts";
+import { newWorld } from "../../support/world.ts";
 import { eventfulFleet, HOSTILE } from "./fleet.ts";
 
 const executablePath = which.sync("chromium", { nothrow: true });
@@ -129,6 +131,28 @@ describe.runIf(executablePath || process.env.CI)("in Chromium", () => {
     await page.emulateMedia({ colorScheme: "dark" });
     expect(await background()).not.toBe(light);
     expect([faults, await page.evaluate(() => window.hacked)]).toEqual([[], undefined]);
+  });
+
+  test("an orchestration shows each step, its job and what it waits for, and moves on by itself", async () => {
+    const release = `
+database: {salt.state: [tgt: db-1, sls: site]}
+approval: {salt.wait_for_event: [name: release/approved, id_list: [db-1], timeout: 3600, require: [database]]}
+web: {salt.function: [name: test.false, tgt: db-1, require: [approval]]}`;
+    const files = { "states/release.sls": release, "states/site.sls": "it: test.succeed_with_changes" };
+    const world = await newWorld({ files, hosts: ["db-1"] });
+    await orchestrate(world, "release");
+    const { page, faults } = await opened(await served(world));
+    const shows = (text) => expect.poll(() => page.locator("main").innerText(), PATIENTLY).toMatch(text);
+    await shows(/release\s+▸ running.*1 of 3\s+approval: waits for the event release\/approved from db-1/);
+    await page.getByRole("link", { name: "release" }).click();
+    await shows(/database\s+salt.state\s+\+ changed\s+\d{20}[^]*web.*not begun\s+waits for the step approval/);
+
+    await page.getByRole("link", { name: /^\d{20}$/ }).click();
+    await shows(/state.sls on 1 host\(s\)[^]*Step of/i);
+    await page.getByRole("link", { name: /^\d{20}$/ }).click();
+    await world.job("db-1", "event.send", ["release/approved"]);
+    await shows(/state.orchestrate release\s+✕ failed[^]*web.*salt.function\s+✕ failed\s+\d{20}/);
+    expect(faults).toEqual([]);
   });
 
   test("the command serves a local project of 1,000 hosts a page at a time, and says when it has stopped", async () => {

@@ -236,7 +236,7 @@ describe("the overview", () => {
     ]);
   });
 
-  test("of 1,000 hosts reads one document for each, and no job or run", async () => {
+  test("of 1,000 hosts reads one document for each, looks once for orchestrations, and reads no run", async () => {
     const world = await newWorld();
     await world.push({ roster: Array.from({ length: 1000 }, (_, n) => `h${n}: 192.0.2.1\n`).join("") });
     await world.job("*", "schedule.add", ["apply"], { function: "state.apply", minutes: 15 });
@@ -252,7 +252,7 @@ describe("the overview", () => {
     const ports = { ...world.services, store };
     await overview({ target: "h*", targetType: "glob" }, createServices(ports));
     const { hosts, jobs, runs, ...others } = reads;
-    expect([hosts, jobs, runs]).toEqual([1000, undefined, undefined]);
+    expect([hosts, jobs, runs]).toEqual([1000, 1, undefined]);
     expect(Object.values(others).reduce((sum, documents) => sum + documents)).toBeLessThan(20);
   });
 

@@ -5,6 +5,7 @@ import { linkTo } from "./address.ts";
 import type { Data } from "./data.ts";
 import { HostGrid } from "./grid.tsx";
 import { Badge, countsText, Facts, Revision, Table, took, When } from "./parts.tsx";
+import { Orchestrations } from "./steps.tsx";
 
 const SPANS = { "": "All recent runs", 60: "48 minutes", 900: "12 hours", 1800: "24 hours", 12600: "7 days" };
 
@@ -65,6 +66,7 @@ export function Fleet({ data, query }: { data: Data<"fleet">; query: Query }): J
           Provisioning: data.troubles.map(({ kind, subject }) => `${subject}: ${kind.replace("-", " ")}`).join(", "),
         }}
       />
+      <Orchestrations all={data.orchestrations} />
       {data.hosts.length > 0 ? <HostGrid data={data} /> : <p class="muted">There are no hosts to show.</p>}
       {total > pageSize && (
         <nav class="pages" aria-label="Pages">

@@ -3,8 +3,12 @@ import type { StateView } from "../job-views.ts";
 import { linkTo } from "./address.ts";
 import type { Data } from "./data.ts";
 import { Badge, countsText, duration, Facts, JobLink, Revision, Table, took, When } from "./parts.tsx";
+import { nameOf, Steps } from "./steps.tsx";
 
 type Job = Data<"jobs">["jobs"][number];
+
+/** A runner has no hosts, and is known by its files. */
+const isRunner = (job: Job): boolean => job.function.startsWith("runner.");
 
 const starterOf = ({ origin, schedule, user }: Job): string =>
   schedule ? `schedule ${schedule}` : origin === "command" ? user : origin;
@@ -23,10 +27,10 @@ export function Jobs({ data }: { data: Data<"jobs"> }): JSX.Element {
           Function: (job) => <JobLink jid={job.jid}>{job.function}</JobLink>,
           Target: (job) => (
             <div class="why">
-              <code>{String(job.target)}</code>
+              <code>{isRunner(job) ? job.arguments : String(job.target)}</code>
             </div>
           ),
-          Hosts: (job) => job.hosts,
+          Hosts: (job) => !isRunner(job) && job.hosts,
           "Started by": starterOf,
           Started: (job) => <When time={job.createdAt} />,
           Took: progressOf,
@@ -42,6 +46,28 @@ export function Jobs({ data }: { data: Data<"jobs"> }): JSX.Element {
 }
 
 export function Job({ data }: { data: Data<"job"> }): JSX.Element {
+  const { orchestration } = data;
+  const facts = {
+    "Step of": data.parent && <JobLink jid={data.parent} />,
+    "Started by": starterOf(data),
+    Started: <When time={data.createdAt} />,
+    Took: progressOf(data),
+    Revision: <Revision id={data.revision} />,
+  };
+  if (orchestration) {
+    return (
+      <>
+        <div class="title">
+          <h1>
+            {data.function.replace("runner.", "")} {nameOf(orchestration)}
+          </h1>
+          <Badge status={orchestration.status} />
+        </div>
+        <Facts of={{ Job: <code>{data.jid}</code>, ...facts, Took: data.finishedAt && facts.Took }} />
+        <Steps of={orchestration} />
+      </>
+    );
+  }
   return (
     <>
       <h1>
@@ -52,10 +78,7 @@ export function Job({ data }: { data: Data<"job"> }): JSX.Element {
           Job: <code>{data.jid}</code>,
           Target: <code>{String(data.target)}</code>,
           Arguments: data.arguments !== "[]" && <code>{data.arguments}</code>,
-          "Started by": starterOf(data),
-          Started: <When time={data.createdAt} />,
-          Took: progressOf(data),
-          Revision: <Revision id={data.revision} />,
+          ...facts,
           "Yet to start": data.waiting.join(", "),
         }}
       />

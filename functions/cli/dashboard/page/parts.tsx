@@ -24,7 +24,7 @@ const MARKS: Record<Result | HostStatus, [sign: string, tone: Tone]> = {
   unmatched: ["–", "quiet"],
 };
 
-/** The statuses of jobs, rollouts and VMs borrow the mark of the nearest result. */
+/** The statuses of jobs, steps, rollouts and VMs borrow the mark of the nearest result. */
 const LIKE: Record<string, Result> = {
   testing: "running",
   queued: "running",
@@ -32,6 +32,10 @@ const LIKE: Record<string, Result> = {
   refused: "failed",
   replaced: "skipped",
   gone: "skipped",
+  stopping: "running",
+  stopped: "interrupted",
+  "not begun": "skipped",
+  "would change": "drifted",
 };
 
 export function markOf(status: string): [sign: string, tone: Tone] {

@@ -26,14 +26,14 @@ export function Schedules({ data }: { data: Data<"schedules"> }): JSX.Element {
         columns={{
           Name: (run) => run.name,
           Function: (run) => run.function,
-          Hosts: (run) => run.hosts,
+          Hosts: (run) => run.hosts || "none: the master's",
           Due: (run) => <When time={run.at} />,
         }}
       />
       <h2>Added by command</h2>
       <Table
         rows={data.added}
-        empty="None. Schedules from pillar and states are only among the next runs."
+        empty="None. Schedules from pillar, states and master are only among the next runs."
         columns={{
           Name: (schedule) => schedule.name,
           Function: (schedule) => schedule.function,
