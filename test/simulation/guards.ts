@@ -77,6 +77,24 @@ export const GUARDS = {
     without: "false",
     breaks: "leftAlone",
   },
+  "step-fence": {
+    file: "control/orchestrate/advance.ts",
+    source: "[update(stored, changes),",
+    without: "[overwrite(stored.key, { ...stored.data, ...changes }),",
+    breaks: "stepOnce",
+  },
+  "file-queue": {
+    file: "control/orchestrate/advance.ts",
+    source: "await runAhead(job, services)",
+    without: "undefined",
+    breaks: "oneRunOfFile",
+  },
+  "step-revision": {
+    file: "control/orchestrate/move-step.ts",
+    source: "services.revisions.get(job.revision)",
+    without: "services.revisions.current()",
+    breaks: "sameRevision",
+  },
 } satisfies Record<string, Guard>;
 
 export type GuardName = keyof typeof GUARDS;

@@ -23,6 +23,11 @@ export const RULES = {
   oneOwner: "no restore or copy of the store gives away, changes or deletes a claimed VM",
   noRepeat: "a restored store repeats no request that had ended",
   power: "a VM ends as its latest request says, and no run fails for its going down",
+  stepOnce: "no step of an orchestration runs twice",
+  stepOrder: "a step runs when its requisites allow it, and only then",
+  sameRevision: "an orchestration stays on the revision that it began with",
+  oneRunOfFile: "two runs of one orchestration file do not overlap",
+  stops: "a stopped orchestration begins nothing, and no child outlives its orchestration",
   noError: "no handler fails by itself",
 } as const;
 

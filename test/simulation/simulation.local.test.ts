@@ -14,8 +14,8 @@ const simulate = (...flags) =>
   });
 
 // These run beside the guards below, or this file would end the local part on one core.
-test.concurrent("a thousand histories break no rule, and meet every kind of mishap", { timeout: 600_000 }, async () => {
-  const { code, output } = await simulate("--histories", "1000");
+test.concurrent("1,200 histories break no rule, and meet every kind of mishap", { timeout: 600_000 }, async () => {
+  const { code, output } = await simulate("--histories", "1200");
   expect(code, output).toBe(0);
   const met = [
     "kills",
@@ -38,6 +38,11 @@ test.concurrent("a thousand histories break no rule, and meet every kind of mish
     "VMs started",
     "VMs stopped",
     "overtaken",
+    "orchestrations succeeded",
+    "orchestrations failed",
+    "orchestrations stopped",
+    "steps retried",
+    "steps that rescued",
     "runs that met a VM that was down",
   ];
   for (const what of met) expect(output).toMatch(new RegExp(`${what}: \\d{2,}`));
@@ -50,7 +55,7 @@ describe.concurrent("without the guard", () => {
     "%s, a history breaks the rule that it keeps",
     { timeout: 600_000 },
     async (name, { breaks }) => {
-      const { code, output } = await simulate("--histories", "1000", "--without", name);
+      const { code, output } = await simulate("--histories", "1200", "--without", name);
       expect([code, output]).toEqual([1, expect.stringContaining(`breaks "${RULES[breaks]}"`)]);
     },
   );
