@@ -1,0 +1,4 @@
+inner bad:
+  salt.state:
+    - tgt: web1
+    - sls: broken

@@ -1,0 +1,4 @@
+inner:
+  salt.state:
+    - tgt: db1
+    - sls: change

@@ -1,0 +1,9 @@
+good:
+  salt.runner:
+    - name: state.orchestrate
+    - mods: orch.inner
+
+bad:
+  salt.runner:
+    - name: state.orchestrate
+    - mods: orch.inner-bad

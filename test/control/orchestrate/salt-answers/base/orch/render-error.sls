@@ -1,0 +1,6 @@
+first:
+  salt.state:
+    - tgt: db1
+    - sls: change
+
+{{ nothing.here }}

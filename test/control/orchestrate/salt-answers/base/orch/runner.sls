@@ -1,0 +1,4 @@
+accepted:
+  salt.runner:
+    - name: manage.up
+    - tgt: web*

@@ -1,0 +1,2 @@
+unchanged:
+  test.succeed_without_changes

@@ -1,0 +1,3 @@
+base:
+  'db*': [change]
+  'web*': [same]

@@ -1,0 +1,2 @@
+changed in dev:
+  test.succeed_with_changes
