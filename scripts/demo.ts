@@ -67,10 +67,13 @@ await runScript(async (onExit) => {
   if (!repaired.success) throw new Error("The scheduled run failed.");
   console.log(`With nobody running a command, it now says:\n${readFileSync(motd, "utf8")}`);
 
-  heading("5. Another event destroys a VM");
+  heading("5. An orchestration applies the states to one host, checks it, and then goes on to the others");
+  await show("run", "state.orchestrate", "orch.release", "--state-output=terse");
+
+  heading("6. Another event destroys a VM");
   await provision({ requestId: "demo-destroy", action: "destroy", names: NAMES.slice(-1) }, "destroyed", services);
 
-  heading("6. Another file drifts, a dry run finds it, and the status says so");
+  heading("7. Another file drifts, a dry run finds it, and the status says so");
   writeFileSync(join(project.hostsFolder, "web-1/etc/motd"), "So was this.\n");
   await project.seaspray("*", "state.apply", "test=True");
   await show("status");
