@@ -34,7 +34,7 @@ function attributeOf(object: Value, name: string): Value | undefined {
   return own === undefined ? builtInAttribute(object, name) : own;
 }
 
-function orUndefined(found: Value | undefined, object: Value, key: Value, environment: Environment): Value {
+export function orUndefined(found: Value | undefined, object: Value, key: Value, environment: Environment): Value {
   return found === undefined ? undefinedIn(environment, () => explain(object, key)) : found;
 }
 

@@ -15,6 +15,8 @@ import type { PythonRequest, PythonSide } from "./interpreter.ts";
 import { type Link, messageTooLarge, MOST_MESSAGE_BYTES } from "./link.ts";
 import { LocalLink } from "./local-link.ts";
 import { requireNoModuleLists } from "./not-run.ts";
+import type { Keeper } from "./objects.ts";
+import { askFollowingRequest } from "./render.ts";
 import { describeRaised, readReply, type TimeLimit } from "./reply.ts";
 import { runnerFiles } from "./runner-files.ts";
 import { SharedValues } from "./shared-values.ts";
@@ -33,6 +35,7 @@ export class Conversation {
   readonly #timesAsked = new Map<string, number>();
   #questions = 0;
   #openCalls = 0;
+  #hasBeenClosed = false;
 
   constructor(
     private readonly tree: TreePython,
@@ -49,6 +52,7 @@ export class Conversation {
   }
 
   close(): Promise<void> {
+    this.#hasBeenClosed = true;
     return this.#link.close();
   }
 
@@ -72,7 +76,7 @@ export class Conversation {
     requireNoModuleLists(session.revision.options);
     const caller = isOnHost ? confine(context) : context;
     const opts = new Dict([...DEFAULT_OPTIONS, ...caller.options, ...Dict.of({ id: session.id, test: request.test })]);
-    const values = new SharedValues();
+    const values = new SharedValues(this.#keeperFor(request, context));
     const written = values.write(Dict.of({ ...request.details, do: request.do, opts }), true);
     const call = this.#nameOf(JSON.stringify(written));
     const limit = timeLimitOf(session, request.mayTakeLong);
@@ -83,6 +87,7 @@ export class Conversation {
       if (line.length > MOST_MESSAGE_BYTES) throw messageTooLarge();
       const reply = readReply(await this.#link.send(line, step === 0, context), limit, origins);
       for (const note of reply.notes) session.log("warning", formatDiagnostic({ code: "python", ...note }, "warning"));
+      await this.#link.setEnvironment?.(reply.environment);
       if (reply.error) throw new DiagnosticError(describeRaised(reply.error, isOnHost));
       this.hasChangedData ||= reply.changes.length > 0;
       values.readChanges(reply.changes);
@@ -98,6 +103,23 @@ export class Conversation {
         },
       );
     }
+  }
+
+  #keeperFor({ origin }: PythonRequest, context: CallContext): Keeper {
+    return {
+      runner: this,
+      ask: (work, details) => {
+        // This is also what keeps a host's templates from reaching this machine through an object in their pillar.
+        if (this.#hasBeenClosed) {
+          throw new DiagnosticError({
+            code: "unsupported-value",
+            cause: "The Python that made this object has ended, so it can only be printed.",
+            fix: "Have the Python return text, numbers, lists and mappings.",
+          });
+        }
+        return askFollowingRequest({ do: work, details, origin }, context);
+      },
+    };
   }
 
   /** Names a call by what it asks, so that a resumed run gives it the same name in whatever order templates render. */

@@ -111,7 +111,7 @@ function pythonState({ name, origin }: PythonFunction, onWatch?: StateFunction):
     if (name.endsWith(".mod_watch")) {
       const watched = turn.triggers.map(({ data }) => deepCopy(data));
       low
-        .set("sfun", state.function)
+        .set("sfun", state.data.get("fun") ?? state.function)
         .set("fun", "mod_watch")
         .set("__reqs__", Dict.of({ watch: watched }));
     }

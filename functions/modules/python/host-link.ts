@@ -1,5 +1,6 @@
-import { findStateFolder } from "../../engine/journal/state-folder.ts";
-import { type CallContext, type Command, type CommandResult, type Shell, sh } from "../api.ts";
+import { findStateFolder, HELD_LOCK, KEEP_LOGIN_HOME } from "../../engine/journal/state-folder.ts";
+import { ENVIRONMENT_FILE } from "../../ssh/framed-shell.ts";
+import { allOf, type CallContext, type Command, type CommandResult, fail, type Shell, sh } from "../api.ts";
 import type { HostSession } from "../../engine/context.ts";
 import { cannotStart, type Link, messageTooLarge } from "./link.ts";
 import { FIRST_PROGRAM } from "./runner-files.ts";
@@ -42,12 +43,28 @@ export class HostLink implements Link {
   async close(): Promise<void> {
     const { journal, signal } = this.session;
     if (!this.#starting || signal.aborted || journal?.failure) return;
-    const options = { stdin: Buffer.from('{"stop":true}\n') };
-    const stopping = journal
-      ? journal.setUp(this.#exchange, options)
-      : this.session.shell().then((shell) => shell.run(this.#exchange, options));
     // A runner that is not told ends by itself.
-    await stopping.catch(() => {});
+    await this.#outsideJournal(this.#exchange, '{"stop":true}').catch(() => {});
+  }
+
+  async setEnvironment(variables: Record<string, string | null>): Promise<void> {
+    const settings = Object.entries(variables).flatMap(([name, value]) => {
+      // Our own commands must still find their programs.
+      if (name === "PATH")
+        return value === null ? [] : [sh`_path=$PATH PATH=${value}; command -v sed >/dev/null || PATH=$PATH:$_path`];
+      if (!/^[a-z]\w*$/i.test(name)) return [];
+      // Without `command`, a name that the shell keeps to itself, as bash does UID, would end every later request.
+      return [sh`command ${value === null ? ["unset", name] : ["export", `${name}=${value}`]} 2>/dev/null || :`];
+    });
+    if (settings.length === 0) return;
+    const script = allOf([KEEP_LOGIN_HOME, ...settings]);
+    const { code, stderr } = await this.#outsideJournal(sh`cat >>${ENVIRONMENT_FILE}`, script.text);
+    if (code !== 0) fail(`What Python set in os.environ could not be passed on: ${stderr.toString().trim()}`);
+  }
+
+  async #outsideJournal(command: Command, line: string): Promise<CommandResult> {
+    const options = { stdin: Buffer.from(`${line}\n`) };
+    return this.session.journal?.setUp(command, options) ?? (await this.session.shell()).run(command, options);
   }
 
   async #deliver(line: string, shell: Shell, setup: string): Promise<CommandResult> {
@@ -71,25 +88,29 @@ export class HostLink implements Link {
       [ ! -O "$_spare" ] || [ -L "$_spare" ] || _folder=$_spare`;
   }
 
+  /** Python 3.6 takes files and their names for ASCII where no locale is set, so it gets the one that later versions assume. */
   get #start(): Command {
     return sh`command -v python3 >/dev/null || exit ${String(NOT_INSTALLED)}
       ${this.#findFolder}
       [ ! -p "$_folder/in" ] || exit 0
       find "$_state" -maxdepth 1 -name 'python.*' -mmin +${STALE_MINUTES} -exec rm -rf -- {} + 2>/dev/null
       (umask 077; mkdir -p -- "$_folder") 2>/dev/null && [ -O "$_state" ] || { _folder=$_spare; mkdir -m 700 -- "$_folder"; } || exit 1
+      case \${LC_ALL:-\${LC_CTYPE:-\${LANG:-C}}} in C | POSIX) export LC_CTYPE=C.UTF-8 ;; esac
       python3 -B -c ${FIRST_PROGRAM} "$_folder" || { rm -rf -- "$_folder"; exit 1; }`;
   }
 
   /**
-   * Each pipe is first opened both ways, so that opening never waits for a runner that has ended. The first byte then
-   * fails if there is none, and otherwise has the runner put new pipes in place for the next command.
+   * Each pipe is first opened both ways, so that opening never waits for a runner that has ended. The first line then
+   * fails if there is none, and otherwise has the runner put new pipes in place for the next command. That
+   * line names the run's lock, if this is an action. Where the environment may have changed, it comes next, in hexadecimal.
    */
   get #exchange(): Command {
     return sh`${this.#findFolder}
       [ -O "$_folder" ] && [ -p "$_folder/in" ] && [ -p "$_folder/out" ] || exit ${String(NO_RUNNER)}
       (exec 4<>"$_folder/out" 5<"$_folder/out" 4<>"$_folder/in" 6>"$_folder/in" 4<&-
         trap '' PIPE
-        printf ' ' >&6 2>/dev/null || exit ${String(NO_RUNNER)}
+        printf '%s\n' ${HELD_LOCK} >&6 2>/dev/null || exit ${String(NO_RUNNER)}
+        [ -z ${HELD_LOCK} ] && [ ! -f ${ENVIRONMENT_FILE} ] || od -An -v -tx1 /proc/self/environ | tr -d '\n' >&6
         cat >&6; sed '/^{/q' <&5; exit 0)`;
   }
 }

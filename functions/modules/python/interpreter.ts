@@ -15,7 +15,7 @@ import type { TreePython } from "./tree-python.ts";
 
 export interface PythonRequest {
   /** A method of `Work`, in `runner/seaspray/work.py`, which is given `details`. */
-  do: "names" | "function" | "state" | "pillar" | "grains" | "render";
+  do: "names" | "function" | "state" | "pillar" | "grains" | "render" | "member" | "invoke";
   details: Record<string, Value>;
   /** The file to name in a mistake that Python gives no place for. */
   origin: string;

@@ -7,6 +7,8 @@ export interface Link {
    * message that `opensCall` may go to a new runner.
    */
   send(line: string, opensCall: boolean, context: CallContext): Promise<string>;
+  /** Gives the later commands of the run what Python has changed in `os.environ`. */
+  setEnvironment?(variables: Record<string, string | null>): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -20,6 +20,8 @@ const reply = z.object({
   question: z.unknown().optional(),
   /** The line that asks the question. */
   at: position,
+  /** The variables that Python has set, or with null removed. */
+  environment: z.record(z.string(), z.string().nullable()).default({}),
   isLost: z.literal(true).optional(),
 });
 

@@ -3,6 +3,7 @@
  *
  * What JSON has no exact form for is an array that starts with its kind, and a mapping lists its keys and values in turn.
  * A "shared" list or mapping is numbered by both sides, in the order of writing, and is from then on `["same", N]`.
+ * Any other object stays in Python, and travels as a handle.
  * Each message says which of those have changed, since in Salt a function changes the very object that it was given.
  */
 import { chunk } from "es-toolkit";
@@ -13,40 +14,15 @@ import { PySet } from "../../language/values/collections.ts";
 // oxlint-disable-next-line no-restricted-imports -- These two are no part of what a tree's own module gets.
 import { OrderedDict, PyObject } from "../../language/values/value.ts";
 import { DiagnosticError, Dict, Tuple, type Value, z } from "../api.ts";
+import { functionIn, type Keeper, LeftInPython, NamedTuple } from "./objects.ts";
 
 type Container = Value[] | Dict;
 export type Change = [number: number, contents: unknown[]];
 
-const objectParts = z.tuple([z.string(), z.string(), z.string(), z.boolean()]);
+const objectParts = z.tuple([z.string(), z.string(), z.string(), z.string(), z.boolean()]);
 
 export const unreadable = (): DiagnosticError =>
   new DiagnosticError({ code: "python-failed", cause: "Python's reply cannot be read." });
-
-/** An object of the tree's own class, or of a library's. It stays in Python, and only its text comes here. */
-class LeftInPython extends PyObject {
-  constructor(
-    readonly typeName: string,
-    private readonly shown: { str: string; repr: string; isTruthy: boolean },
-  ) {
-    super();
-  }
-
-  override str = (): string => this.shown.str;
-  override repr = (): string => this.shown.repr;
-  override isTruthy = (): boolean => this.shown.isTruthy;
-  override equals = (): never => this.refuse();
-  override getAttribute = (): never => this.refuse();
-  override getItem = (): never => this.refuse();
-  override asKey = (): string => this.shown.str;
-
-  refuse(): never {
-    throw new DiagnosticError({
-      code: "unsupported-value",
-      cause: `An object of the Python class ${this.typeName} can only be printed.`,
-      fix: "Have the Python return text, numbers, lists and mappings.",
-    });
-  }
-}
 
 const contentsOf = (container: Container): Value[] =>
   Array.isArray(container) ? [...container] : Array.from(container).flat(1);
@@ -66,12 +42,20 @@ export class SharedValues {
   readonly #shared: { container: Container; lastSeen: Value[] }[] = [];
   readonly #numbers = new Map<Value, number>();
 
+  /** `keeper` is left out by a call that returns only data. */
+  constructor(private readonly keeper: Keeper = { runner: {}, ask: () => Promise.reject(unreadable()) }) {}
+
   write(value: Value, shares: boolean, depth = 0): unknown {
     if (value === null || typeof value === "boolean" || typeof value === "string") return value;
     if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : ["int", String(value)];
     if (typeof value === "number") return ["float", Object.is(value, -0) ? "-0" : String(value)];
     if (value instanceof Uint8Array) return ["bytes", Buffer.from(value).toString("base64")];
     if (this.#numbers.has(value)) return ["same", this.#numbers.get(value)];
+    if (
+      (value instanceof LeftInPython || value instanceof NamedTuple) &&
+      value.kept.keeper.runner === this.keeper.runner
+    )
+      return ["kept", value.kept.handle];
     checkDepth(depth);
     const listing = (kind: string, items: readonly Value[]): unknown[] => [
       kind,
@@ -100,9 +84,12 @@ export class SharedValues {
     if (kind === "bytes" && typeof first === "string") return Buffer.from(first, "base64");
     if (kind === "tuple") return new Tuple(items());
     if (kind === "set") return new PySet(items());
+    const kept = { keeper: this.keeper, handle: String(first) };
+    if (kind === "named tuple") return new NamedTuple(kept, items().slice(1));
+    if (kind === "function") return functionIn(kept, String(parts[1]));
     if (kind === "object" && objectParts.safeParse(parts).success) {
-      const [typeName, str, repr, isTruthy] = objectParts.parse(parts);
-      return new LeftInPython(typeName, { str, repr, isTruthy });
+      const [, typeName, str, repr, isTruthy] = objectParts.parse(parts);
+      return new LeftInPython(kept, typeName, { str, repr, isTruthy });
     }
     const [, isShared, shape] = /^(shared )?(list|dict|ordered)$/.exec(kind) ?? [];
     if (shape === undefined) throw unreadable();
@@ -148,7 +135,7 @@ export class SharedValues {
 function dataIn(object: PyObject): Value {
   if (object instanceof Markup) return object.str();
   if (object instanceof Undefined) return object.fail();
-  if (object instanceof LeftInPython) return object.refuse();
+  if (object instanceof LeftInPython) return object.refuse("passed to another machine");
   const data = object.contents?.() ?? (object.iterate && Array.from(object.iterate()));
   if (data !== undefined) return data;
   throw new DiagnosticError({ code: "unsupported-value", cause: `A ${object.typeName} cannot be passed to Python.` });

@@ -70,6 +70,109 @@ test("one process serves a run, whatever its files' line endings, and packages w
   expect((await run("state.show_sls", ["a"])).value.a.test[0]).toEqual({ pids: 1 });
 });
 
+test("the helpers for versions, digests and files answer as those of Salt 3007.1 did", async () => {
+  const { run, path } = await module(`import os
+import salt.utils.args, salt.utils.atomicfile, salt.utils.decorators.path, salt.utils.hashutils, salt.utils.stringutils
+from salt.defaults import DEFAULT_TARGET_DELIM
+from salt.utils.versions import LooseVersion, compare, version_cmp
+@salt.utils.decorators.path.which("no-such-program")
+def _needs(): pass
+def f(path):
+    for text in ("old", "new"):
+        with salt.utils.atomicfile.atomic_open(path) as file: file.write(text)
+        mode = os.stat(path).st_mode & 0o777
+        os.chmod(path, 0o640)
+    try: _needs()
+    except Exception as error: raised = type(error).__name__
+    pairs = [("1.10", "1.9"), ("1.0", "1.0.0"), ("1.0rc1", "1.0.1"), ("1.0-2", "1.0.2"), ("2:1", "3"), ("1.01", "1.1")]
+    return [
+        [version_cmp(*pair) for pair in pairs], compare("2:4", ">", "3", ignore_epoch=True), LooseVersion("1.10") >= "1.9",
+        open(path).read(), mode, raised, DEFAULT_TARGET_DELIM, salt.utils.args.shlex_split("a 'b c'"),
+        salt.utils.hashutils.sha256_digest("a")[:8], salt.utils.stringutils.get_diff(["a"], [b"b"], lineterm="|"),
+    ]`);
+  expect((await run("m.f", [join(path, "file")])).value).toEqual([
+    [1, -1, 1, -1, -1, 0],
+    true,
+    true,
+    "new",
+    416,
+    "CommandNotFoundError",
+    ":",
+    ["a", "b c"],
+    "ca978112",
+    "--- |+++ |@@ -1 +1 @@|-a+b",
+  ]);
+});
+
+describe("an object of Python's", () => {
+  const SOURCE = `import collections, ipaddress, urllib.parse
+class Prefix:
+  _secret = 1
+  def __init__(self, text): self.text = text
+  @property
+  def ip(self): return self.text.split("/")[0]
+  @property
+  def network(self): return ipaddress.ip_network(self.text, strict=False)
+  def move(self, to): self.text = to
+def prefix(): return Prefix("10.0.0.5/24")
+def text_of(prefix): return prefix.text
+def url(): return urllib.parse.urlparse("http://web:81/a")`;
+  const shown = async (template, pillar) => {
+    const states = { "a.sls": `{% set p = salt['m.prefix']() %}a: {test.nop: [v: "${template}"]}` };
+    const { value } = await (await module(SOURCE, { states, pillar })).run("state.show_sls", ["a"]);
+    return value.a?.test[0].v ?? value[0];
+  };
+
+  test("has its attributes, items and methods in a template, and can be passed back", async () => {
+    const reads =
+      "{{ p.ip }} {{ p['ip'] }} {{ p.network.netmask }} {{ p.network[1] }} {{ p.no is defined }} {{ p._secret is defined }}";
+    const calls = "{% do p.move(to='::1/64') %}{{ p.network.version }} {{ salt['m.text_of'](p) }}";
+    const tuple = "{% set u = salt['m.url']() %}{{ u.port }} {{ u[-4] }} {{ u | first }}";
+    expect(await shown(`${reads} ${calls} ${tuple}`)).toBe(
+      "10.0.0.5 10.0.0.5 255.255.255.0 10.0.0.1 False False 6 ::1/64 81 /a http",
+    );
+  });
+
+  test("is not read by a filter", async () => {
+    expect(await shown("{{ [p] | map(attribute='ip') | join }}")).toContain("Prefix cannot be read by a filter");
+  });
+
+  test("is read in pillar, and cannot be reached through it", async () => {
+    const pillar = {
+      "top.sls": "base: {'*': [read, kept]}",
+      "read.sls": "ip: {{ salt['m.prefix']().ip }}",
+      "kept.sls": "#!py\nimport pathlib\ndef run(): return {'root': pathlib.Path('/')}",
+    };
+    expect(await shown("{{ pillar.ip }} {{ pillar.root }}", pillar)).toBe("10.0.0.5 /");
+    expect(await shown("{{ pillar.root.exists() }}", pillar)).toContain("made this object has ended");
+  });
+});
+
+test("Python and the commands of a run have one environment", async () => {
+  const source = `import os
+def seen(name):
+    os.environ["FROM_PYTHON"] = "it's"
+    os.environ["PATH"] = "/nowhere"
+    both = [os.environ.get("FROM_STATE"), __salt__["cmd.run"]("printenv FROM_PYTHON")]
+    return dict(name=name, result=True, changes={"both": both}, comment="")`;
+  const sls = "a: s.seen\nFROM_STATE: {environ.setenv: [value: é]}\nb: s.seen\nprintenv FROM_PYTHON: cmd.run";
+  const { run } = await scratch({ states: { "_states/s.py": source, "a.sls": sls } });
+  expect(Object.values((await run("state.apply", ["a"])).value).map(({ changes }) => changes)).toMatchObject([
+    { both: [null, "it's"] },
+    {},
+    { both: ["é", "it's"] },
+    { stdout: "it's" },
+  ]);
+});
+
+test("mod_watch is told the state's function when it listens", async () => {
+  const source = `def f(name): return dict(name=name, result=True, changes={}, comment="")
+def mod_watch(name, sfun): return dict(f(name), comment=sfun)`;
+  const sls = "a: test.succeed_with_changes\nb: {s.f: [listen: [test: a]]}";
+  const { run } = await scratch({ states: { "_states/s.py": source, "a.sls": sls } });
+  expect(Object.values((await run("state.apply", ["a"])).value).at(-1).comment).toBe("f");
+});
+
 describe("a fault names its file and line", () => {
   test.each([
     [

@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
 import { TOPICS } from "../../../functions/ports/bus.ts";
 import { handle } from "../../../functions/triggers/handlers.ts";
@@ -96,6 +97,20 @@ file: {file.managed: [name: {{ grains.home }}/f, template: jinja, contents: "{% 
       return: expect.stringContaining("Python ended without an answer"),
     });
     expect(world.log()).toHaveLength(3);
+  });
+
+  test("ends once its run can no longer be resumed", async () => {
+    const world = await started();
+    await world.kill();
+    world.release();
+    const lock = join(world.homeOf("h1"), ".seaspray/lock");
+    // The next run that takes the host removes the journal in this way.
+    await expect
+      .poll(() => {
+        for (const file of globSync("*/*.*", { cwd: lock, absolute: true })) rmSync(file, { force: true });
+        return world.runners();
+      }, PATIENTLY)
+      .toEqual([]);
   });
 
   test("ends when its job is killed", async () => {

@@ -3,16 +3,17 @@ import { spend } from "../../values/budget.ts";
 import { isTruthy } from "../../values/compare.ts";
 import { PyError } from "../../values/error.ts";
 import { LazyDict, mayWait } from "../../values/lazy-dict.ts";
+import { FETCH, isRemote } from "../../values/remote.ts";
 import { typeName } from "../../values/repr.ts";
 import { slice, toList } from "../../values/sequence.ts";
 import { Dict, Tuple, type Value } from "../../values/value.ts";
-import { getAttribute, getItem } from "../access.ts";
+import { getAttribute, getItem, orUndefined } from "../access.ts";
 import { CallableObject } from "../callable.ts";
 import type { Rendered } from "../environment.ts";
 import { keepSafety, plain } from "../markup.ts";
 import { applyOperator, comparisonHolds, concatenate } from "../operators.ts";
 import type { Application, Arguments, Compound, Expression, ExpressionOf, Need } from "../syntax/nodes.ts";
-import { isSettled, loading, type Outcome, settle, type Task } from "../task.ts";
+import { isSettled, loading, type Outcome, settle, type Task, wait } from "../task.ts";
 import { defined, Undefined } from "../undefined.ts";
 import { withPosition } from "./locate.ts";
 import { Loop } from "./loop-state.ts";
@@ -87,6 +88,8 @@ function* evaluateAccess(node: ExpressionOf<"attribute" | "item">, scope: Scope)
   const object = yield* evaluate(node.object, scope, true);
   const key = node.kind === "item" ? yield* evaluate(node.key, scope) : node.name;
   if (object instanceof Loop) yield* object.lookAheadFor(key);
+  if (isRemote(object))
+    return orUndefined(yield* wait(object[FETCH](plain(key), node.kind)), object, key, scope.environment);
   if (!mayWait(object)) return access(node, object, key, scope);
   const found = yield* loading(() => access(node, object, key, scope));
   if (object instanceof LazyDict && found instanceof CallableObject && !NARROW_METHODS.has(key))

@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, List, Optional
 
 from salt.exceptions import CommandExecutionError
 
-from . import report
+from . import environment, report
 from .values import SharedValues
 
 Message = Dict[str, Any]
@@ -75,7 +75,7 @@ class Call:
 
     def _end_step(self, reply: Message) -> None:
         step = self.steps[-1]
-        step.reply = reply
+        step.reply = dict(reply, environment=environment.take_changes())
         step.is_done.set()
 
 

@@ -6,6 +6,7 @@ connection, and each message is brought by a shell command, through two named pi
 
 import contextlib
 import faulthandler
+import glob
 import json
 import os
 import select
@@ -15,6 +16,7 @@ import threading
 import time
 from typing import Any, Dict, Optional, Tuple
 
+from . import environment
 from .calls import Calls
 from .report import Notes
 from .tree import Tree
@@ -29,6 +31,25 @@ class Server:
     def __init__(self, setup: Dict[str, Any], folder: Optional[str]) -> None:
         self.notes = Notes(folder)
         self.calls = Calls(Work(Tree(setup["files"], setup["replaced"])))
+        self._journal: Optional[str] = None
+
+    def end_with_journal(self, lock: str) -> None:
+        """Ends the runner once the run's journal is gone, since nobody can then resume it, and it may hold a lock.
+
+        `engine/journal/lock-name.ts` says how the lock's folder and the journal's files are named.
+        """
+        if self._journal is None:
+            parent, name = os.path.split(lock)
+            self._journal = os.path.join(glob.escape(parent), "*", "+".join(name.split("+")[1:3]) + ".*")
+            threading.Thread(target=self._watch, args=(self._journal,), daemon=True).start()
+
+    def _watch(self, files: str) -> None:
+        # One look may miss a folder that is being renamed.
+        misses = 0
+        while misses < 3:
+            time.sleep(0.5)
+            misses = 0 if next(glob.iglob(files), None) else misses + 1
+        os._exit(1 if self.calls.are_open else 0)
 
     def answer(self, line: bytes, output: int) -> None:
         message = json.loads(line)
@@ -84,8 +105,13 @@ def _new_pipes(folder: str) -> Tuple[int, int]:
 def _serve_command(server: Server, source: int, output: int) -> None:
     try:
         with open(source, "rb") as file:
-            line = file.readline()
-        server.answer(line, output)
+            lock = os.fsdecode(file.readline()[:-1])
+            listing, brace, rest = file.readline().partition(b"{")
+        if lock:
+            server.end_with_journal(lock)
+        if listing:
+            environment.follow(bytes.fromhex(listing.decode()))
+        server.answer(brace + rest, output)
     finally:
         os.close(output)
 

@@ -1,12 +1,31 @@
 """Writes values as JSON and reads them back. `shared-values.ts` is the other half, and describes the format."""
 
 import base64
+import inspect
+import os
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Set, ValuesView
 from typing import Any, Dict, List
 
 LARGEST_PLAIN_INTEGER = 2**53 - 1
 DEEPEST = 200
+
+
+#: The objects that the engine has handles for. A handle is random, so that it means nothing to a later runner.
+_kept: Dict[str, Any] = {}
+_handles: Dict[int, str] = {}
+
+
+def _keep(value: Any) -> str:
+    handle = _handles.setdefault(id(value), os.urandom(8).hex())
+    _kept[handle] = value
+    return handle
+
+
+def kept(handle: str) -> Any:
+    if handle not in _kept:
+        raise LookupError("the Python that made this object has ended")
+    return _kept[handle]
 
 
 def _contents(container: Any) -> List[Any]:
@@ -53,11 +72,15 @@ class SharedValues:
             if shares and isinstance(value, (list, dict)):
                 kind = "shared " + kind
                 self._last_seen[self._add(value)] = contents
+        elif isinstance(value, tuple) and type(value) is not tuple:
+            kind, contents = "named tuple", [_keep(value), *value]
         elif isinstance(value, (tuple, Set, ValuesView, Iterator, range)):
             kind = "tuple" if isinstance(value, tuple) else "set" if isinstance(value, (set, frozenset)) else "list"
             contents = list(value)
+        elif inspect.isroutine(value):
+            return ["function", _keep(value), value.__name__]
         else:
-            return ["object", type(value).__name__, str(value), repr(value), bool(value)]
+            return ["object", _keep(value), type(value).__name__, str(value), repr(value), bool(value)]
         return [kind] + [self.write(item, shares, depth + 1) for item in contents]
 
     def read(self, written: Any) -> Any:
@@ -66,6 +89,8 @@ class SharedValues:
         kind, parts = written[0], written[1:]
         if kind == "same":
             return self._containers[parts[0]]
+        if kind == "kept":
+            return kept(parts[0])
         if kind == "bytes":
             return base64.b64decode(parts[0])
         if kind in ("int", "float"):

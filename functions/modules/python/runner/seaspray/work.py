@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import contextlib
 import inspect
 import json
 import os
@@ -14,6 +15,7 @@ from salt.utils.dictupdate import update
 from . import dunders, report
 from .dunders import Function
 from .tree import Tree, functions_of, run_source
+from .values import kept
 
 Request = Dict[str, Any]
 
@@ -45,6 +47,21 @@ class Work:
         dunders.context["retcode"] = 0
         value = function(*request["args"], **request["kwargs"])
         return {"value": value, "retcode": dunders.context.get("retcode", 0)}
+
+    def member(self, request: Request) -> List[Any]:
+        """Reads as Jinja does: an attribute and else an item, or the other way round. Private names are not there."""
+        value, key = kept(request["handle"]), request["key"]
+        for kind in ("attribute", "item") if request["kind"] == "attribute" else ("item", "attribute"):
+            if kind == "item":
+                with contextlib.suppress(TypeError, LookupError):
+                    return [value[key]]
+            elif isinstance(key, str) and not key.startswith("_"):
+                with contextlib.suppress(AttributeError):
+                    return [getattr(value, key)]
+        return []
+
+    def invoke(self, request: Request) -> Any:
+        return kept(request["handle"])(*request["args"], **request["kwargs"])
 
     def state(self, request: Request) -> Request:
         name, low = request["name"], request["low"]

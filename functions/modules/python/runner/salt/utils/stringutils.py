@@ -1,4 +1,5 @@
-from typing import Any, Optional
+import difflib
+from typing import Any, Iterable, Optional
 
 
 def to_bytes(s: Any, encoding: Optional[str] = None, errors: str = "strict") -> bytes:
@@ -12,3 +13,7 @@ def to_str(s: Any, encoding: Optional[str] = None, errors: str = "strict") -> st
 
 
 to_unicode = to_str
+
+
+def get_diff(a: Iterable[Any], b: Iterable[Any], *args: Any, **kwargs: Any) -> str:
+    return "".join(difflib.unified_diff(list(map(to_str, a)), list(map(to_str, b)), *args, **kwargs))

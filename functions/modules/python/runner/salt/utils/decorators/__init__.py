@@ -1,6 +1,10 @@
 import functools
 from typing import Any, Callable, Dict
 
+from salt import importing
+
+__getattr__ = importing(__name__)
+
 
 def memoize(func: Callable[..., Any]) -> Callable[..., Any]:
     results: Dict[str, Any] = {}
