@@ -91,8 +91,10 @@ async function compile(
       await master.close();
     }
   };
-  const { high, functions } =
-    (await ofPillar.attempt(() => render(revision))) ?? (await render(withoutPillar(revision)));
+  const rendered =
+    (await ofPillar.attempt(() => render(revision))) ?? (await problems.attempt(() => render(withoutPillar(revision))));
+  if (!rendered) return { read: [], remarks: problems.found.map(asMistake) };
+  const { high, functions } = rendered;
   const isWhole = problems.found.length === 0;
   const steps = isWhole ? gatherLow(high, problems, args.exclude) : [];
   const mistakes = [...problems.found, ...(await mistakesOfSteps(steps, revision))];

@@ -97,3 +97,11 @@ test("no function that only an orchestration's templates have is taken for a mis
     expect((await check({ "states/release.sls": release })).orchestrations, name).toMatchObject([{ passed: true }]);
   }
 });
+
+test("a file that the settings keep from being rendered does not end the check", async () => {
+  const master = "{saltenv: base, lock_saltenv: True, file_roots: {base: [states], dev: [dev]}}";
+  expect(await check({ master, "dev/release.sls": "a: {salt.state: [tgt: '*', sls: web]}" })).toMatchObject({
+    passed: true,
+    aside: expect.stringContaining("lock_saltenv"),
+  });
+});

@@ -221,7 +221,11 @@ export const REFUSED: readonly Refusal[] = [
     fix: "Move the included files into master.d/.",
     usual: ["master.d/*.conf", "minion.d/*.conf"],
   },
-  { names: ["schedule"], fix: "Add each job with schedule.add, or put it in pillar.", ofMinions: true },
+  {
+    names: ["schedule"],
+    fix: "Add each job with schedule.add, or put it in pillar. In master, it starts runners.",
+    ofMinions: true,
+  },
   { names: ["mine_get"], fix: "Remove it, and keep out of the mine what some hosts must not read." },
   {
     names: ["module_dirs", "states_dirs", "grains_dirs", "render_dirs"],
