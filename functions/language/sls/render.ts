@@ -58,6 +58,10 @@ export function renderTextDocument(
   return runRenderers(inputs, { name: options.path ?? "", origin: options.origin, source: text }, options);
 }
 
+/** Gives the variables that a state's `context` makes. Jinja gets one for each key, and Python gets the mapping itself. */
+export const variablesFrom = (context: Dict, engine?: TemplateEngine | ""): Dict =>
+  engine === "py" ? new Dict([["context", context]]) : context;
+
 /** Renders the file of a `template` argument. As in Salt, it has no `sls` or `tpldir`, and `variables` hide the usual names. */
 export async function renderTemplate(
   inputs: RenderInputs,

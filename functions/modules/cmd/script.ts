@@ -1,5 +1,5 @@
 import { basename } from "node:path/posix";
-import { renderTemplate } from "../../language/sls/render.ts";
+import { renderTemplate, variablesFrom } from "../../language/sls/render.ts";
 import { type Action, type CallContext, type Command, Dict, dict, sh, templateEngine, text, z } from "../api.ts";
 import { requireSaltUrl } from "../cp/tree-functions.ts";
 import { type Launch, launch } from "./launch.ts";
@@ -38,7 +38,8 @@ export async function loadScript(
   const place = requireSaltUrl(source, environment);
   const file = context.session.revision.states.file(place.environment, place.path);
   if (!file) return undefined;
-  const variables = new Dict([...extras, ...(options.defaults ?? []), ...(options.context ?? [])]);
+  const given = new Dict([...(options.defaults ?? []), ...(options.context ?? [])]);
+  const variables = new Dict([...extras, ...variablesFrom(given, options.template)]);
   const content = options.template
     ? await renderTemplate(await context.renderInputs(), place, variables, options.template)
     : await file.read();

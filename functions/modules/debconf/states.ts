@@ -1,5 +1,5 @@
 import { text as textOf } from "node:stream/consumers";
-import { renderTemplate } from "../../language/sls/render.ts";
+import { renderTemplate, variablesFrom } from "../../language/sls/render.ts";
 import {
   anyValue,
   defineFact,
@@ -147,8 +147,7 @@ const setFile = defineState("debconf.set_file", {
     const variables = new Dict([
       ...turn.extras,
       ["defaults", defaults ?? new Dict()],
-      ...(defaults ?? []),
-      ...(context ?? []),
+      ...variablesFrom(new Dict([...(defaults ?? []), ...(context ?? [])]), template),
     ]);
     const selections = template
       ? await renderTemplate(

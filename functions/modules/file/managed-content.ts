@@ -2,6 +2,7 @@ import type { TemplateEngine } from "../../language/sls/inputs.ts";
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { traverse } from "../../language/match/traverse.ts";
+import { variablesFrom } from "../../language/sls/render.ts";
 import { deepCopy } from "../../language/values/copy.ts";
 import { whenLoaded } from "../../language/values/lazy-dict.ts";
 import {
@@ -79,8 +80,8 @@ export function inlineSourcesOf({ contents, contents_pillar: pillar, contents_gr
 }
 
 /** Merges `defaults` and `context` into a deep copy, because a template may change what it is given. */
-export function variablesOf({ defaults, context }: z.output<typeof templateArguments>): Dict {
-  return deepCopy(new Dict([...(defaults ?? []), ...(context ?? [])]));
+export function variablesOf({ template, defaults, context }: z.output<typeof templateArguments>): Dict {
+  return variablesFrom(deepCopy(new Dict([...(defaults ?? []), ...(context ?? [])])), template);
 }
 
 /**

@@ -165,6 +165,22 @@ def seen(name):
   ]);
 });
 
+test("a template's context holds what the state gave and no more, and hides none of the template's names", async () => {
+  const template = (text) => `port = 1\ndef run(): return "${text}" % (sorted(context.items()), port)`;
+  const given = "{template: py}, {defaults: {port: 2, a: 3}}, {context: {port: 4}}";
+  const { run, path } = await scratch({
+    states: {
+      "file.py": template("%s %s"),
+      "script.py": template('#!/bin/sh\\necho \\"%s %s\\"'),
+      "a.sls": `{{ pillar.folder }}/f: {file.managed: [{source: "salt://file.py"}, ${given}]}
+b: {cmd.script: [{source: "salt://script.py"}, ${given}]}`,
+    },
+  });
+  const [, script] = Object.values((await run("state.apply", ["a"])).value);
+  const wanted = "[('a', 3), ('port', 4)] 1";
+  expect([readFileSync(join(path, "f"), "utf8"), script.changes.stdout]).toEqual([wanted, wanted]);
+});
+
 test("mod_watch is told the state's function when it listens", async () => {
   const source = `def f(name): return dict(name=name, result=True, changes={}, comment="")
 def mod_watch(name, sfun): return dict(f(name), comment=sfun)`;

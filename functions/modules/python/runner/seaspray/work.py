@@ -120,9 +120,7 @@ class Work:
         pillar = dunders.fetch("pillar") if "pillar" in request["source"] else dunders.pillar
         usual = {"salt": self._tree.salt, "grains": dunders.grains, "pillar": pillar, "opts": dunders.options}
         variables = dict(usual, **request["variables"])
-        if request["isTemplate"]:
-            variables["context"] = variables.copy()
-        else:
+        if not request["isTemplate"]:
             variables["__sls__"] = variables["sls"]
         vars(module).update(variables, __pillar__=pillar, __env__=variables["saltenv"])
         if not hasattr(module, "run"):
