@@ -79,6 +79,7 @@ export async function listStates(
   const names = union(["base", ...ofRoots], [...made].toSorted());
   const states = new Map(names.map((name) => [name, [] as GitLayer[]]));
   const [fallbacks, warnings] = [[] as GitListing["fallbacks"], [] as Diagnostic[]];
+  const unresolved: [StateRemote, string][] = [];
   for (const one of opened) {
     const { remote } = one;
     const { whitelist, blacklist, fallback } = remote;
@@ -88,6 +89,7 @@ export async function listStates(
     for (const [index, name] of served.entries()) {
       const placement = { ...remote, ...remote.environments.get(name) };
       const layer = found[index] && layerOf(one, found[index], placement, table, false);
+      if (!found[index]) unresolved.push([remote, name]);
       if (layer) states.get(name)!.push(layer);
       else if (name === "base" || remote.environments.get(name)?.ref !== undefined)
         warnings.push(addsNothing(remote, name, found[index], placement));
@@ -96,7 +98,18 @@ export async function listStates(
     const layer = other && layerOf(one, other, remote, table, false);
     if (layer) fallbacks.push({ ...layer, whitelist, blacklist });
   }
+  for (const [remote, name] of unresolved) requirePinned(remote, name, states.get(name)!);
   return { states: [...states], fallbacks, warnings };
+}
+
+/** If a force-push has dropped a pinned commit, the other remotes must not stand in for it. */
+function requirePinned(remote: StateRemote, environment: string, layers: readonly GitLayer[]): void {
+  const [ref = ""] = refsToTry(remote, environment);
+  const isPin = ref !== environment && /^[\da-f]{7,}$/i.test(ref) && /\D/.test(ref);
+  // A global setting pins every remote to the commit, and only one of them can have it.
+  if (!isPin || layers.some((layer) => layer.ref === ref)) return;
+  const cause = `No branch or tag of the remote ${remote.label} leads to the commit ${ref}.`;
+  throw new DiagnosticError({ code: "missing-ref", at: remote.at, cause, fix: "Pin a commit that this remote has." });
 }
 
 function addsNothing(remote: StateRemote, environment: string, found?: Resolved, placement?: Placement): Diagnostic {

@@ -47,8 +47,12 @@ export class Mirror {
     const [at, before] = [Date.now(), this.lastFetch()];
     await this.#create();
     const tls = verifiesTls ? [] : ["-c", "http.sslVerify=false"];
-    const list = (): Promise<string> =>
-      this.#reach([...tls, "ls-remote", "--heads", "--tags", "--", this.url], ANSWER_SECONDS);
+    const list = async (): Promise<string> => {
+      const listed = await this.#reach([...tls, "ls-remote", "--heads", "--tags", "--", this.url], ANSWER_SECONDS);
+      // A server that is being restored, or a mirror that has not yet synced, answers with an empty repository.
+      if (listed.trim() === "") throw new GitFailure("It is empty: it has no branch or tag.");
+      return listed;
+    };
     let refs = await list();
     if (refs !== before?.refs) {
       // A branch may be rewritten between the listing and the download.

@@ -73,6 +73,15 @@ test("a remote that is down gives a command its last fetch, and fails a push or 
   await expect(read(world.folder)).rejects.toThrow("could not be fetched");
 });
 
+test("a remote that has become empty counts as down", async () => {
+  const remote = gitRemote({ master: { a: "one" } });
+  const world = await newWorld({ files: { master: masterOf(remote.url) } });
+  remote.git("update-ref", "-d", "refs/heads/master");
+  const { states, warnings } = await read(world.folder);
+  expect([await textOf(states, "base", "a"), warnings]).toEqual(["one", [expect.stringContaining("It is empty")]]);
+  await expect(world.push()).rejects.toThrow("It is empty");
+});
+
 test("a password in a URL logs in, and is in no revision, message or file of the mirror", async () => {
   const remote = gitRemote({ master: { "a.sls": "", "top.sls": "base: {'*': [a]}" } });
   const { server, address } = await overHttp(remote);
