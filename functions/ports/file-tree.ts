@@ -29,6 +29,10 @@ export interface LeftOut {
 export interface FileTree {
   /** The names of the environments, in the order of the configuration. */
   readonly environments: readonly string[];
+  /**
+   * The environments other than `base` that only git remotes make, with the settings that say which of them are in use.
+   */
+  readonly branches?: { names: ReadonlySet<string>; saltenv?: string; topFile: string };
   /** Lists every file of an environment, sorted. */
   paths(environment: string): readonly string[];
   /** Lists the empty folders, which no file's path reveals. */

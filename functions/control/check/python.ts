@@ -2,6 +2,7 @@ import { uniqBy } from "es-toolkit";
 import type { Revision } from "../../engine/context.ts";
 import { extPillarEntries } from "../../language/sls/settings/ext-pillar.ts";
 import { mentions } from "../../language/sls/tree.ts";
+import { moduleTree } from "../../modules/loader/module-tree.ts";
 import { TreePython } from "../../modules/python/tree-python.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
 import { asMistake, type Remark } from "./findings.ts";
@@ -32,7 +33,11 @@ export async function checkPython(revision: Revision): Promise<Remark[]> {
   const modules = [await TreePython.of(revision.states), await TreePython.ofMaster(revision)]
     .flatMap(({ files }) => files)
     .filter(({ kind }) => RUN_KINDS.includes(kind));
-  const all = [...modules, ...(await pythonSlsIn(revision.states)), ...(await pythonSlsIn(revision.pillar))];
+  const all = [
+    ...modules,
+    ...(await pythonSlsIn(await moduleTree(revision.states))),
+    ...(await pythonSlsIn(revision.pillar)),
+  ];
   if (all.length === 0) return [];
   const { syntaxErrorsIn } = await import("../../modules/python/syntax.ts");
   const found = await syntaxErrorsIn(uniqBy(all, ({ origin }) => origin));

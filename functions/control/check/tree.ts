@@ -80,7 +80,6 @@ export async function checkTree(request: CheckRequest): Promise<TreeReport & { w
     ...leftOut.map(asWarning),
     ...(problems.found.length > 0 ? [] : await checkPython(revision)),
   ];
-  if (problems.found.length === 0) ofTree.push(...(await checkPython(revision)));
   findings.add(ofTree);
   const blockers = new Blockers();
 

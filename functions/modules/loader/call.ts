@@ -8,6 +8,7 @@
 import type { CallContext, CallOutcome, FunctionCall, HostSession } from "../../engine/context.ts";
 import { DiagnosticError, formatDiagnostic, messageOf } from "../../errors/diagnostic.ts";
 import type { Matcher } from "../../language/match/target.ts";
+import { flagOption, textAt, textOption } from "../../language/sls/options.ts";
 import { PyError } from "../../language/values/error.ts";
 import { str } from "../../language/values/repr.ts";
 import type { Dict } from "../../language/values/value.ts";
@@ -25,7 +26,7 @@ export const PILLAR_FAILED = "Pillar failed to render with the following message
  * A `HostError` is thrown, unless a state run already has results to report.
  */
 export function callFunction(call: FunctionCall, session: HostSession): Promise<CallOutcome> {
-  return outcomeOf(session, async (hostCall, context) => {
+  const work = async (hostCall: HostCall, context: CallContext): Promise<CallOutcome> => {
     const { value, retcode } = await hostCall.invoke(call, context);
     // The host must not choose its own mine functions or schedules, by changing its pillar.
     if (hostCall.hasPythonChangedData) context.forget("pillar");
@@ -36,7 +37,15 @@ export function callFunction(call: FunctionCall, session: HostSession): Promise<
       (await hostCall.catalog.functions.load(call.function))?.effect === "applies" && hostCall.isDryRun === false;
     if (session.schedules && isApplied && hostCall.detected && !isDisputed) await followPillar(context);
     return { value, retcode, mine, isDisputed };
-  });
+  };
+  // To read a file of a branch is not to ask for its code.
+  return outcomeOf(session, work, call.function.startsWith("state.") ? textAt(call.kwargs, "saltenv") : undefined);
+}
+
+async function newHostCall(session: HostSession, saltenv?: string): Promise<HostCall> {
+  const { states, options } = session.revision;
+  const asked = flagOption(options, "lock_saltenv") ? undefined : saltenv;
+  return new HostCall(session, await catalogOf(states, asked ?? textOption(options, "saltenv")));
 }
 
 /** Checks whether the host matches a target, and returns the answer as the value of a call. */
@@ -49,17 +58,18 @@ export function confirmTarget(target: Matcher, session: HostSession): Promise<Ca
 
 /** Says whether the host matches a target. Throws a `DiagnosticError` if that cannot be told. */
 export async function matchesTarget(target: Matcher, session: HostSession): Promise<boolean> {
-  const hostCall = new HostCall(session, await catalogOf(session.revision.states));
+  const hostCall = await newHostCall(session);
   return matchTarget(target, hostCall, createContext(hostCall));
 }
 
 async function outcomeOf(
   session: HostSession,
   work: (hostCall: HostCall, context: CallContext) => Promise<CallOutcome>,
+  saltenv?: string,
 ): Promise<CallOutcome> {
   let hostCall: HostCall | undefined;
   const attempt = async (): Promise<CallOutcome> => {
-    hostCall = new HostCall(session, await catalogOf(session.revision.states));
+    hostCall = await newHostCall(session, saltenv);
     return work(hostCall, createContext(hostCall));
   };
   const outcome = await attempt()
@@ -69,7 +79,7 @@ async function outcomeOf(
 }
 
 export async function contextOf(session: HostSession): Promise<CallContext> {
-  return createContext(new HostCall(session, await catalogOf(session.revision.states)));
+  return createContext(await newHostCall(session));
 }
 
 /** Renders the host's pillar. Throws a `DiagnosticError` if the pillar tree has mistakes. */

@@ -12,7 +12,7 @@ type Exports = Record<string, unknown>;
 const OWN_MODULE = /^_(modules|states)\/.*(?<!\.d)\.ts$/;
 
 /**
- * Loads the TypeScript under `_modules/` and `_states/` of every environment. It runs in this process with this
+ * Loads the TypeScript under `_modules/` and `_states/` of every environment of a tree. It runs in this process with this
  * process's rights: unlike a template, it is trusted code.
  */
 export async function loadOwnModules(tree: FileTree): Promise<Definitions> {

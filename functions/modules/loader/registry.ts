@@ -9,6 +9,7 @@ import { definitionsOf } from "../python/definitions.ts";
 import { EXTENSION_MODULES, TreePython } from "../python/tree-python.ts";
 import { BUILT_IN } from "./built-in.generated.ts";
 import { type Definitions, definitionsIn } from "./definitions.ts";
+import { moduleTree } from "./module-tree.ts";
 import { loadOwnModules } from "./own-modules.ts";
 
 const builtIn = BUILT_IN.map(({ load, states = [], functions = {} }) => ({
@@ -35,8 +36,14 @@ const COMMON_STATES = ["file.managed", "file.directory", "pkg.installed", "user.
 /** Loads the states that nearly every tree uses, for a caller that would otherwise only wait. */
 export const loadCommonStates = once(() => Promise.all(COMMON_STATES.map((name) => catalog.states.load(name))));
 
-const modulesOf = pMemoize(
-  async (tree: FileTree): Promise<{ own: Definitions; typeScript: Definitions; catalog: Catalog }> => {
+interface Modules {
+  own: Definitions;
+  typeScript: Definitions;
+  catalog: Catalog;
+}
+
+const loadModules = pMemoize(
+  async (tree: FileTree): Promise<Modules> => {
     const typeScript = await loadOwnModules(tree);
     const own = withPython(typeScript, await TreePython.everywhere(tree));
     return { own, typeScript, catalog: catalogWith(own) };
@@ -44,9 +51,12 @@ const modulesOf = pMemoize(
   { cache: new WeakMap() },
 );
 
+const modulesOf = async (tree: FileTree, saltenv?: string): Promise<Modules> =>
+  loadModules(await moduleTree(tree, saltenv));
+
 /** Returns the catalog with a tree's own modules added. As in Salt, they replace built-in ones of the same name. */
-export async function catalogOf(tree: FileTree): Promise<Catalog> {
-  return (await modulesOf(tree)).catalog;
+export async function catalogOf(tree: FileTree, saltenv?: string): Promise<Catalog> {
+  return (await modulesOf(tree, saltenv)).catalog;
 }
 
 const pillarCatalogs = new WeakMap<TreePython, Catalog>();

@@ -1,8 +1,11 @@
-import { memoize, once, union } from "es-toolkit";
+import { difference, memoize, once, union } from "es-toolkit";
 import { LRUCache } from "lru-cache";
 import type { Revision } from "../../engine/context.ts";
 import { type Layer, layeredTree } from "../../language/sls/layered-tree.ts";
 import { refuseHidden } from "../../language/sls/left-out.ts";
+import { textOption } from "../../language/sls/options.ts";
+import { treePath } from "../../language/sls/tree.ts";
+import type { Dict } from "../../language/values/value.ts";
 import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
 import { isExposed } from "./environments.ts";
 import type { GitFolder, GitLayer, GitListing, RemoteCommit } from "./listing.ts";
@@ -54,7 +57,7 @@ export class GitTrees {
   }
 
   /** Adds the remotes' files to the trees that were read from folders. */
-  addTo({ states, sources }: Trees, open: BlobOpener): Trees {
+  addTo({ states, sources }: Trees, options: Dict, open: BlobOpener): Trees {
     const { listing } = this;
     const opened = new LRUCache<string, TreeFile>({ max: OPEN_FILES });
     const openOnce: BlobOpener = (blob, shown) => {
@@ -71,11 +74,17 @@ export class GitTrees {
     const [ofStates, ofSources] = [new Map(listing.states), new Map(listing.sources)];
     const fallbacks = (environment: string): GitLayer[] =>
       COMMIT.test(environment) ? [] : listing.fallbacks.filter((layer) => isExposed(environment, layer));
+    const allStates = layeredTree(union(states.environments, [...ofStates.keys()]), (environment) => {
+      const remotes = (ofStates.get(environment) ?? fallbacks(environment)).map(asLayer);
+      return listing.beforeRoots ? [...remotes, [states, environment]] : [[states, environment], ...remotes];
+    });
+    const branches = {
+      names: new Set(difference([...ofStates.keys()], ["base", ...states.environments])),
+      saltenv: textOption(options, "saltenv") ?? textOption(options, "environment"),
+      topFile: treePath(textOption(options, "state_top") ?? "top.sls"),
+    };
     return {
-      states: layeredTree(union(states.environments, [...ofStates.keys()]), (environment) => {
-        const remotes = (ofStates.get(environment) ?? fallbacks(environment)).map(asLayer);
-        return listing.beforeRoots ? [...remotes, [states, environment]] : [[states, environment], ...remotes];
-      }),
+      states: { ...allStates, branches },
       sources: layeredTree([...sources.environments, ...ofSources.keys()], (name) => [
         ofSources.has(name) ? asLayer(ofSources.get(name)!) : [sources, name],
       ]),

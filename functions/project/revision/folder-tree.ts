@@ -15,7 +15,7 @@ export function unstoredRevision({ states, pillar, sources, git, options, roots 
   const hashOf = memoize(sha256Of);
   const open = (file: OpenedFile): TreeFile => fileOnDisk(file, hashOf);
   const trees = { states: indexTree(states, open), sources: indexTree(sources, open) };
-  const withGit = git?.trees.addTo(trees, (blob, shown) => open({ ...git.blobs[blob]!, ...shown }));
+  const withGit = git?.trees.addTo(trees, options, (blob, shown) => open({ ...git.blobs[blob]!, ...shown }));
   return { ...(withGit ?? trees), pillar: indexTree(pillar, open), options, roots };
 }
 

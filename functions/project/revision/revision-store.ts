@@ -213,7 +213,7 @@ export class RevisionStore {
     const remotes = git && new (await import("../git/trees.ts")).GitTrees(git.listing);
     return {
       id,
-      ...(remotes?.addTo(trees, (blob, shown) => this.#open({ ...git!.blobs[blob]!, ...shown })) ?? trees),
+      ...(remotes?.addTo(trees, options, (blob, shown) => this.#open({ ...git!.blobs[blob]!, ...shown })) ?? trees),
       commits: remotes?.commits(),
       pillar: indexTree(manifest.pillar, (file) => this.#open(file)),
       options,

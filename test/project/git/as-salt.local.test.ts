@@ -88,3 +88,30 @@ test.each([
 ])("refuses %s", async (master, message) => {
   await expect(revisionOf(`fileserver_backend: [gitfs]\n${master}`)).rejects.toThrow(message);
 });
+
+test("a branch's modules are loaded only if the top file names it, or it is the saltenv of a state run", async () => {
+  const saying = (word) => `import { defineFunction, z } from "seaspray";
+export const say = defineFunction("own.${word.split(" ")[0]}", { summary: "", args: z.object({}), run: async () => "${word}" });`;
+  const common = { "top.sls": "base: {'*': [a]}\nnamed: {}", "a.sls": "{{ salt['own.say']() }}: test.nop" };
+  const { url } = gitRemote({
+    master: { ...common, "_modules/say.ts": saying("say base") },
+    named: { "_modules/more.ts": saying("more") },
+    topic: { ...common, "_modules/say.ts": saying("say topic") },
+    "tags/old": { "_modules/x.ts": "export const = ;", "_states/test.py": "def nop(name): pass" },
+  });
+  const master = `fileserver_backend: [gitfs]\ngitfs_remotes: [${url}]\n`;
+  const session = sessionOf({ revision: await revisionOf(master) });
+  const applied = async (...given) => Object.values((await call(session, "state.sls", ...given)).value);
+  expect(await applied(["a"])).toMatchObject([{ name: "say base", result: true }]);
+  expect(await applied(["a"], { saltenv: "topic" })).toMatchObject([{ name: "say topic" }]);
+  expect((await applied(["a"], { saltenv: "old" })).join("")).toContain("#old:_modules/x.ts:1");
+  expect((await call(session, "own.more")).value).toBe("more");
+  const onTopic = sessionOf({ revision: await revisionOf(`${master}saltenv: topic`) });
+  expect((await call(onTopic, "own.say")).value).toBe("say topic");
+});
+
+test("a pinned commit that no remote has is an error, though another remote has files", async () => {
+  const pinned = (remotes) => revisionOf(`fileserver_backend: [gitfs]\ngitfs_remotes: ${remotes}`);
+  await expect(pinned("[{ONE: [base: 0123456789ab]}, TWO]")).rejects.toThrow("leads to the commit 0123456789ab");
+  expect((await pinned("[ONE, TWO]\ngitfs_base: 'COMMIT'")).states.paths("base")).toEqual(["c"]);
+});
