@@ -108,6 +108,15 @@ export interface Outside {
   readonly project?: () => { folder: string; master: Dict };
   /** Set under `seaspray call`, where the host is its own master. */
   readonly isMasterless?: true;
+  /** Lists the fleet's hosts. It is absent where there is no store. */
+  readonly presence?: () => Promise<Presence[]>;
+}
+
+export interface Presence {
+  id: string;
+  address: string;
+  /** Whether its last run reached it. */
+  wasReached: boolean;
 }
 
 /** Keeps, for later calls, the grains that a call sets and what it sends to the mine. `undefined` removes a value. */

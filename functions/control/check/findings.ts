@@ -20,7 +20,7 @@ export const INTRINSIC =
 
 export function asMistake(found: Diagnostic): Remark {
   if (found.code === NEEDS_OUTSIDE)
-    return { ...found, severity: "unchecked", fix: "To render it here, add --external-pillar." };
+    return { ...found, severity: "unchecked", fix: found.fix ?? "To render it here, add --external-pillar." };
   return { ...found, severity: found.code === NEEDS_HOST ? "unchecked" : "error" };
 }
 

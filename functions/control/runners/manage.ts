@@ -4,6 +4,7 @@ import { z } from "zod";
 import { flag, integer, listOf, numeric, text } from "../../engine/arguments.ts";
 import { publishEvent } from "../../events/events.ts";
 import { isPaused, type Pause, setPause } from "../../hosts/pauses.ts";
+import { wasReached } from "../../hosts/presence.ts";
 import { selectHosts, type TargetExpression } from "../../hosts/select-hosts.ts";
 import type { Services } from "../../hosts/services.ts";
 import { type JobRequest, noMatch } from "../../jobs/draft-job.ts";
@@ -83,14 +84,7 @@ const pings = [
   definePing("manage.down", "Those that are down.", ({ down }) => down),
 ];
 
-function wasReached({ status, lastResult, unreachable }: HostRecord): boolean {
-  return status === "ready" && lastResult !== undefined && lastResult.status !== "unreachable" && !unreachable;
-}
-
-/**
- * Defines a runner that goes by each host's last run. Salt asks who is connected to the master, and this is the nearest
- * that needs no login.
- */
+/** Defines a runner that goes by each host's last run. */
 function definePresent(name: string, summary: string, wanted: boolean): Runner {
   return defineRunner(name, {
     summary,

@@ -67,6 +67,20 @@ known: {{ salt.saltutil.runner('cache.grains', arg=['h2']).get('h2', {}).get('id
     await world.job("h1", "state.apply", ["s"]);
     expect(readFileSync(join(world.homeOf("h1"), "got"), "utf8")).toBe("h1h2 h2 h2\n");
   });
+
+  test("takes as present the hosts that a run has reached, and the one that asks", async () => {
+    const files = {
+      ...pillarOf(`
+up: {{ salt.saltutil.runner('manage.alived', show_ip=True) | tojson }}
+down: {{ salt.saltutil.runner('manage.not_present') | tojson }}`),
+      "states/s.sls": "s: {cmd.run: [name: 'cat >got', stdin: '{{ [pillar.up, pillar.down] | tojson }}']}",
+    };
+    const world = await newWorld({ hosts: ["h1", "h2", "h3"], files });
+    await world.job("h2", "state.apply", ["s"]);
+    await world.job("h1", "state.apply", ["s"]);
+    const got = JSON.parse(readFileSync(join(world.homeOf("h1"), "got"), "utf8"));
+    expect(got).toEqual([{ h1: "127.0.0.1", h2: "127.0.0.1" }, ["h3"]]);
+  });
 });
 
 describe("a push", () => {

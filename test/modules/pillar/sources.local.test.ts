@@ -109,7 +109,7 @@ describe("commands", () => {
     ["salt['cmd.run']('true', runas='root')", /"runas" is not supported/],
     ["salt['cmd.run']('true', cwd='none')", /did not start/],
     ["salt['pkg.version']('a')", /cannot call the host/],
-    ["salt.saltutil.runner('manage.alived')", /only mine.get and cache.grains/],
+    ["salt.saltutil.runner('manage.up')", /runs only mine.get, .* and not manage.up/],
   ])("%s fails", async (expression, message) => {
     expect(await calling(expression).pillar({ grains: { os_family: "Debian" } })).toMatch(message);
   });
@@ -299,4 +299,9 @@ describe("the network", () => {
     expect(await ask("dig.A", "none")).toEqual({ got: [] });
     expect(await ask("dig.A", "fails")).toMatch("Unable to resolve fails.test");
   });
+});
+
+test("a pipeline that prints only an error fails, though it exits with 0", async () => {
+  const site = siteOf({ master: "ext_pillar: [cmd_yaml: 'cat missing | sort']" });
+  expect(await site.pillar()).toMatch(/printed only an error.*missing/);
 });

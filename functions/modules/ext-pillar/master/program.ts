@@ -36,7 +36,14 @@ export function runProgram(asker: string, program: Program, context: CallContext
 /** Gives the output of a program that must succeed, and that runs once for all the hosts of a slice. */
 export function sharedOutput(asker: string, program: Program, context: CallContext): Promise<string> {
   requireNoOwnPath(asker, program, context);
-  const ask = async (outside: Outside): Promise<string> => requireSuccess(await run(program, outside));
+  const ask = async (outside: Outside): Promise<string> => {
+    const ending = await run(program, outside);
+    const [output, complaint] = [requireSuccess(ending), ending.stderr.trim().slice(-1000)];
+    // A pipeline has the exit code of its last command, so this is the only sign that `curl ... | yq` has failed.
+    if (complaint && !output.trim())
+      fail(`The command printed only an error. ${complaint}`, "If it has no data to give, have it print {}.");
+    return output;
+  };
   return askOutside(context, [asker, program], ask, { isShared: true });
 }
 
