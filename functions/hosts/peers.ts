@@ -3,7 +3,7 @@ import { fail } from "../engine/fail.ts";
 import { DiagnosticError } from "../errors/diagnostic.ts";
 import { Dict, type Value } from "../language/values/value.ts";
 import { contextOf } from "../modules/loader/call.ts";
-import { PillarError } from "../modules/loader/host-context.ts";
+import { PillarError } from "../modules/loader/host-pillar.ts";
 import { key } from "../ports/store.ts";
 import type { ProjectRevision } from "../project/revision/revision-store.ts";
 import { HostError, type Shell } from "../ssh/shell.ts";

@@ -81,7 +81,7 @@ describe("an honoured setting", () => {
       expect.arrayContaining([expect.stringContaining("renderer_blacklist")]),
     ],
   ])("%j in %s", async (options, name, args, kwargs, value) => {
-    const revision = { states, pillar, options: dictFromPlain(options) };
+    const revision = { states, pillar, sources: memoryTree({}), options: dictFromPlain(options) };
     expect((await call(sessionOf({ revision }), name, args, kwargs)).value).toEqual(value);
   });
 

@@ -13,7 +13,7 @@ import { textsIn } from "../../language/values/leaves.ts";
 import { dictFromStored } from "../../language/values/stored-json.ts";
 import { Dict, type Value } from "../../language/values/value.ts";
 import { PILLAR_FAILED } from "../../modules/loader/call.ts";
-import { PillarError } from "../../modules/loader/host-context.ts";
+import { PillarError } from "../../modules/loader/host-pillar.ts";
 import { decideDryRun } from "../../modules/state/dry-run.ts";
 import type { Vault } from "../../project/vault.ts";
 import { type OrchestrateArguments, orchestrateArguments } from "./arguments.ts";

@@ -4,7 +4,7 @@ import type { HonouredSetting } from "../../language/sls/settings/table.ts";
 import { mentions } from "../../language/sls/tree.ts";
 import { askHost, type CallContext, defineFact, type Dict, fail, sh } from "../api.ts";
 import { GRAINS_FILE } from "../grains/detect.ts";
-import { PillarError } from "../loader/host-context.ts";
+import { PillarError } from "../loader/host-pillar.ts";
 import { TreePython } from "../python/tree-python.ts";
 
 const LISTS: HonouredSetting[] = ["cmd_blacklist_glob", "cmd_whitelist_glob"];

@@ -15,7 +15,8 @@ import type { Dict } from "../../language/values/value.ts";
 import { isDispute } from "../grains/dispute.ts";
 import { collectMine } from "../mine/functions.ts";
 import { adoptPillarSchedules } from "../schedule/functions.ts";
-import { createContext, HostCall, matchTarget, PillarError } from "./host-context.ts";
+import { createContext, HostCall } from "./host-context.ts";
+import { matchTarget, PillarError } from "./host-pillar.ts";
 import { catalogOf } from "./registry.ts";
 
 /** Heads the list that is returned when pillar does not render. */

@@ -9,33 +9,22 @@ import type {
   Overrides,
 } from "../../engine/context.ts";
 import { type ExecutionFunction, WithRetcode } from "../../engine/define-function.ts";
-import { fail } from "../../engine/fail.ts";
-import { type Diagnostic, DiagnosticError, formatDiagnostic } from "../../errors/diagnostic.ts";
+import { DiagnosticError } from "../../errors/diagnostic.ts";
 import { notAvailable } from "../../errors/missing-function.ts";
-import type { Matcher } from "../../language/match/target.ts";
-import type { RenderInputs, SaltFunctions } from "../../language/sls/inputs.ts";
-import { mergeInto } from "../../language/sls/merge.ts";
-import { flagOption, textOption } from "../../language/sls/options.ts";
-import { compilePillar } from "../../language/sls/pillar.ts";
-import { deepCopy } from "../../language/values/copy.ts";
+import { textOption } from "../../language/sls/options.ts";
 import { LazyDict, whenLoaded } from "../../language/values/lazy-dict.ts";
-import { Dict, type Value } from "../../language/values/value.ts";
+import { Dict } from "../../language/values/value.ts";
 import type { Shell } from "../../ssh/shell.ts";
 import { masterFunction, runsOnMaster } from "../ext-pillar/master/table.ts";
-import { isDispute, type Question, undisputed, type Viewpoint } from "../grains/dispute.ts";
+import { isDispute, type Question, undisputed } from "../grains/dispute.ts";
 import { HostGrains } from "../grains/host-grains.ts";
 import { confine } from "../python/confine.ts";
-import { absenceOf } from "../python/definitions.ts";
 import { Interpreter, pythonOf } from "../python/interpreter.ts";
-import { requireBuiltIn, requireUnchangedFunction } from "../python/not-run.ts";
-import { pythonRenderer } from "../python/render.ts";
 import { TreePython } from "../python/tree-python.ts";
 import { admitFunction, isOwn } from "./admit.ts";
 import { callOptions } from "./call-options.ts";
-import { catalog as builtIn, pillarCatalogOf, replacedIn } from "./registry.ts";
-import { callFromTemplate, requestValuesOf } from "./request-values.ts";
-
-export class PillarError extends DiagnosticError {}
+import { commonInputs, contextFrom, restrict } from "./derived-contexts.ts";
+import { renderPillarFrom } from "./host-pillar.ts";
 
 /** What all the contexts of one call share. */
 export class HostCall {
@@ -213,160 +202,4 @@ export function createContext(
     noteDryRun: (isDryRun) => void (call.isDryRun = isDryRun),
   };
   return context;
-}
-
-function restrict(
-  outer: CallContext,
-  call: HostCall,
-  changes: Partial<CallContext>,
-  admit?: (name: string) => Promise<unknown>,
-): CallContext {
-  const context: CallContext = {
-    ...outer,
-    ...changes,
-    async call(inner, from) {
-      await admit?.(inner.function);
-      return call.invoke(inner, { ...context, from });
-    },
-    restricted: (further, admitFurther) =>
-      restrict(context, call, further, async (name) => [await admit?.(name), await admitFurther?.(name)]),
-    renderInputs: async () => ({
-      ...(await outer.renderInputs()),
-      options: context.options,
-      ...(await commonInputs(context, call)),
-      pillar: await context.pillar(),
-      grains: await context.grains(),
-    }),
-  };
-  return context;
-}
-
-export function matchTarget(target: Matcher, call: HostCall, context: CallContext): Promise<boolean> {
-  const { id, revision } = call.session;
-  return call.undisputed({
-    subject: "whether it matches the target",
-    async work(viewpoint) {
-      const pillar = target.needs.pillar
-        ? await renderPillarFrom(viewpoint, call, context, callOptions(revision.options, {}))
-        : new Dict();
-      return whenLoaded(() => target.matches({ id, grains: viewpoint.grains, pillar }));
-    },
-    gistOf: (matches) => matches,
-  });
-}
-
-async function renderPillarFrom(
-  viewpoint: Viewpoint,
-  call: HostCall,
-  outer: CallContext,
-  options: Dict,
-  given = new Dict(),
-): Promise<Dict> {
-  const { revision, assignedPillar } = call.session;
-  const mergeLists = flagOption(options, "pillar_merge_lists");
-  const withData = (pillar: Dict): Dict =>
-    [assignedPillar, given].reduce((merged, data) => mergeInto(merged, deepCopy(data), { mergeLists }), pillar);
-  const data = { pillar: withData(new Dict()), options, files: revision.pillar };
-  const catalog = await pillarCatalogOf(revision, call.catalog);
-  const side = { isOnHost: false, session: call.session, draw: viewpoint.draw };
-  const python = new Interpreter(() => TreePython.ofMaster(revision), side);
-  const context = await contextFrom(
-    viewpoint,
-    call,
-    { ...outer, catalog, python, shell: refuseHost, isPillar: true },
-    data,
-  );
-  try {
-    const pillar = withData(
-      flagOption(options, "ext_pillar")
-        ? await (await import("../ext-pillar/compile.ts")).compileWithSources(context, withData)
-        : await compilePillar(await context.renderInputs()),
-    );
-    call.session.secrets?.addPillar(pillar);
-    return pillar;
-  } catch (error) {
-    throw error instanceof DiagnosticError ? new PillarError(error.diagnostics) : error;
-  } finally {
-    await python.close();
-  }
-}
-
-/** Makes a context whose templates see only the viewpoint's grains, even in the functions that they call. */
-async function contextFrom(
-  viewpoint: Viewpoint,
-  call: HostCall,
-  outer: CallContext,
-  data: Pick<RenderInputs, "pillar" | "options" | "files">,
-): Promise<CallContext> {
-  const { grains, now, draw } = viewpoint;
-  const context: CallContext = {
-    ...outer,
-    now,
-    draw,
-    grains: async () => grains,
-    trustedGrains: async () => grains,
-    setGrain: async () => fail("A pillar template or a top file cannot set a grain.", "Set it in a state."),
-    pillar: async () => data.pillar,
-    renderInputs: async () => inputs,
-    call: (inner, from) => call.invoke(inner, { ...context, from }),
-    options: data.options,
-    restricted: (changes, admit) => restrict(context, call, changes, admit),
-    withOverrides: () => context,
-    withPillarTree: (files, options) => contextFrom(viewpoint, call, outer, { ...data, files, options }),
-  };
-  const inputs: RenderInputs = { ...(await commonInputs(context, call)), ...data, grains, trustedGrains: grains };
-  return context;
-}
-
-async function refuseHost(): Promise<Shell> {
-  throw new DiagnosticError({
-    code: "host-call-in-pillar",
-    cause: "A pillar template cannot call the host.",
-    fix: "Make the call in a state file, or assign the host a grain.",
-  });
-}
-
-async function commonInputs(
-  context: CallContext,
-  call: HostCall,
-): Promise<Omit<RenderInputs, "grains" | "trustedGrains" | "pillar" | "options" | "files">> {
-  const { session, catalog } = context;
-  const python = await pythonOf(context).tree();
-  // `check` goes on with the built-in catalog when the tree's TypeScript does not load.
-  const typeScript = catalog === builtIn ? [] : (await replacedIn(session.revision.states)).modules;
-  const whyNot = (name: string): Diagnostic | undefined =>
-    !catalog.functions.has(name) ||
-    builtIn.functions.has(name) ||
-    typeScript.includes(name) ||
-    catalog.added?.includes(name)
-      ? undefined
-      : absenceOf(name, python, context);
-  const salt: SaltFunctions = {
-    names: () => catalog.functions.names,
-    has(name) {
-      if (catalog.functions.has(name)) return !whyNot(name);
-      if (context.isPillar && runsOnMaster(name)) return true;
-      // A template that asks must not be told no where Salt would say yes.
-      requireUnchangedFunction(python, name);
-      return false;
-    },
-    whyNot,
-    call(name, args, kwargs, from): Promise<Value> {
-      // In Salt's templates cmd.run, alone of its module, goes through a shell. On the master it does not.
-      const usesShell = name === "cmd.run" && !context.isPillar;
-      return callFromTemplate({ function: usesShell ? "cmd.shell" : name, args, kwargs }, from, context);
-    },
-  };
-  return {
-    id: session.id,
-    salt,
-    request: requestValuesOf(session),
-    requireBuiltIn: (kind, name) => requireBuiltIn(python, kind, name),
-    python: pythonRenderer(context, call.confined),
-    now: context.now,
-    random: () => context.draw().readUInt32BE() / 2 ** 32,
-    gpgKey: () => session.gpgKey(),
-    onDecrypted: (secret) => session.secrets?.addSecret(secret),
-    warn: (diagnostic) => session.log("warning", formatDiagnostic(diagnostic, "warning")),
-  };
 }

@@ -22,7 +22,7 @@ export async function moduleTree(tree: FileTree, saltenv = tree.branches?.salten
 }
 
 /** Reads the sections from the text, since rendering the top file needs the modules. */
-async function environmentsInTop(tree: FileTree): Promise<Set<string>> {
-  const top = new TextDecoder().decode(await tree.file("base", tree.branches!.topFile)?.read());
+export async function environmentsInTop(tree: FileTree): Promise<Set<string>> {
+  const top = new TextDecoder().decode(await tree.file("base", tree.branches?.topFile ?? "top.sls")?.read());
   return new Set(Array.from(top.matchAll(/^["']?([^\s"':#]+)["']?\s*:/gm), ([, name]) => name!));
 }

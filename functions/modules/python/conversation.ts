@@ -40,6 +40,7 @@ export class Conversation {
   constructor(
     private readonly tree: TreePython,
     private readonly side: PythonSide,
+    environment: Map<string, string | null>,
   ) {
     const setup = once(async () =>
       JSON.stringify({
@@ -48,7 +49,7 @@ export class Conversation {
         replaced: await replacedIn(side.session.revision.states),
       }),
     );
-    this.#link = side.isOnHost ? new HostLink(side.session, side.draw, setup) : new LocalLink(setup);
+    this.#link = side.isOnHost ? new HostLink(side.session, side.draw, setup) : new LocalLink(setup, environment);
   }
 
   close(): Promise<void> {
@@ -87,7 +88,7 @@ export class Conversation {
       if (line.length > MOST_MESSAGE_BYTES) throw messageTooLarge();
       const reply = readReply(await this.#link.send(line, step === 0, context), limit, origins);
       for (const note of reply.notes) session.log("warning", formatDiagnostic({ code: "python", ...note }, "warning"));
-      await this.#link.setEnvironment?.(reply.environment);
+      await this.#link.setEnvironment(reply.environment);
       if (reply.error) throw new DiagnosticError(describeRaised(reply.error, isOnHost));
       this.hasChangedData ||= reply.changes.length > 0;
       values.readChanges(reply.changes);

@@ -36,12 +36,14 @@ export interface PythonSide {
 export class Interpreter implements Python {
   /** What each module that has a `__virtual__` turned out to hold, once it has been asked. */
   readonly listings = new Map<string, Listing>();
+  /** The variables that pillar's Python has set, or with null removed, for the commands that pillar runs after it. */
+  readonly environment = new Map<string, string | null>();
   #conversation?: Conversation;
   /** The runner loads the tree's modules again whenever this has changed. */
   #reloads = 0n;
   readonly #open = once(async () => {
     const { Conversation: Opened } = await import("./conversation.ts");
-    return (this.#conversation = new Opened(await this.tree(), this.side));
+    return (this.#conversation = new Opened(await this.tree(), this.side, this.environment));
   });
 
   constructor(

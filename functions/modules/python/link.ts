@@ -8,7 +8,7 @@ export interface Link {
    */
   send(line: string, opensCall: boolean, context: CallContext): Promise<string>;
   /** Gives the later commands of the run what Python has changed in `os.environ`. */
-  setEnvironment?(variables: Record<string, string | null>): Promise<void>;
+  setEnvironment(variables: Record<string, string | null>): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -75,7 +75,14 @@ export class LocalLink implements Link {
   #runner?: LocalRunner;
   #holdsPlace = false;
 
-  constructor(private readonly setup: () => Promise<string>) {}
+  constructor(
+    private readonly setup: () => Promise<string>,
+    private readonly environment: Map<string, string | null>,
+  ) {}
+
+  async setEnvironment(variables: Record<string, string | null>): Promise<void> {
+    for (const [name, value] of Object.entries(variables)) this.environment.set(name, value);
+  }
 
   send(line: string, _opensCall: boolean, context: CallContext): Promise<string> {
     const { journal, signal } = context.session;

@@ -4,6 +4,7 @@ import { digestOf } from "../../engine/journal/recorded-reads.ts";
 import { refuseLeftOut } from "../../language/sls/left-out.ts";
 import type { FileTree, TreeFile } from "../../ports/file-tree.ts";
 import { DiagnosticError } from "../api.ts";
+import { environmentsInTop, moduleTree } from "../loader/module-tree.ts";
 import { Outline } from "./outline.ts";
 
 const FOLDER = "_(grains|modules|wrappers?|states|renderers|matchers|serializers|utils|pillar)";
@@ -173,13 +174,13 @@ async function readFile(whole: string, file: TreeFile): Promise<PythonFile> {
   return { kind, path, origin: file.origin, names, source, outline, problem };
 }
 
-/** Picks the environments that a highstate syncs: `base`, and those that its top file may name. */
+/** Picks the environments that a highstate syncs: `base`, those that its top file names, and any root with its own. */
 async function usualEnvironments(tree: FileTree): Promise<readonly string[]> {
-  if (tree.environments.length <= 1 || (await TreePython.everywhere(tree)).files.length === 0) return tree.environments;
-  const top = await tree.file("base", "top.sls")?.read();
-  if (!top) return tree.environments.includes("base") ? ["base"] : tree.environments;
-  const keys = Array.from(new TextDecoder().decode(top).matchAll(/^["']?([^\s"':#]+)["']?\s*:/gm), ([, key]) => key);
-  return tree.environments.filter((environment) => environment === "base" || keys.includes(environment));
+  const { environments } = await moduleTree(tree);
+  const hasPython = (name: string): boolean => tree.paths(name).some((path) => MAY_HIDE_PYTHON.test(path));
+  if (environments.length <= 1 || !environments.some(hasPython)) return environments;
+  const named = await environmentsInTop(tree);
+  return environments.filter((name) => name === "base" || named.has(name) || tree.paths(name).includes("top.sls"));
 }
 
 /** Where two environments differ in a file, Salt uses the one that the host's top file names last, which we cannot tell. */

@@ -1,6 +1,6 @@
 import { configValue, flagOption } from "../../language/sls/options.ts";
 import { type CallContext, type FunctionCall, isTruthy, str } from "../api.ts";
-import { PillarError } from "../loader/host-context.ts";
+import { PillarError } from "../loader/host-pillar.ts";
 
 /** Whether a call itself asks for a dry run. Returns undefined if it leaves that to the host's pillar and settings. */
 export function askedDryRun({

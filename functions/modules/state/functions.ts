@@ -26,7 +26,7 @@ import {
   z,
 } from "../api.ts";
 import { admitStates } from "../loader/admit.ts";
-import { PillarError } from "../loader/host-context.ts";
+import { PillarError } from "../loader/host-pillar.ts";
 import { overrides } from "../pillar/functions.ts";
 import { decideDryRun } from "./dry-run.ts";
 

@@ -1,4 +1,3 @@
-import type { Catalog } from "../../engine/catalog.ts";
 import { matchesGlob } from "../../language/match/glob.ts";
 import {
   ACTS,

@@ -402,3 +402,13 @@ use: {module.run: [m.f: []]}`,
   );
   expect(Object.values((await run("state.apply", ["a"])).value)[1].changes).toEqual({ "m.f": 42 });
 });
+
+test("a command that pillar runs sees what pillar's Python has put in its environment", async () => {
+  const source = `#!py
+import os
+def run():
+    os.environ["FROM_PYTHON"] = "yes"
+    return {"seen": __salt__["cmd.shell"]("echo $FROM_PYTHON")}`;
+  const { run } = await scratch({ pillar: { "top.sls": "base: {'*': [p]}", "p.sls": source } });
+  expect((await run("pillar.get", ["seen"])).value).toBe("yes");
+});

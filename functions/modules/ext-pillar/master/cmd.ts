@@ -13,6 +13,7 @@ import {
 } from "../../api.ts";
 import { commandOptions } from "../../cmd/options.ts";
 import { requestValuesOf } from "../../loader/request-values.ts";
+import { pythonOf } from "../../python/interpreter.ts";
 import { splitWords } from "../../shared/words.ts";
 import { type Ending, requireSuccess, runProgram } from "./program.ts";
 
@@ -60,7 +61,7 @@ function command(name: string, variant: Variant): ExecutionFunction {
       const program = {
         words,
         cwd: given.cwd ?? undefined,
-        env: given.env,
+        env: [...pythonOf(context).environment, ...(given.env ?? [])],
         stdin: str(given.stdin ?? "").replaceAll("\\n", "\n"),
         seconds: given.timeout || undefined,
         mergesStderr: variant.mergesStderr ?? given.redirect_stderr,

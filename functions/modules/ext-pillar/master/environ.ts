@@ -1,9 +1,12 @@
 import { anyValue, type CallContext, defineFunction, text, z } from "../../api.ts";
+import { pythonOf } from "../../python/interpreter.ts";
 import { askOutside } from "../outside.ts";
 import { requireThisMachine } from "../this-machine.ts";
 
 /** Reads a variable of the process that renders pillar. */
-export function readVariable(asker: string, name: string, context: CallContext): Promise<string | undefined> {
+export async function readVariable(asker: string, name: string, context: CallContext): Promise<string | undefined> {
+  const { environment } = pythonOf(context);
+  if (environment.has(name)) return environment.get(name) ?? undefined;
   requireThisMachine(
     context,
     `${asker} reads this machine's variable ${name}`,

@@ -14,7 +14,8 @@ export interface Program {
   words: string[];
   /** The default is the project's folder. */
   cwd?: string;
-  env?: [name: string, value: string][];
+  /** Null removes a variable. */
+  env?: (readonly [name: string, value: string | null])[];
   stdin?: string;
   seconds?: number;
   mergesStderr?: boolean;
@@ -70,7 +71,7 @@ async function run(
     const [error, child] = attempt(() =>
       spawn("/bin/sh", ["-c", mergesStderr ? 'exec "$@" 2>&1' : 'exec "$@"', "sh", ...words], {
         cwd: resolve(folder, cwd),
-        env: { ...process.env, ...Object.fromEntries(env) },
+        env: { ...process.env, ...Object.fromEntries(env.map(([name, value]) => [name, value ?? undefined])) },
         detached: true,
       }),
     );
