@@ -10,6 +10,7 @@ const render = (text, files = {}, extras = {}) =>
     inputsFor({ base: { ...files, "web/t": text } }, extras),
     { environment: "base", path: "web/t" },
     new Dict(),
+    "jinja",
   );
 
 describe("Salt's filters and tests", () => {
@@ -54,7 +55,7 @@ describe("a file template", () => {
   test("shares its variables with what it imports", async () => {
     const inputs = inputsFor({ base: { m: "{% set v = port %}" } });
     const from = { text: "{% from 'm' import v %}{{ v }} {{ sls is defined }}", origin: "contents" };
-    expect(await renderTemplate(inputs, from, Dict.of({ port: 80n }))).toBe("80 False");
+    expect(await renderTemplate(inputs, from, Dict.of({ port: 80n }), "jinja")).toBe("80 False");
   });
 
   test("takes Jinja settings from a header, and keeps its line numbers", async () => {
@@ -69,7 +70,7 @@ describe("a file template", () => {
 
   test("cannot change the settings of the run", async () => {
     const inputs = inputsFor({}, { options: { nodegroups: { a: "b" } } });
-    await renderTemplate(inputs, { text: "{% do opts.nodegroups.clear() %}", origin: "t" }, new Dict());
+    await renderTemplate(inputs, { text: "{% do opts.nodegroups.clear() %}", origin: "t" }, new Dict(), "jinja");
     expect(inputs.options.get("nodegroups").size).toBe(1);
   });
 
