@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { TOPICS } from "../../functions/ports/bus.ts";
 import { handle } from "../../functions/triggers/handlers.ts";
 import { PATIENTLY } from "../support/folder.ts";
-import { newWorld } from "../support/world.ts";
+import { newWorld, startWorker } from "../support/world.ts";
 
 const WAIT = "touch started; until test -e release; do sleep 0.05; done";
 
@@ -39,18 +39,9 @@ async function slowWorld({ files, ...options } = {}) {
     async start(name = "state.apply", ...args) {
       await world.publish(TOPICS.jobs, { requestId: "r", target: "*", function: name, args });
       await world.deliver(world.queue.shift());
-      const deadline = new AbortController();
-      let isDead = false;
-      const store = new Proxy(world.services.store, {
-        get:
-          (target, method) =>
-          (...given) =>
-            isDead ? Promise.reject(new Error("killed")) : target[method](...given),
-      });
-      const ended = handle(world.queue.shift(), deadline.signal, { ...world.services, store });
+      const worker = startWorker(world);
       await expect.poll(() => existsSync(path("started")), PATIENTLY).toBe(true);
-      const reachDeadline = () => (deadline.abort("time is up."), ended);
-      return { ended, reachDeadline, kill: () => ((isDead = true), reachDeadline().catch(() => {})) };
+      return worker;
     },
   });
 }

@@ -162,3 +162,18 @@ export async function deliverToDyingWorker(world, fatal) {
   }
   return life.died;
 }
+
+/** Gives the next message to a worker that the test can bring to its deadline, or kill so that it writes nothing more. */
+export function startWorker(world) {
+  const deadline = new AbortController();
+  let isDead = false;
+  const store = new Proxy(world.services.store, {
+    get:
+      (target, method) =>
+      (...given) =>
+        isDead ? Promise.reject(new Error("killed")) : target[method](...given),
+  });
+  const ended = handle(world.queue.shift(), deadline.signal, { ...world.services, store });
+  const reachDeadline = () => (deadline.abort("time is up."), ended);
+  return { ended, reachDeadline, kill: () => ((isDead = true), reachDeadline().catch(() => {})) };
+}

@@ -3,10 +3,9 @@ import { join } from "node:path";
 import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
 import { TOPICS } from "../../../functions/ports/bus.ts";
-import { handle } from "../../../functions/triggers/handlers.ts";
 import { describeOnBothStores } from "../../support/both-stores.ts";
 import { PATIENTLY } from "../../support/folder.ts";
-import { newWorld } from "../../support/world.ts";
+import { newWorld, startWorker } from "../../support/world.ts";
 
 const FILES = {
   "pillar/top.sls": "base: {'*': [p]}",
@@ -40,24 +39,15 @@ describeOnBothStores("Python on a host", (newStore) => {
     const log = () => (existsSync(path("log")) ? readFileSync(path("log"), "utf8").trim().split("\n") : []);
     await world.publish(TOPICS.jobs, { requestId: "r", target: "*", function: "state.apply" });
     await world.deliver(world.queue.shift());
-    const deadline = new AbortController();
-    let isDead = false;
-    const store = new Proxy(world.services.store, {
-      get:
-        (target, method) =>
-        (...given) =>
-          isDead ? Promise.reject(new Error("killed")) : target[method](...given),
-    });
-    const ended = handle(world.queue.shift(), deadline.signal, { ...world.services, store });
+    const worker = startWorker(world);
     await expect.poll(() => log().at(-1) ?? "", PATIENTLY).toMatch(/^waits/);
     return Object.assign(world, {
       log,
-      ended,
+      ...worker,
       pid: Number(log().at(-1).split(" ")[1]),
       run: () => world.get("runs", "h1", "request:r"),
       release: () => writeFileSync(path("release"), ""),
       runners: () => readdirSync(path(".seaspray")).filter((name) => name.startsWith("python")),
-      kill: () => ((isDead = true), deadline.abort("time is up."), ended.catch(() => {})),
     });
   }
 
