@@ -37,7 +37,9 @@ export async function followOrchestration(id: string, services: Services, caller
       const cause = `The orchestration ${job.jid} was started with the roster ${job.rosterFile}.`;
       throw new DiagnosticError({ code: "other-roster", cause, fix: "Use that roster." });
     }
-    if (secondsAfter(job.dueAt!, PATIENCE_SECONDS) < clock.now()) throw noWorker(`the orchestration ${job.jid}`);
+    // A caller that does the work is the worker, however long the orchestration has been left.
+    if (!drain && secondsAfter(job.dueAt!, PATIENCE_SECONDS) < clock.now())
+      throw noWorker(`the orchestration ${job.jid}`);
     await clock.sleep(POLL_MILLISECONDS[drain ? "folder" : "cloud"]);
   }
 }

@@ -44,6 +44,12 @@ async function step(world, text, kwargs) {
   return (await (await orchestrate(world, "one", kwargs)).steps()).one;
 }
 
+test("a step whose test is null applies nothing in a dry run", async () => {
+  const world = await newWorld({ files, hosts: ["db"] });
+  const { result } = await step(world, "{salt.state: [tgt: db, sls: db, test: null]}", { test: true });
+  expect([result, logOf(world)]).toEqual([null, []]);
+});
+
 test("the database goes first with no tick, and the web tier is left alone while it is down", async () => {
   const world = await newWorld({ files, hosts: ["db", "web"] });
   const dry = await orchestrate(world, "release", { test: true });

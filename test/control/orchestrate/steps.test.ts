@@ -2,10 +2,12 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { exportStore, importStore } from "../../../functions/control/backup/transfer.ts";
+import { followOrchestration } from "../../../functions/control/orchestrate/follow.ts";
 import { stopOrchestration } from "../../../functions/control/orchestrate/start.ts";
 import { reportWrite } from "../../../functions/control/orchestrate/step-data.ts";
 import { dictFromPlain } from "../../../functions/language/values/plain.ts";
 import { TOPICS } from "../../../functions/ports/bus.ts";
+import { key, update } from "../../../functions/ports/store.ts";
 import { Vault } from "../../../functions/project/vault.ts";
 import { newWorld } from "../../support/world.ts";
 import { ask, callRunner, orchestrate } from "./support.ts";
@@ -247,4 +249,17 @@ test.each([
   const world = await worldWith(`a: ${sending("ran")}`, files);
   expect(await (await orchestrate(world, "orch")).outline()).toEqual(["a: null"]);
   expect(await (await orchestrate(world, "orch", { test: false })).outline()).toEqual(["a: true"]);
+});
+
+test("a command in a folder carries on a run that has had no worker for a day, and one in the cloud says so", async () => {
+  const world = await worldWith(`a: ${waitFor("never")}`);
+  const { id } = await orchestrate(world, "orch");
+  const { store, clock } = world.services;
+  await store.commit([update(await store.get(key("jobs", id)), { dueAt: new Date(+clock.now() - DAY * 1000) })]);
+  const stopper = new AbortController();
+  const caller = { user: "admin", stopSignal: () => stopper.signal };
+  await expect(followOrchestration(id, world.services, caller)).rejects.toThrow("Nothing is working on");
+  const workstation = { startWorkers: async () => async () => {}, showProgress: () => stopper.abort() };
+  const services = { ...world.services, clock: { now: () => clock.now(), sleep: async () => {} } };
+  expect((await followOrchestration(id, services, { ...caller, workstation })).status).toBe("finished");
 });

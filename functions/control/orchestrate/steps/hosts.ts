@@ -62,7 +62,11 @@ const state = defineStep("salt.state", {
     pillarenv: text.optional(),
     pillar: dict.optional(),
     exclude: anyValue.optional(),
-    test: truthy.optional().describe("Overrides the orchestration's own test, in either direction."),
+    // As in Salt, a null is no choice. Were it read as false, a dry run would apply the states.
+    test: z
+      .union([z.null(), truthy])
+      .optional()
+      .describe("Overrides the orchestration's own test, in either direction."),
     queue: flag.default(false).describe("Wait for a state run that a host is busy with."),
     allow_fail: whole(integer).default(0).describe("How many hosts may fail."),
   }),
