@@ -1,7 +1,7 @@
 import { partition, sum } from "es-toolkit";
 import { secondsAfter } from "../ports/clock.ts";
 import type { Ports } from "../ports/ports.ts";
-import type { JobRecord } from "../ports/records/jobs.ts";
+import type { JobRecord, RunStatus } from "../ports/records/jobs.ts";
 import { key, type Store } from "../ports/store.ts";
 import { hasHadShare, mayHaveHungRuns, outlastsInterval, unusuallyLong } from "./hung-runs.ts";
 import type { RunOutcome } from "./outcome.ts";
@@ -10,6 +10,8 @@ import type { RunOutcome } from "./outcome.ts";
  * Which of a job's hosts may start is worked out from how many runs have finished, which only ever rises. So there is
  * no counter to contend for, and a worker with an old count can only be too careful.
  */
+
+const NOT_DONE: RunStatus[] = ["failed", "interrupted", "unreachable", "skipped", "superseded", "expired"];
 
 type Batched = Pick<JobRecord, "hosts" | "unlikely" | "pace" | "delays">;
 
@@ -99,7 +101,10 @@ export function nextRelease(job: JobRecord, now: Date): Date | undefined {
   return job.delays && queueOf(job).find(({ from }) => from > now)?.from;
 }
 
-/** Gives the outcome for the hosts not yet started, once too many have failed. A host that is down has not failed. */
+/**
+ * Gives the outcome for the hosts not yet started, once too many have failed. A host that is down has not failed,
+ * unless the job needs every host.
+ */
 export async function failureLimitOutcome(job: JobRecord, { store }: Ports): Promise<RunOutcome | undefined> {
   const { id, pace, sharesFailuresWith = [] } = job;
   if (pace?.failureLimit === undefined) return undefined;
@@ -109,13 +114,18 @@ export async function failureLimitOutcome(job: JobRecord, { store }: Ports): Pro
         [id, ...sharesFailuresWith].map((parent) => store.count("runs", { parent, where: [field, "==", value] })),
       ),
     );
+  const limitReached = halted(`the job reached its limit of ${pace.failureLimit} failed host(s).`);
+  if (pace.needsEveryHost)
+    return sum(await Promise.all(NOT_DONE.map((status) => countOf(status)))) < pace.failureLimit
+      ? undefined
+      : limitReached;
   const [failed, interrupted] = await Promise.all([countOf("failed"), countOf("interrupted")]);
   if (failed + interrupted < pace.failureLimit) return undefined;
   // Failures over a host's own grains do not count, or a host could stop a job by editing them. They are counted last,
   // so that none of those among the failed is missed.
   const disputed = await countOf("own-grains", "excuse");
   if (failed + interrupted - disputed < pace.failureLimit) return undefined;
-  return halted(`the job reached its limit of ${pace.failureLimit} failed host(s).`);
+  return limitReached;
 }
 
 export function halted(why: string): RunOutcome {

@@ -33,8 +33,17 @@ function waitsIn({ states }: Plan): Map<number, Wait> {
   return new Map(waits);
 }
 
+/**
+ * Lists the globs to listen for. They are stored readable, so one that quotes a secret is cut short there. The steps
+ * then pick their own events from those that this lets through.
+ */
 export function tagsAwaitedIn(plan: Plan): string[] {
-  return uniq(Array.from(waitsIn(plan).values(), ({ name }) => name));
+  const shown = (tag: string): string => {
+    const masked = plan.mask.text(tag);
+    // The cut comes before any class of characters too, since it might leave one open.
+    return masked === tag ? tag : masked.replace(/[[<].*/s, "*");
+  };
+  return uniq(Array.from(waitsIn(plan).values(), ({ name }) => shown(name)));
 }
 
 /** Counts each event for the waits under way that want it. If there are none, it is kept for those still to come. */

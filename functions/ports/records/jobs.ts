@@ -71,8 +71,8 @@ export interface JobRecord {
   chainDepth?: number;
   /** The job of the orchestration of which this is a step. */
   parent?: string;
-  /** For such a step: the VMs that its target would have matched, had they been running. */
-  stoppedVms?: string[];
+  /** For an orchestration's step: the stopped VMs that its target means, and the names in it that are no host's. */
+  absentHosts?: string[];
   /** Set if the job is an orchestration, which has no hosts. */
   orchestration?: Orchestration;
   sliceSize: number;
@@ -108,6 +108,8 @@ export interface BatchOptions {
   subset?: number;
   /** Once this many hosts have failed, no more are started. */
   failureLimit?: number;
+  /** A host that is down, or that did not run for any other reason, counts towards the failure limit too. */
+  needsEveryHost?: true;
 }
 
 export type RunStatus =

@@ -85,6 +85,23 @@ test("the database goes first with no tick, and the web tier is left alone while
     ret: { db: false, web: true },
   });
   expect((await step(world, "{salt.function: [name: test.ping, tgt: [web, typo]]}")).result).toBe(false);
+  for (const [target, result] of [
+    ["tgt: 'L@web,typo', tgt_type: compound", false],
+    ["tgt: 'web and not L@typo', tgt_type: compound", true],
+    ["tgt: [web, typo], subset: 1", false],
+  ])
+    expect([target, (await step(world, `{salt.function: [name: test.ping, ${target}]}`)).result]).toEqual([
+      target,
+      result,
+    ]);
+  const inTurn = (hosts, more = "") =>
+    step(world, `{salt.state: [tgt: [${hosts}], sls: web, batch: 1, failhard: True${more}]}`);
+  expect([(await inTurn("db, web")).result, (await inTurn("typo, web")).result, logOf(world).length]).toEqual([
+    false,
+    false,
+    3,
+  ]);
+  expect([(await inTurn("db, web", ", expect_minions: False")).result, logOf(world).at(-1)]).toEqual([true, "web web"]);
   expect((await step(world, "{salt.state: [tgt: none, sls: clean]}")).comment).toBe("No minions returned");
   expect((await step(world, "{salt.runner: [name: manage.down]}")).changes).toEqual({ return: ["db"] });
 });

@@ -263,3 +263,14 @@ test("a command in a folder carries on a run that has had no worker for a day, a
   const services = { ...world.services, clock: { now: () => clock.now(), sleep: async () => {} } };
   expect((await followOrchestration(id, services, { ...caller, workstation })).status).toBe("finished");
 });
+
+test("a wait's tag is stored without the secret that it quotes, and only that very tag ends it", async () => {
+  const pillar = { "pillar/top.sls": "base: {'*': [p]}", "pillar/p.sls": "token: s3cret-t0ken-value" };
+  const world = await worldWith(`w: ${waitFor("'ok/{{ pillar.token }}'")}`, pillar);
+  const run = await orchestrate(world, "orch");
+  expect((await world.all("listeners")).flatMap(({ tags }) => tags)).toContain("ok/*");
+  await send(world, "ok/other");
+  expect((await run.job()).status).toBe("running");
+  await send(world, "ok/s3cret-t0ken-value");
+  expect(await run.outline()).toEqual(["w: true"]);
+});

@@ -37,9 +37,9 @@ describe("a push that is checked", () => {
       /r.sls:1.*template-syntax/,
     ],
     [
-      "a runner reaction",
-      { master: "reactor: [{a: r.sls}]", "r.sls": "a:\n  runner.state.orchestrate:\n" },
-      /r.sls:2.*runner.state.orchestrate/,
+      "a wheel reaction",
+      { master: "reactor: [{a: r.sls}]", "r.sls": "a:\n  wheel.key.accept:\n" },
+      /r.sls:2.*wheel.key.accept/,
     ],
     ["a reactor file that is missing", { master: "reactor: [{a: salt://ap.sls}]" }, /master:1.*salt:\/\/app.sls/s],
     ["a reactor setting that is no list", { master: "reactor: {a: b}" }, /master:1.*must be a list/],

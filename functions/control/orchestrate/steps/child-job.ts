@@ -1,6 +1,6 @@
 /** The task of a step that runs a function on hosts: it makes a job, waits for it, and stops it if need be. */
 
-import { chunk } from "es-toolkit";
+import { chunk, union } from "es-toolkit";
 import type { FunctionCall } from "../../../engine/context.ts";
 import type { Report } from "../../../engine/plan.ts";
 import { hasCode } from "../../../errors/diagnostic.ts";
@@ -17,6 +17,8 @@ import { endKilled } from "../../../jobs/run/host-jobs.ts";
 import { publishSlices } from "../../../jobs/start-job.ts";
 import { readReturn } from "../../../jobs/stored-return.ts";
 import { isStateRun } from "../../../jobs/traits.ts";
+import { wordsOf } from "../../../language/match/compound.ts";
+import { splitTerm } from "../../../language/match/target.ts";
 import { Dict, type Value } from "../../../language/values/value.ts";
 import { functionsOf } from "../../../modules/loader/registry.ts";
 import { awaitAll } from "../../../ports/await-all.ts";
@@ -78,13 +80,31 @@ function requestOf(aim: Aim, { id, job, revision, quotes, services }: TaskContex
   return { ...aim, ...cause, id, revision, quotes, publishedAt: services.clock.now(), whenBusy: "fail" };
 }
 
-async function begin(aim: Aim, context: TaskContext): Promise<Progressed> {
+async function begin(aim: Aim, context: TaskContext): Promise<Move> {
   // A schedule function's job is a commit of its own, which does nothing more if it is asked for again.
   if (SCHEDULE_FUNCTIONS.has(aim.call.function)) return { progress: { job: context.id } };
   const among = await context.services.fleet.hosts();
   const draft = await draftJob({ ...requestOf(aim, context), among }, context.services);
-  const job = { ...draft, stoppedVms: await stoppedMatches(aim, among, context) };
+  const absentHosts = union(unknownNames(aim, among, context), await stoppedMatches(aim, among, context));
+  const job = { ...draft, absentHosts };
+  const absent = absentFrom(job);
+  if (aim.pace?.needsEveryHost && absent.length > 0)
+    return failure(
+      `No host was started, because these are no hosts, or their VMs are not running: ${absent.join(", ")}`,
+    );
   return { progress: { job: job.id, jid: job.jid }, ...starting(job, context.services) };
+}
+
+const absentFrom = (job: JobRecord): string[] =>
+  union(unlistedHosts({ ...job, origin: "command" }), job.absentHosts ?? []);
+
+/** Finds the names that a target spells out and asks for, as a list does, and that no host has. */
+function unknownNames(aim: Aim, hosts: readonly HostRecord[], { revision }: TaskContext): string[] {
+  const terms = aim.targetType === "compound" ? wordsOf(aim.target).map((word) => splitTerm(word)) : [];
+  const lists = terms.filter(({ type }) => type === "list").map(({ pattern }) => pattern);
+  const names = (aim.targetType === "list" ? [aim.target].flat() : lists).flatMap((list) => list.split(","));
+  const [known, { decides }] = [new Set(hosts.map(({ id }) => id)), matcherOf(aim, revision)];
+  return names.filter((id) => id !== "" && !known.has(id) && decides({ id, grains: new Dict() }) !== false);
 }
 
 /** No job's target matches a stopped VM, but to a step it is a host that is down. A list has such names as its own. */
@@ -145,13 +165,11 @@ function stopped(report: Report): Report {
 }
 
 async function resultsOf(job: JobRecord, { store, secretCache }: Services): Promise<HostResult[]> {
-  const results = [...unlistedHosts({ ...job, origin: "command" }), ...(job.stoppedVms ?? [])].map(
-    (host): HostResult => ({
-      host,
-      status: "missing",
-      value: "It is no host, or its VM is not running.",
-    }),
-  );
+  const results = absentFrom(job).map((host): HostResult => ({
+    host,
+    status: "missing",
+    value: "It is no host, or its VM is not running.",
+  }));
   const share = REPORT_SIZES[0] / job.hosts.length;
   for (const hosts of chunk(job.hosts, RUNS_AT_ONCE)) {
     for (const stored of await store.getMany(hosts.map((host) => runKey(job, host)))) {

@@ -45,7 +45,11 @@ function onHosts(args: z.output<typeof targeting>, call: Aim["call"], judge: Par
   const taskFor = (options: Dict): Task => {
     const failureLimit = batch !== undefined && (failhard || flagOption(options, "failhard")) ? 1 : undefined;
     const target = { target: tgt, targetType: tgt_type ?? (Array.isArray(tgt) ? "list" : "glob") };
-    return jobTask({ ...target, call, pace: { batch, subset, failureLimit }, connectTimeoutSeconds: timeout }, judge);
+    const needsEveryHost = (failureLimit !== undefined && args.expect_minions) || undefined;
+    return jobTask(
+      { ...target, call, pace: { batch, subset, failureLimit, needsEveryHost }, connectTimeoutSeconds: timeout },
+      judge,
+    );
   };
   return {
     check: (revision) => taskFor(revision.options).check!(revision),
