@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { chunk, uniq } from "es-toolkit";
 import writeFileAtomic from "write-file-atomic";
 import { withoutCredentials, withoutUrlSecrets } from "../../errors/url-secrets.ts";
+import { type Login, loginTo } from "./login.ts";
 import { git, GitFailure } from "./run-git.ts";
 
 /** What a remote had when it was last fetched. */
@@ -29,6 +30,7 @@ const KEPT_REFS_MILLISECONDS = 24 * 3600 * 1000;
 export class Mirror {
   readonly folder: string;
   readonly #note: string;
+  readonly #login: Login;
 
   /** The folder is named after the URL, so another URL never gets this one's files. A new password keeps them. */
   constructor(
@@ -37,6 +39,7 @@ export class Mirror {
   ) {
     this.folder = join(parent, hash("sha256", withoutCredentials(url)));
     this.#note = join(this.folder, "fetched.json");
+    this.#login = loginTo(url);
   }
 
   lastFetch(): Fetched | undefined {
@@ -48,7 +51,10 @@ export class Mirror {
     await this.#create();
     const tls = verifiesTls ? [] : ["-c", "http.sslVerify=false"];
     const list = async (): Promise<string> => {
-      const listed = await this.#reach([...tls, "ls-remote", "--heads", "--tags", "--", this.url], ANSWER_SECONDS);
+      const listed = await this.#reach(
+        [...tls, "ls-remote", "--heads", "--tags", "--", this.#login.url],
+        ANSWER_SECONDS,
+      );
       // A server that is being restored, or a mirror that has not yet synced, answers with an empty repository.
       if (listed.trim() === "") throw new GitFailure("It is empty: it has no branch or tag.");
       return listed;
@@ -84,7 +90,7 @@ export class Mirror {
     const fetch = [...tls, "-c", "fetch.unpackLimit=1", "fetch", "--progress", "--no-tags", "--no-recurse-submodules"];
     for (const some of chunk(ids, REFS_PER_FETCH))
       await this.#reach(
-        [...fetch, "--update-shallow", "--", this.url, ...some.map((id) => `${id}:${own}/${id}`)],
+        [...fetch, "--update-shallow", "--", this.#login.url, ...some.map((id) => `${id}:${own}/${id}`)],
         DOWNLOAD_SILENCE_SECONDS,
       );
     await this.#dropOldRefs();
@@ -104,7 +110,8 @@ export class Mirror {
   /** Runs a command that names the remote. git repeats a URL in some of its errors, in forms that no pattern finds. */
   async #reach(words: string[], silenceSeconds: number): Promise<string> {
     try {
-      return await git(this.folder, words, { silenceSeconds });
+      const { settings, variables } = this.#login;
+      return await git(this.folder, [...settings, ...words], { silenceSeconds, variables });
     } catch (error) {
       if (!(error instanceof GitFailure) || withoutCredentials(this.url) === this.url) throw error;
       const login = /:\/\/(.*)@/s.exec(this.url)?.[1] ?? "";

@@ -9,6 +9,7 @@ export class GitFailure extends Error {}
 
 export interface GitOptions {
   input?: string;
+  variables?: Record<string, string>;
   /** How long git may say nothing before it is taken to hang. */
   silenceSeconds?: number;
 }
@@ -40,9 +41,14 @@ export async function readFromGit<Result>(
   repository: string,
   words: readonly string[],
   read: (output: Readable) => Promise<Result>,
-  { input = "", silenceSeconds = LONGEST_SECONDS }: GitOptions = {},
+  { input = "", variables, silenceSeconds = LONGEST_SECONDS }: GitOptions = {},
 ): Promise<Result> {
-  const env = { ...omit(process.env, [...OF_ANOTHER_REPOSITORY, "SSH_ASKPASS"]), ...WITHOUT_PROMPTS, LC_ALL: "C" };
+  const env = {
+    ...omit(process.env, [...OF_ANOTHER_REPOSITORY, "SSH_ASKPASS"]),
+    ...WITHOUT_PROMPTS,
+    ...variables,
+    LC_ALL: "C",
+  };
   // In a session of its own, git and its ssh have no terminal to prompt on, and can be ended together.
   const child = spawn("git", [`--git-dir=${repository}`, "-c", "core.hooksPath=/dev/null", ...words], {
     env,

@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, readlinkSync, renameSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync, renameSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { range } from "es-toolkit";
+import { attempt, range } from "es-toolkit";
 import { globSync } from "tinyglobby";
 import { expect, onTestFinished, test } from "vitest";
 import { SqliteStore } from "../../../functions/adapters/local/sqlite-store.ts";
@@ -29,11 +29,11 @@ async function read(project, remotes = new Remotes()) {
 }
 
 /** Serves a repository by git's plain HTTP protocol, to those who give the password. */
-async function overHttp(remote) {
+async function overHttp(remote, login = "ci:hunter2") {
   remote.git("update-server-info");
   const server = createServer(({ url, headers }, response) => {
     const path = join(remote.url, url.split("?")[0]);
-    if (headers.authorization !== `Basic ${btoa("ci:hunter2")}`)
+    if (headers.authorization !== `Basic ${btoa(login)}`)
       response.writeHead(401, { "WWW-Authenticate": 'Basic realm="git"' }).end();
     else if (existsSync(path)) response.end(readFileSync(path));
     else response.writeHead(404).end();
@@ -97,6 +97,26 @@ test("a password in a URL logs in, and is in no revision, message or file of the
   const onDisk = globSync(".seaspray/git/**", { cwd: world.folder.path, dot: true, absolute: true });
   const all = [shown, await world.all("revisions"), onDisk.map((path) => readFileSync(path, "latin1"))];
   expect(JSON.stringify(all)).not.toContain("hunter2");
+});
+
+test.each([
+  ["ci:p%40ss%20hunter2", "ci:p@ss hunter2"],
+  ["a-long-token-of-hunter2", "a-long-token-of-hunter2:"],
+])("the login %s is in no program's arguments", async (written, sent) => {
+  const { server, address } = await overHttp(gitRemote({ master: { a: "one" } }), sent);
+  const seen = [];
+  const argumentsOf = (pid) => attempt(() => readFileSync(`/proc/${pid}/cmdline`, "utf8"))[1] ?? "";
+  server.on("request", () =>
+    seen.push(
+      ...readdirSync("/proc")
+        .map(argumentsOf)
+        .filter((line) => line.includes(address)),
+    ),
+  );
+  const { states } = await read(projectFolder({ master: masterOf(`http://${written}@${address}/`) }));
+  expect(await textOf(states, "base", "a")).toBe("one");
+  expect(seen.length).toBeGreaterThan(0);
+  expect(seen.join()).not.toContain("hunter2");
 });
 
 test("git neither asks for a password nor hangs", async () => {
