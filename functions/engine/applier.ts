@@ -20,6 +20,7 @@ import type { LookAhead } from "./look-ahead.ts";
 import type { Pause } from "./parallel.ts";
 import { type Plan, type Report, reporting } from "./plan.ts";
 import { hasChanges, INTERRUPTED_STATE, NOT_RETRIED, type StateResult, type Timing } from "./results.ts";
+import { describeAttempt, withRetryPreview } from "./retry.ts";
 import { tagOf } from "./tag.ts";
 import type { BoundFunction, State } from "./validate.ts";
 import type { TriggerKind, WatchTriggers } from "./watch-triggers.ts";
@@ -148,12 +149,7 @@ export class Applier {
     const { retry } = state.globals;
     const first = await attempt();
     if (!retry) return first;
-    if (this.isDryRun) {
-      const { interval, splay, attempts, until } = retry;
-      const policy = `every ${interval} seconds (with a splay of up to ${splay} seconds) a maximum of ${attempts} times`;
-      const note = `The state would be retried ${policy} or until a result of ${str(until)} is returned`;
-      return { ...first, comment: `${str(first.comment)}  ${note}` };
-    }
+    if (this.isDryRun) return { ...first, comment: withRetryPreview(first, retry) };
 
     const history: string[] = [];
     let last = first;
@@ -168,8 +164,7 @@ export class Applier {
       }
       // What the state is waiting for may have happened meanwhile.
       this.lookAhead.forget();
-      const returned = `Returned a result of "${str(last.result)}", with the following comment: "${str(last.comment)}"`;
-      history.push(`Attempt ${history.length + 1}: ${returned}`);
+      history.push(describeAttempt(history.length + 1, last));
       last = await attempt();
     }
     if (last === first) return first;

@@ -4,6 +4,7 @@ import { randomInt } from "node:crypto";
 import type { CallContext } from "../../engine/context.ts";
 import type { Report } from "../../engine/plan.ts";
 import { hasChanges } from "../../engine/results.ts";
+import { describeAttempt, withRetryPreview } from "../../engine/retry.ts";
 import type { State } from "../../engine/validate.ts";
 import { publishEvent } from "../../events/events.ts";
 import type { Services } from "../../hosts/services.ts";
@@ -101,20 +102,14 @@ async function endAttempt(entry: StepEntry, report: Report, run: Run): Promise<S
   const { job, plan, services } = run;
   const { retry } = plan.states[entry.step]!.globals;
   if (!retry) return finish(entry, report, run);
-  if (isDry(entry, run)) {
-    const { interval, splay, attempts, until } = retry;
-    const policy = `every ${interval} seconds (with a splay of up to ${splay} seconds) a maximum of ${attempts} times`;
-    const note = `The state would be retried ${policy} or until a result of ${str(until)} is returned`;
-    return finish(entry, { ...report, comment: `${str(report.comment)}  ${note}` }, run);
-  }
+  if (isDry(entry, run)) return finish(entry, { ...report, comment: withRetryPreview(report, retry) }, run);
   const at = reportKey(job.id, entry);
   const history = entry.attempt > 1 ? await earlierAttempts(entry, run) : "";
   const isLast = report.result === retry.until || entry.attempt >= retry.attempts;
   if (isLast || job.orchestration.stoppedBy !== undefined)
     return finish(entry, { ...report, comment: history + str(report.comment) }, run);
 
-  const returned = `Returned a result of "${str(report.result)}", with the following comment: "${str(report.comment)}"`;
-  const soFar = { ...report, comment: `${history}Attempt ${entry.attempt}: ${returned}` };
+  const soFar = { ...report, comment: history + describeAttempt(entry.attempt, report) };
   const seconds = Math.max(retry.interval + randomInt(Math.max(retry.splay, 0) + 1), 0);
   return {
     entry: { ...entry, retryAt: secondsAfter(services.clock.now(), seconds) },
