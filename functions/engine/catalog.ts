@@ -31,6 +31,6 @@ export class LazyRegistry<Definition> {
 export interface Catalog {
   readonly states: LazyRegistry<StateFunction>;
   readonly functions: LazyRegistry<ExecutionFunction>;
-  /** The functions that are neither built in nor the tree's, such as those that only an orchestration has. */
-  readonly added?: readonly string[];
+  /** The functions that only the tree's Python defines, and that a host may therefore turn out to lack. */
+  readonly onlyInPython?: ReadonlySet<string>;
 }

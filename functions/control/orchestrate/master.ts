@@ -84,10 +84,13 @@ export function noMaster(): DiagnosticError {
   });
 }
 
-export function withFunctions({ states, functions }: Catalog, added: readonly ExecutionFunction[]): Catalog {
+export function withFunctions(
+  { states, functions, onlyInPython = new Set() }: Catalog,
+  added: readonly ExecutionFunction[],
+): Catalog {
   return {
     states,
-    added: added.map(({ name }) => name),
+    onlyInPython: new Set([...onlyInPython].filter((name) => !added.some((one) => one.name === name))),
     functions: new LazyRegistry([
       ...functions.names.map((name) => [name, async () => (await functions.load(name))!] as const),
       ...added.map((definition) => [definition.name, async () => definition] as const),

@@ -51,7 +51,7 @@ export function requirePillar({ isPillar }: CallContext, asker: string): void {
 }
 
 /** Throws unless this context may reach outside the revision. */
-export function requireOutside(context: CallContext, asker: string): Outside {
+function requireOutside(context: CallContext, asker: string): Outside {
   requirePillar(context, asker);
   if (context.session.outside) return context.session.outside;
   throw new DiagnosticError({

@@ -10,7 +10,6 @@ import { absenceOf } from "../python/definitions.ts";
 import { pythonOf } from "../python/interpreter.ts";
 import { requireBuiltIn, requireUnchangedFunction } from "../python/not-run.ts";
 import { pythonRenderer } from "../python/render.ts";
-import { catalog as builtIn, replacedIn } from "./registry.ts";
 import { callFromTemplate, requestValuesOf } from "./request-values.ts";
 import type { HostCall } from "./host-context.ts";
 
@@ -73,15 +72,8 @@ export async function commonInputs(
 ): Promise<Omit<RenderInputs, "grains" | "trustedGrains" | "pillar" | "options" | "files">> {
   const { session, catalog } = context;
   const python = await pythonOf(context).tree();
-  // `check` goes on with the built-in catalog when the tree's TypeScript does not load.
-  const typeScript = catalog === builtIn ? [] : (await replacedIn(session.revision.states)).modules;
   const whyNot = (name: string): Diagnostic | undefined =>
-    !catalog.functions.has(name) ||
-    builtIn.functions.has(name) ||
-    typeScript.includes(name) ||
-    catalog.added?.includes(name)
-      ? undefined
-      : absenceOf(name, python, context);
+    catalog.onlyInPython?.has(name) ? absenceOf(name, python, context) : undefined;
   const salt: SaltFunctions = {
     names: () => catalog.functions.names,
     has(name) {

@@ -5,7 +5,7 @@ import type { Revision } from "../../engine/context.ts";
 import type { ExecutionFunction } from "../../engine/define-function.ts";
 import type { FileTree } from "../../ports/file-tree.ts";
 import type { StoredTraits } from "../../ports/records/jobs.ts";
-import { definitionsOf } from "../python/definitions.ts";
+import { definitionsOf, isPython } from "../python/definitions.ts";
 import { EXTENSION_MODULES, TreePython } from "../python/tree-python.ts";
 import { BUILT_IN } from "./built-in.generated.ts";
 import { type Definitions, definitionsIn } from "./definitions.ts";
@@ -93,7 +93,11 @@ function keepingLock(own: ExecutionFunction): ExecutionFunction {
 }
 
 function catalogWith(own: Definitions): Catalog {
-  return { states: lazyRegistry("states", own), functions: lazyRegistry("functions", own) };
+  const inUse = new Map(own.functions.map((definition) => [definition.name, definition]));
+  const onlyInPython = new Set(
+    [...inUse.keys()].filter((name) => isPython(inUse.get(name)) && !indexedTraits.has(name)),
+  );
+  return { states: lazyRegistry("states", own), functions: lazyRegistry("functions", own), onlyInPython };
 }
 
 function lazyRegistry<Kind extends keyof Definitions>(

@@ -66,6 +66,7 @@ const confinedCatalog = memoize(
       return new LazyRegistry(all.names.map((name) => [name, () => load(name)] as const));
     };
     const confined = {
+      ...catalog,
       functions: limited("functions", catalog.functions, (one, call) => ({ ...one, call })),
       states: limited("states", catalog.states, (one, probe) => ({ ...one, probe, onWatch: undefined })),
     };

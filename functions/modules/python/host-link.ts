@@ -2,7 +2,7 @@ import { findStateFolder, HELD_LOCK, KEEP_LOGIN_HOME } from "../../engine/journa
 import { ENVIRONMENT_FILE } from "../../ssh/framed-shell.ts";
 import { allOf, type CallContext, type Command, type CommandResult, fail, type Shell, sh } from "../api.ts";
 import type { HostSession } from "../../engine/context.ts";
-import { cannotStart, type Link, messageTooLarge } from "./link.ts";
+import { cannotStart, type Link, machineOf, messageTooLarge } from "./link.ts";
 import { FIRST_PROGRAM } from "./runner-files.ts";
 
 const NO_RUNNER = 3;
@@ -78,7 +78,7 @@ export class HostLink implements Link {
     if (started.code === 0) return reply;
     // A state may install Python before the next call.
     this.#starting = undefined;
-    throw cannotStart("the host", started.code === NOT_INSTALLED ? undefined : started.stderr.toString());
+    throw cannotStart(machineOf(true), started.code === NOT_INSTALLED ? undefined : started.stderr.toString());
   }
 
   /** Sets `_folder`. The folder in memory is for a host whose disk is full, since the job may be the one to make room. */

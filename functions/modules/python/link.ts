@@ -23,6 +23,8 @@ export const messageTooLarge = (): DiagnosticError =>
 
 export const PYTHON_MISSING = "python-missing";
 
+export const machineOf = (isOnHost: boolean): string => (isOnHost ? "the host" : "the machine that renders pillar");
+
 /** `reason` is what Python said. Without it there is no `python3` at all. */
 export function cannotStart(machine: string, reason?: string): DiagnosticError {
   const lastLine = reason?.trim().split("\n").at(-1);

@@ -6,10 +6,10 @@ import { attempt, Mutex, Semaphore } from "es-toolkit";
 import { digestOf } from "../../engine/journal/recorded-reads.ts";
 import type { CallContext } from "../api.ts";
 import { askOutside } from "../ext-pillar/outside.ts";
-import { cannotStart, type Link, messageTooLarge, MOST_MESSAGE_BYTES } from "./link.ts";
+import { cannotStart, type Link, machineOf, messageTooLarge, MOST_MESSAGE_BYTES } from "./link.ts";
 import { FIRST_PROGRAM, runnerFiles } from "./runner-files.ts";
 
-const MACHINE = "the machine that renders pillar";
+const MACHINE = machineOf(false);
 
 /** Each Python takes some 15 MB, and a slice renders the pillar of all its hosts at once. */
 const runnersOfRuns = new Semaphore(4);

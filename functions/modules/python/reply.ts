@@ -1,6 +1,7 @@
 import { attempt } from "es-toolkit";
 import type { Diagnostic, Position } from "../../errors/diagnostic.ts";
 import { DiagnosticError, type Value, z } from "../api.ts";
+import { machineOf } from "./link.ts";
 import { unreadable } from "./shared-values.ts";
 
 const position = z
@@ -42,7 +43,7 @@ export function raisedIn(json: Value | undefined): z.output<typeof raised> | und
 }
 
 export function describeRaised({ cause, at, isImport }: z.output<typeof raised>, isOnHost: boolean): Diagnostic {
-  const machine = isOnHost ? "the host" : "the machine that renders pillar";
+  const machine = machineOf(isOnHost);
   const fix = cause.includes("Salt's salt.")
     ? "Do that work with Python's own library, or through __salt__."
     : `Install it for the python3 of ${machine}. The libraries that come with Salt are not there.`;
